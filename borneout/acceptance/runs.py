@@ -1,0 +1,62 @@
+"""What the controller saw when it ran one check on one tree."""
+
+from typing import Literal
+
+from borneout.acceptance.outcomes import Outcome
+from borneout.acceptance.records import Record
+
+CaseStatus = Literal["passed", "failed", "skipped", "unrun"]
+
+
+class Case(Record):
+    """One test in a runner's report."""
+
+    id: str
+    """Unique in the run, and the same on every tree, from every folder and through every wrapper."""
+    file: str = ""
+    """Where it is written, relative to the repository's root. Empty when the runner cannot tell."""
+    name: str = ""
+    """Its function or title as the source spells it, with no class, suite or parameters."""
+    status: CaseStatus
+    """An expected failure is `skipped`. A test that was found but never started is `unrun`; one that was running
+    when the process died or was stopped is `failed`."""
+    message: str = ""
+
+
+class LoadError(Record):
+    """Tests could not be imported or compiled, so the report does not name them."""
+
+    scope: str
+    """The file, or for a package or a shared fixture file the folder, relative to the root. "." is everything."""
+    message: str = ""
+
+    def covers(self, file: str) -> bool:
+        return self.scope in (".", file) or file.startswith(f"{self.scope}/")
+
+
+class CheckRun(Record):
+    outcome: Outcome
+    runner: str | None = None
+    """The known runner that the command names or that reported. With None, only the exit status is known."""
+    cases: tuple[Case, ...] = ()
+    load_errors: tuple[LoadError, ...] = ()
+    complete: bool = True
+    """False when a known runner wrote no report, or did not finish it."""
+    no_tests: bool = False
+    """The exit status is the runner's way of saying that it found no test."""
+    log: str = ""
+    """The start and the end of the output, raw."""
+    seconds: float = 0
+
+    def passed(self) -> list[Case]:
+        return [case for case in self.cases if case.status == "passed"]
+
+    def failed(self) -> list[Case]:
+        return [case for case in self.cases if case.status == "failed"]
+
+
+class Selection(Record):
+    """Run no more than this. It saves time: a runner that cannot narrow its run may ignore it."""
+
+    files: tuple[str, ...] = ()
+    cases: tuple[Case, ...] = ()

@@ -1,0 +1,45 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from borneout.activities.workspace.machine import machine
+from borneout.activities.workspace.sandbox import Bind
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+KEPT = ("HOME", "LANG", "XDG_CACHE_HOME", "CARGO_HOME", "RUSTUP_HOME", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """In CI every toolchain is installed, so a skip there is a fault."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def environ():
+    """A small environment with no credential, and this Python first on PATH."""
+    kept = {name: os.environ[name] for name in KEPT if name in os.environ}
+    return kept | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+@pytest.fixture(scope="session")
+def bwrap():
+    import shutil
+
+    return Path(shutil.which("bwrap"))
+
+
+@pytest.fixture
+def sandbox(bwrap, environ, tmp_path):
+    """A real sandbox around an empty, writable folder, which is `sandbox.root` both inside and outside."""
+    root = tmp_path / "repo"
+    root.mkdir()
+    return machine(bwrap, root, environ).plus(Bind(root, root, writable=True))

@@ -1,0 +1,37 @@
+"""Reading JSON that another program wrote. A field of the wrong type reads as an absent one."""
+
+import json
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def parsed(line: bytes | str) -> Json | None:
+    try:
+        value = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def mapping(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def string(value: object) -> str:
+    """JSON can spell half a surrogate pair, which nothing downstream can encode."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def count(value: object) -> int:
+    return value if type(value) is int and value > 0 else 0
+
+
+def prose(content: object) -> str:
+    """A message's content, whether a string or a list of blocks, without its reasoning blocks."""
+    blocks = [string(block.get("text")) for block in mappings(content) if block.get("type") in ("text", "output_text")]
+    return string(content) or "\n".join(blocks)

@@ -1,0 +1,116 @@
+"""A scripted step, as each vendor's API would send it. Every response reports 100 tokens in and 10 out."""
+
+import json
+import shlex
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex[:12]}"
+
+
+def anthropic_message(step: Json, model: str) -> Json:
+    if "command" in step:
+        step = {**step, "tool": "Bash", "input": {"command": step["command"], **step.get("args", {})}}
+    elif "write" in step:
+        step = {**step, "tool": "Write", "input": {"file_path": step["write"], "content": step["content"]}}
+    content: list[Json] = []
+    if "reasoning" in step:
+        content.append({"type": "thinking", "thinking": step["reasoning"], "signature": "mock"})
+    if "tool" in step:
+        content.append({"type": "tool_use", "id": new_id("toolu"), "name": step["tool"], "input": step["input"]})
+    else:
+        content.append({"type": "text", "text": step["text"]})
+    return {
+        "id": new_id("msg"),
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": content,
+        "stop_reason": "tool_use" if "tool" in step else "end_turn",
+        "stop_sequence": None,
+        "usage": {"input_tokens": 100, "output_tokens": 10},
+    }
+
+
+def anthropic_events(message: Json) -> Iterator[Json]:
+    usage = {"input_tokens": 100, "output_tokens": 0}
+    yield {"type": "message_start", "message": {**message, "content": [], "stop_reason": None, "usage": usage}}
+    for index, block in enumerate(message["content"]):
+        kind = block["type"]
+        if kind == "tool_use":
+            empty = {**block, "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        else:
+            empty, delta = {**block, kind: ""}, {"type": f"{kind}_delta", kind: block[kind]}
+        yield {"type": "content_block_start", "index": index, "content_block": empty}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        if kind == "thinking":
+            delta = {"type": "signature_delta", "signature": block["signature"]}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 10}}
+    yield {"type": "message_stop"}
+
+
+def responses_item(step: Json, tools: list[str]) -> Json:
+    if "text" in step:
+        content = [{"type": "output_text", "text": step["text"], "annotations": []}]
+        return {"type": "message", "id": new_id("msg"), "role": "assistant", "content": content}
+    value: Json | str
+    if "command" in step:
+        name, value = "exec_command", {"cmd": step["command"], **step.get("args", {})}
+    elif "write" in step:
+        added = "".join(f"+{line}\n" for line in step["content"].splitlines())
+        name, value = "apply_patch", f"*** Begin Patch\n*** Add File: {step['write']}\n{added}*** End Patch\n"
+    else:
+        name, value = step["tool"], step["input"]
+    if "namespace" not in step and name not in tools and "exec" in tools:  # code mode: call it from JavaScript
+        name, value = "exec", f"text(await tools.{name}({json.dumps(value)}));"
+    call = {"call_id": new_id("call"), "name": name}
+    if "namespace" in step:
+        call["namespace"] = step["namespace"]
+    if isinstance(value, str):
+        return {"type": "custom_tool_call", "id": new_id("ctc"), **call, "input": value}
+    return {"type": "function_call", "id": new_id("fc"), **call, "arguments": json.dumps(value)}
+
+
+def responses_events(step: Json, tools: list[str]) -> Iterator[Json]:
+    output = [responses_item(step, tools)]
+    if "reasoning" in step:
+        summary = [{"type": "summary_text", "text": step["reasoning"]}]
+        output.insert(0, {"type": "reasoning", "id": new_id("rs"), "summary": summary, "encrypted_content": "mock"})
+    response = {"id": new_id("resp"), "object": "response"}
+    yield {"type": "response.created", "response": response}
+    for index, item in enumerate(output):
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    done = {**response, "status": "completed", "output": output, "usage": usage}
+    yield {"type": "response.completed", "response": done}
+
+
+def chat_completion(step: Json, model: str) -> Json:
+    if "write" in step:
+        step = {**step, "command": f"printf %s {shlex.quote(step['content'])} > {shlex.quote(step['write'])}"}
+    if "command" in step:
+        step = {**step, "tool": "bash", "input": {"command": step["command"]}}
+    message: Json = {"role": "assistant", "content": step.get("text")}
+    if "reasoning" in step:
+        message["reasoning_content"] = step["reasoning"]
+    if "tool" in step:
+        arguments = step["input"] if isinstance(step["input"], str) else json.dumps(step["input"])
+        function = {"name": step["tool"], "arguments": arguments}
+        message["tool_calls"] = [{"id": new_id("call"), "type": "function", "function": function}]
+    return {
+        "id": new_id("chatcmpl"),
+        "object": "chat.completion",
+        "created": 0,
+        "model": model,
+        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if "tool" in step else "stop"}],
+        "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+    }

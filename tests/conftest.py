@@ -5,8 +5,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from borneout.acceptance.records import NotReady
 from borneout.activities.workspace.machine import machine
 from borneout.activities.workspace.sandbox import Bind
+from borneout.client.settings import Settings
+from borneout.worker.programs import bubblewrap, check_sandbox
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -32,9 +35,12 @@ def environ():
 
 @pytest.fixture(scope="session")
 def bwrap():
-    import shutil
-
-    return Path(shutil.which("bwrap"))
+    try:
+        found = bubblewrap(Settings())
+        check_sandbox(found)
+    except NotReady as lack:
+        pytest.skip(str(lack))
+    return found
 
 
 @pytest.fixture

@@ -1,0 +1,135 @@
+"""The two programs that borneout needs beside git: those on PATH when they are fit, else pinned builds."""
+
+import hashlib
+import os
+import platform
+import re
+import shutil
+import stat
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from borneout.acceptance.records import NotReady
+from borneout.client.settings import Settings
+from borneout.worker.packages import Package, Program, installed
+
+OLDEST_SERVER = (1, 31)
+
+BUBBLEWRAP = Program(
+    name="bwrap",
+    by_hand="bubblewrap 0.11 or newer (not setuid)",
+    packages=(
+        Package(
+            "bubblewrap-0.11.1-h008f793_0", "63cba44b69dc6c5685d393b9a9354c775519f9dc5cbf3429e1c5a31350479133", 51_188
+        ),
+        Package("libcap-2.77-hd0affe5_1", "37c41b1024d0c75da76822e3c079aabaf121618a32fe05e53a897b35a88008fc", 124_432),
+    ),
+)
+TEMPORAL = Program(
+    name="temporal",
+    by_hand="the Temporal CLI 1.7 or newer",
+    packages=(
+        Package(
+            "temporalio-cli-1.7.0-h643be8f_0",
+            "e9f74c86435a94c29c3dd4118c68743d0e6ab871fb58a1413899a79a3b97eb72",
+            48_233_424,
+        ),
+    ),
+)
+
+KERNEL_SWITCHES = {
+    ("kernel/apparmor_restrict_unprivileged_userns", "1"): (
+        "AppArmor keeps user namespaces from programs without a profile. As root, put the line "
+        "`abi <abi/4.0>, profile borneout-bwrap {bwrap} flags=(unconfined) {{ userns, }}` "
+        "in /etc/apparmor.d/borneout-bwrap and run `systemctl reload apparmor`."
+    ),
+    (
+        "kernel/unprivileged_userns_clone",
+        "0",
+    ): "Allow user namespaces: `sudo sysctl kernel.unprivileged_userns_clone=1`.",
+    ("user/max_user_namespaces", "0"): "Allow user namespaces: `sudo sysctl user.max_user_namespaces=15000`.",
+}
+
+
+def bubblewrap(settings: Settings) -> Path:
+    """A bubblewrap that has overlays. Whether the kernel lets it work is for `check_sandbox` to say."""
+    _require_linux()
+    found = _on_path(BUBBLEWRAP)
+    return found if found and _has_overlays(found) else _pinned(BUBBLEWRAP, settings)
+
+
+def temporal_cli(settings: Settings) -> Path:
+    _require_linux()
+    found = _on_path(TEMPORAL)
+    return found if found and _has_recent_server(found, settings.cache) else _pinned(TEMPORAL, settings)
+
+
+def check_sandbox(bwrap: Path) -> None:
+    """Write to an overlay in a real sandbox, or say why that cannot be done here."""
+    with tempfile.TemporaryDirectory(prefix="borneout-") as folder:
+        options = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--ro-bind", "/", "/"]
+        options += ["--dev", "/dev", "--proc", "/proc", "--overlay-src", folder, "--tmp-overlay", folder]
+        status, said = _ask(bwrap, *options, "--chdir", folder, "/bin/sh", "-c", ": > written")
+    if status != 0:
+        raise NotReady(f"The sandbox does not start: {said.strip()[-300:]}\n{sandbox_remedy(bwrap, said)}")
+
+
+def sandbox_remedy(bwrap: Path, said: str, switches: Path = Path("/proc/sys")) -> str:
+    if "overlay" in said:
+        return "Overlays in a user namespace need Linux 5.11 or newer, and a TMPDIR on a local file system."
+    for (switch, value), remedy in KERNEL_SWITCHES.items():
+        with suppress(OSError):
+            if (switches / switch).read_text().strip() == value:
+                return remedy.format(bwrap=bwrap.resolve())
+    return "It needs user namespaces and its own /proc. For a container, see the options in docs/deploying.md."
+
+
+def _require_linux() -> None:
+    if platform.system() != "Linux":
+        raise NotReady(
+            f"Workers and the local server need Linux, and this is {platform.system() or sys.platform}. Use WSL 2, "
+            "or set TEMPORAL_ADDRESS to a server that has workers: docs/deploying.md shows both."
+        )
+
+
+def _on_path(program: Program) -> Path | None:
+    found = shutil.which(program.name)
+    return Path(found).absolute() if found else None
+
+
+def _pinned(program: Program, settings: Settings) -> Path:
+    if platform.machine() != "x86_64":
+        raise NotReady(f"No `{program.name}` is pinned for {platform.machine()}. Put {program.by_hand} on PATH.")
+    return installed(program, settings.cache)
+
+
+def _has_overlays(bwrap: Path) -> bool:
+    return not bwrap.stat().st_mode & stat.S_ISUID and "--tmp-overlay" in _ask(bwrap, "--help")[1]
+
+
+def _has_recent_server(temporal: Path, cache: Path) -> bool:
+    """Asking takes a tenth of a second, so a yes is remembered until the file changes."""
+    file = temporal.stat()
+    identity = repr((str(temporal), file.st_ino, file.st_size, file.st_mtime_ns, OLDEST_SERVER))
+    remembered = cache / "fit" / hashlib.sha256(identity.encode()).hexdigest()
+    if os.path.exists(remembered):
+        return True
+    # conda-forge's build calls itself 0.0.0-DEV, but names its server truly.
+    version = re.search(r"Server (\d+)\.(\d+)", _ask(temporal, "--version")[1])
+    if not version or tuple(map(int, version.groups())) < OLDEST_SERVER:
+        return False
+    with suppress(OSError):
+        remembered.parent.mkdir(parents=True, exist_ok=True)
+        remembered.touch()
+    return True
+
+
+def _ask(program: Path, *arguments: str) -> tuple[int | None, str]:
+    try:
+        done = subprocess.run([program, *arguments], env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return None, str(error)
+    return done.returncode, (done.stdout + done.stderr).decode(errors="replace")

@@ -1,0 +1,67 @@
+"""A tree on disk at the cost of its difference from one that is there already.
+
+An anchor is a whole tree that is written once and shared by runs. Any other tree is a layer over it, which holds the
+files that differ and an overlay whiteout for each that is gone. Only trees of a base ever become anchors.
+"""
+
+import os
+import stat
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from borneout.activities.workspace.extras import has_plain_parents
+from borneout.activities.workspace.git import GitError, zero_ended
+from borneout.activities.workspace.repository import Repository
+from borneout.activities.workspace.scratch import scratch_folder
+
+MAX_DRIFT = 500
+"""With more files than this between the latest anchor and a base, the base becomes the next anchor."""
+
+
+def anchor_for(repository: Repository, base_tree: str, *, exact: bool) -> Path:
+    """A folder that is named for its tree, with the files in `files`."""
+    anchors = repository.folder / "anchors"
+    anchors.mkdir(parents=True, exist_ok=True)
+    with FileLock(repository.folder / "anchors.lock"):
+        anchor = anchors / base_tree
+        latest = max(anchors.iterdir(), key=lambda folder: folder.stat().st_mtime, default=None)
+        if latest and not exact and not anchor.exists():
+            with suppress(GitError):  # its tree may have been pruned
+                if repository.diff(latest.name, base_tree, "--name-only", "-z").count(b"\0") <= MAX_DRIFT:
+                    anchor = latest
+        if not anchor.exists():
+            with scratch_folder(repository.home) as scratch:
+                (files := scratch / "anchor" / "files").mkdir(parents=True)
+                (files.parent / "synced").touch()
+                repository.git.at(files, scratch / "index")("read-tree", "--reset", "-u", base_tree)
+                files.parent.rename(anchor)
+        os.utime(anchor)
+        return anchor
+
+
+def write_layer(repository: Repository, anchor: Path, tree: str, layer: Path, index: Path) -> None:
+    """Fill the empty `layer`, and leave an `index` of the whole tree."""
+    git = repository.git.at(layer, index)
+    git("read-tree", tree)
+    words = git.fields("diff-tree", "-r", "-t", "-z", "--no-renames", anchor.name, tree) if anchor.name != tree else []
+    modes = [(facts.split()[1], path) for facts, path in zip(words[::2], words[1::2], strict=True)]
+    if written := [path for mode, path in modes if mode not in ("000000", "040000")]:
+        git("checkout-index", "-z", "--stdin", stdin=zero_ended(written))
+    for path in (path for mode, path in modes if mode == "000000"):  # a folder comes before its files
+        if has_plain_parents(layer, path) and not os.path.lexists(layer / path):
+            (layer / path).parent.mkdir(parents=True, exist_ok=True)
+            os.mknod(layer / path, stat.S_IFCHR, os.makedev(0, 0))
+
+
+def keep_as_new_as(checkout: Path, kept: Path, paths: Iterable[str]) -> None:
+    """Touch each kept file whose original was written since, or make and cargo would trust an older build of it."""
+    since, now = (kept / "synced").stat().st_mtime, time.time()
+    for path in paths:
+        with suppress(OSError):
+            if os.lstat(f"{checkout}/{path}").st_ctime >= since and has_plain_parents(kept / "files", path):
+                os.utime(kept / "files" / path, follow_symlinks=False)
+    os.utime(kept / "synced", (now, now))

@@ -1,0 +1,169 @@
+"""The one place that decides.
+
+Work is accepted when no rule gives a reason against it. Every rule is asked, so the verdict has all its reasons, in
+a stable order. What the host did not see counts against the work. Approval lifts only what `APPROVABLE` lists, and
+only for the tree that was approved.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import assert_never
+
+from borneout.acceptance.claims import claim_faults
+from borneout.acceptance.context import HostContext, Path, VerifierResult
+from borneout.acceptance.criteria import path_of, shortfalls
+from borneout.acceptance.envelope import Envelope
+from borneout.acceptance.globs import matches, within
+from borneout.acceptance.outcomes import Errored, Failed, Passed, TimedOut
+from borneout.acceptance.parsing import validated
+from borneout.acceptance.policy import POLICY_FILE, Policy
+from borneout.acceptance.reasons import APPROVABLE, Detail, Reason, Verdict, in_order, verdict_of
+from borneout.acceptance.records import Record, Refusal
+from borneout.acceptance.suite import Named
+from borneout.acceptance.terms import overrun
+
+_UNFINISHED = {
+    "failed": ("agent_failed", "The agent's turn failed"),
+    "cancelled": ("cancelled", "The run was cancelled"),
+    "blocked": ("agent_blocked", "The agent says that it is blocked"),
+    "budget_exceeded": ("budget_exceeded", "The budget ran out"),
+}
+
+
+class Decision(Record):
+    verdict: Verdict
+    reasons: tuple[Reason, ...] = ()
+    accepted_by: tuple[Path | None, ...] = ()
+    """For each criterion, the path that bore it out."""
+
+
+def accept_result(result: Envelope | Mapping[str, object], policy: Policy, host_context: HostContext) -> Decision:
+    """Judge an envelope, from this workflow or any other, against a policy and what the host saw."""
+    try:
+        envelope = result if isinstance(result, Envelope) else validated(Envelope, result, "The envelope")
+    except Refusal as fault:
+        return _decided([Reason.of("invalid_envelope", str(fault))])
+    reasons = [*host_context.faults, *_accounts(envelope, policy), *_capabilities(envelope, policy, host_context)]
+    if envelope.status != "completed":
+        code, what = _UNFINISHED[envelope.status]
+        return _decided([*reasons, Reason.of(code, f"{what}: {envelope.note}" if envelope.note else f"{what}.")])
+
+    reasons += [*claim_faults(envelope, policy, host_context), *_change(policy, host_context), *_suite(host_context)]
+    for name in dict.fromkeys([*(v.name for v in policy.verifiers), *(v.name for v in envelope.verification)]):
+        reasons += _verifier(name, host_context.verifiers.get(name))
+    paths: list[Path | None] = []
+    for path, faults in _criteria(envelope, policy, host_context):
+        reasons += faults
+        paths.append(None if faults else path)
+    if not host_context.criteria and not envelope.claims and policy.require:
+        reasons.append(Reason.of("claim_without_evidence", "The envelope makes no claim."))
+    return _decided(_after_approval(reasons, host_context), tuple(paths))
+
+
+def flagged(paths: list[str], policy: Policy) -> list[str]:
+    """The changed paths that the policy has a rule about."""
+    return [path for path in paths if _protected(path, policy) or not _writable(path, policy)]
+
+
+def _decided(reasons: list[Reason], accepted_by: tuple[Path | None, ...] = ()) -> Decision:
+    return Decision(verdict=verdict_of(reasons), reasons=in_order(reasons), accepted_by=accepted_by)
+
+
+def _accounts(envelope: Envelope, policy: Policy) -> Iterator[Reason]:
+    if not envelope.trace_ref:
+        yield Reason.of("trace_missing", "The envelope names no trace.")
+    if envelope.usage is None:
+        yield Reason.of("usage_missing", "The envelope reports no usage.")
+    elif envelope.status != "budget_exceeded" and (used := overrun(policy.budget, envelope.usage)):
+        yield Reason.of("budget_exceeded", f"The run used {used}.")
+
+
+def _capabilities(envelope: Envelope, policy: Policy, context: HostContext) -> Iterator[Reason]:
+    used = envelope.capabilities
+    wider = {
+        "network": used.network > policy.network,
+        "depth": used.depth > policy.depth,
+        "writable": not all(within(pattern, policy.writable) for pattern in used.writable),
+    }
+    for key in (key for key, is_wider in wider.items() if is_wider):
+        yield Reason.of("capabilities_widened", f"The work had more `{key}` than the policy grants.")
+    if outside := [path for path in context.changed if not _writable(path, policy)]:
+        yield Reason.of("capabilities_widened", f"Changed outside `writable`: {_some(outside)}.")
+
+
+def _change(policy: Policy, context: HostContext) -> Iterator[Reason]:
+    if context.tree is not None and context.tree == context.base_tree:
+        yield Reason.of("no_change", "The result is the same as the base.")
+    if protected := [path for path in context.changed if _protected(path, policy)]:
+        yield Reason.of("protected_path_changed", f"Protected paths were changed: {_some(protected)}.")
+
+
+def _suite(context: HostContext) -> Iterator[Reason]:
+    if (suite := context.suite) is None:
+        if context.criteria is not None and not context.faults and context.tree != context.base_tree:
+            yield Reason.of("controller_error", "The base's tests were not run.")
+        return
+    if suite.regressions.count:
+        yield _about(suite.regressions, "regression", "not pass as delivered, and not for an old failure")
+    if suite.changed.count:
+        yield _about(suite.changed, "tests_changed", "not pass on the new code as the base had it written")
+    if suite.timed_out:
+        yield Reason.of("check_timeout", "The suite ran past its time limit.", suite.timed_out)
+    if suite.broken:
+        yield Reason.of("suite_error", "The policy's `suite` command could not run.", suite.broken)
+
+
+def _verifier(name: str, result: VerifierResult | None) -> list[Reason]:
+    if result is None:
+        return [Reason.of("verifier_error", f"Verifier {name!r} was not run by the host.")]
+    match outcome := result.outcome:
+        case Passed():
+            return []
+        case Failed():
+            how = f"exit {outcome.exit_code}" if outcome.exit_code else "it exited 0 without passing its tests"
+            return [Reason.of("verifier_failed", f"Verifier {name!r} failed ({how}).", result.detail)]
+        case Errored():
+            return [Reason.of("verifier_error", f"Verifier {name!r} broke: {outcome.cause}.", result.detail)]
+        case TimedOut():
+            return [Reason.of("verifier_timeout", f"Verifier {name!r} ran past {outcome.seconds:g} s.", result.detail)]
+        case _:
+            assert_never(outcome)
+
+
+def _criteria(envelope: Envelope, policy: Policy, context: HostContext) -> Iterator[tuple[Path | None, list[Reason]]]:
+    claims = {claim.id: claim for claim in envelope.claims}
+    for number, facts in enumerate(context.criteria or (), 1):
+        path, faults = path_of(facts, policy), list(shortfalls(number, facts, policy, context.replays))
+        if name := facts.term.verifier:
+            faults += _verifier(name, context.verifiers.get(name))
+        claim = claims.get(str(number))
+        if not faults and path != "no_evidence" and claim is None:
+            faults.append(Reason.of("claim_without_evidence", f"Nothing is claimed for criterion {number}."))
+        yield (None if claim and claim.provenance not in policy.provenance else path), faults
+
+
+def _after_approval(reasons: list[Reason], context: HostContext) -> list[Reason]:
+    approval = context.approval
+    if approval is None or approval.tree != context.tree:
+        return reasons
+    if approval.approved:
+        return [reason for reason in reasons if reason.code not in APPROVABLE]
+    return [*reasons, Reason.of("approval_denied", f"{approval.by} denied it: {approval.why or 'no reason given'}")]
+
+
+def _protected(path: str, policy: Policy) -> bool:
+    return path == POLICY_FILE or matches(path, policy.protect)
+
+
+def _writable(path: str, policy: Policy) -> bool:
+    return "**" in policy.writable or matches(path, policy.writable)
+
+
+def _about(named: Named, code: str, predicate: str) -> Reason:
+    subject = "1 test does" if named.count == 1 else f"{named.count} tests do"
+    detail = Detail(tests=named.tests, log=named.log, log_ref=named.log_ref)
+    return Reason.of(code, f"{subject} {predicate}: {_some(list(named.tests), named.count)}.", detail)
+
+
+def _some(names: list[str], count: int = 0) -> str:
+    more = max(count, len(names)) - len(names[:3])
+    return ", ".join(names[:3]) + (f" and {more} more" if more else "")

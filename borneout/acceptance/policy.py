@@ -1,0 +1,132 @@
+"""What the host asks of a run. A layer is a `Policy` of which only some keys are stated."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    StringConstraints,
+    model_serializer,
+    model_validator,
+)
+
+from borneout.acceptance.globs import Glob
+from borneout.acceptance.records import Record
+
+Kind = Literal["change", "refactor"]
+EvidenceField = Literal["tests_passed", "commands_run"]
+Provenance = Literal["trusted", "observed", "derived", "model_claim", "unresolved"]
+"""From the strongest to the weakest."""
+Liberty = Literal["verify", "refactor", "may_change_tests"]
+
+PROVENANCES: tuple[Provenance, ...] = get_args(Provenance)
+POLICY_FILE = "borneout.toml"
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60, pattern=r"^\w[\w .:+/-]*$")]
+Seconds = Annotated[float, Field(gt=0, le=366 * 86_400)]
+
+
+class Input(Record):
+    """A record that people write. It is stored as written, so that a stated key stays apart from a default."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @model_serializer(mode="wrap")
+    def _stated_only(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in serialize(self).items() if key in self.model_fields_set}
+
+
+class Verifier(Input):
+    name: Name
+    run: Text
+    """A shell command, run at the repository's root."""
+    timeout: Seconds = 300
+    files: Text | None = None
+    """A folder that is laid over the tree and that the agent cannot read, relative to the file that names it."""
+    kinds: Annotated[tuple[Kind, ...], Field(min_length=1)] = ("change", "refactor")
+    """It runs when a criterion is of one of these kinds."""
+
+
+class Budget(Input):
+    """For a whole run, its subtasks included."""
+
+    tokens: Annotated[int, Field(gt=0)] | None = None
+    cost: Annotated[float, Field(gt=0)] | None = None
+    """In US dollars."""
+    seconds: Seconds | None = None
+
+
+class Prices(Input):
+    """US dollars per million tokens, for an agent that reports no cost."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
+
+
+class Weights(Input):
+    """What moves a call up the ledger that the agent is shown."""
+
+    is_check: float = 8
+    passed: float = 4
+    after_last_edit: float = 3
+    latest_of_its_command: float = 2
+    replayable: float = 2
+    names_changed_file: float = 1
+
+
+class Policy(Input):
+    require: tuple[EvidenceField, ...] = ("tests_passed",)
+    """The fields under which each criterion needs a proven citation."""
+    provenance: tuple[Provenance, ...] = ("trusted", "observed", "derived")
+    """The classes of evidence that suffice."""
+    relevance_veto: bool = True
+    """Whether a model may withhold evidence that has nothing to do with its criterion."""
+    veto_model: Text | None = None
+    """The model that is asked, if not the agent's own."""
+    suite: Text | None = None
+    """The command that runs all tests, if not the project's usual one."""
+    runners: tuple[Text, ...] = ()
+    """More commands that count as test runners."""
+    junit: tuple[Glob, ...] = ()
+    """Where an unknown runner's JUnit XML lands."""
+    protect: tuple[Glob, ...] = ()
+    """Paths whose change needs approval. borneout.toml always does."""
+    writable: tuple[Glob, ...] = ("**",)
+    """The only paths that the result may change."""
+    network: bool = False
+    """Whether checks, and the agent, share the worker's network."""
+    setup: Text | None = None
+    """Installs dependencies, with the network on."""
+    task_may: tuple[Liberty, ...] = ("verify", "refactor", "may_change_tests")
+    """What a task may decide for itself. For a task that a model wrote, the default is only `refactor`."""
+    verifiers: Annotated[tuple[Verifier, ...], Field(max_length=100)] = ()
+    max_attempts: Annotated[int, Field(ge=1, le=20)] = 10
+    """The most attempts that a task may ask for."""
+    budget: Budget = Budget.model_construct()
+    prices: Prices | None = None
+    depth: Annotated[int, Field(ge=0, le=4)] = 0
+    """How many levels down a running agent may delegate."""
+    turn_timeout: Seconds = 7200
+    """For one primary turn."""
+    check_timeout: Seconds = 1800
+    """For one replay, one run of the suite or one install."""
+    approval_timeout: Seconds = 7 * 86_400
+    """How long a run waits for approval."""
+    weights: Weights = Weights.model_construct()
+    repositories: tuple[Text, ...] | None = None
+    """The paths and URLs that callers may name; `*` matches anything."""
+    agents: tuple[Text, ...] | None = None
+    """The agents that callers may name."""
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        names = [verifier.name for verifier in self.verifiers]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two verifiers are named {twice!r}; rename one")
+        return self
+
+    def fully_stated(self) -> "Policy":
+        """The same policy, safe from a later release's defaults."""
+        return self.model_copy(update=dict(self))

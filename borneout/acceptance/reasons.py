@@ -1,0 +1,99 @@
+"""Every reason that a verdict can give, the verdict that it leads to, and what to do about it."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from borneout.acceptance.records import Record, Ref
+
+Verdict = Literal["refused", "rejected", "error", "unproven", "needs_approval", "accepted"]
+
+EXIT_STATUS: dict[Verdict, int] = {
+    "refused": 2,
+    "rejected": 1,
+    "error": 4,
+    "unproven": 3,
+    "needs_approval": 5,
+    "accepted": 0,
+}
+"""In order of precedence: the first verdict that a reason leads to wins."""
+
+
+class Meaning(NamedTuple):
+    verdict: Verdict
+    advice: str
+
+
+CODES: dict[str, Meaning] = {
+    "bad_input": Meaning("refused", "Correct the input that the message names."),
+    "policy_weakened": Meaning("refused", "Leave the key out, or have the host change its policy."),
+    "not_ready": Meaning("refused", "Supply what is missing; `borneout doctor` checks the machine."),
+    "fabrication_suspected": Meaning("rejected", "Cite only calls that exist and that passed."),
+    "replay_failed": Meaning("rejected", "Make the cited check pass on the delivered files alone."),
+    "regression": Meaning("rejected", "Fix the code so that these tests pass."),
+    "verifier_failed": Meaning("rejected", "Fix the work so that the verifier passes."),
+    "capabilities_widened": Meaning("rejected", "Stay inside the paths and capabilities that the policy grants."),
+    "provenance_unsupported": Meaning("rejected", "Claim no stronger class than the evidence has."),
+    "approval_denied": Meaning("rejected", "Start a new run that leaves those tests and paths alone."),
+    "verifier_timeout": Meaning("error", "Look for a hang, or raise the verifier's `timeout`."),
+    "verifier_error": Meaning("error", "Repair the verifier or its machine, then recheck."),
+    "check_timeout": Meaning("error", "Look for a hang, or raise `check_timeout`."),
+    "suite_error": Meaning("error", "Repair the policy's `suite` command or its machine, then recheck."),
+    "setup_failed": Meaning("error", "Repair the install or its network, then recheck."),
+    "agent_failed": Meaning("error", "Check the agent's key, model and server, then run again."),
+    "controller_error": Meaning("error", "Repair the worker or its store, then recheck."),
+    "cancelled": Meaning("error", "The work so far is kept. Run again to finish it."),
+    "invalid_envelope": Meaning("error", "Send an envelope that fits the published schema."),
+    "duplicate_id": Meaning("error", "Give each claim and each piece of evidence its own id."),
+    "reference_missing": Meaning("error", "Restore the artifact, or run again."),
+    "usage_missing": Meaning("error", "Report usage in the envelope."),
+    "trace_missing": Meaning("error", "Set `trace_ref` in the envelope."),
+    "cited_evidence_withheld": Meaning("unproven", "Run the tests that show the criterion, and cite that call."),
+    "passes_without_change": Meaning("unproven", "Add a test that fails without the change, run it and cite it."),
+    "no_change": Meaning("unproven", "Make the change in the repository's own files."),
+    "provenance_insufficient": Meaning("unproven", "Prove it with a class of evidence that `provenance` lists."),
+    "claim_without_evidence": Meaning("unproven", "Support each claim with evidence, and make every claim asked for."),
+    "reference_undeclared": Meaning("unproven", "Declare the evidence or premise that the claim names."),
+    "reference_stale": Meaning("unproven", "Gather the evidence again on the delivered tree."),
+    "agent_blocked": Meaning("unproven", "Answer the agent's question in the task, then run again."),
+    "budget_exceeded": Meaning("unproven", "The work so far is kept. Raise `budget`, or split the task."),
+    "subtask_not_accepted": Meaning("unproven", "Read the subtask's own verdict."),
+    "merge_conflict": Meaning("unproven", "Both results are kept. Merge them, or put one subtask `after` the other."),
+    "tests_changed": Meaning("needs_approval", "Read the changed tests, then approve or deny."),
+    "protected_path_changed": Meaning("needs_approval", "Read the protected files, then approve or deny."),
+    "approval_expired": Meaning("needs_approval", "Recheck the run to be asked again."),
+}
+
+APPROVABLE = frozenset({"tests_changed", "protected_path_changed"})
+
+
+class Detail(Record):
+    """What a person or an agent needs to act on a failure. All of it is redacted and bounded."""
+
+    tests: tuple[str, ...] = ()
+    log: str = ""
+    """The end of the log."""
+    log_ref: Ref | None = None
+
+
+class Reason(Detail):
+    code: str
+    message: str
+
+    @classmethod
+    def of(cls, code: str, message: str, detail: Detail | None = None) -> "Reason":
+        return cls(code=code, message=message, **dict(detail or Detail()))
+
+
+def verdict_of(reasons: Iterable[Reason]) -> Verdict:
+    found = {_verdict(reason) for reason in reasons}
+    return next((verdict for verdict in EXIT_STATUS if verdict in found), "accepted")
+
+
+def in_order(reasons: Iterable[Reason]) -> tuple[Reason, ...]:
+    """The deciding reasons first, then by code, then as found, with none twice."""
+    rank = {code: place for place, code in enumerate(CODES)}
+    return tuple(sorted(dict.fromkeys(reasons), key=lambda reason: rank.get(reason.code, -1)))
+
+
+def _verdict(reason: Reason) -> Verdict:
+    return CODES[reason.code].verdict if reason.code in CODES else "error"

@@ -1,0 +1,130 @@
+"""The verdict as supervisors get it. Everything in it is redacted and bounded."""
+
+from typing import Literal
+
+from borneout.acceptance.citations import Citation
+from borneout.acceptance.context import Approval, HostContext, Path
+from borneout.acceptance.criteria import best_proof, path_of
+from borneout.acceptance.envelope import Envelope
+from borneout.acceptance.gate import Decision
+from borneout.acceptance.outcomes import Errored
+from borneout.acceptance.policy import Kind, Policy, Provenance
+from borneout.acceptance.proof import Proof
+from borneout.acceptance.reasons import EXIT_STATUS, Reason, Verdict
+from borneout.acceptance.records import Record, Ref, Refusal
+from borneout.acceptance.suite import SuiteFindings
+from borneout.acceptance.usage import Usage
+
+
+class CriterionReport(Record):
+    text: str
+    kind: Kind = "change"
+    accepted_by: Path | None = None
+    decided_by: Path
+    provenance: Provenance = "unresolved"
+    citations: tuple[Citation, ...] = ()
+    proof: Proof | None = None
+
+
+class VerifierReport(Record):
+    name: str
+    outcome: Literal["passed", "failed", "error", "timeout"]
+    cause: str | None = None
+    held_out: bool = False
+    log_ref: Ref | None = None
+
+
+class Changes(Record):
+    files: int = 0
+    insertions: int = 0
+    deletions: int = 0
+    paths: tuple[str, ...] = ()
+    """The first few."""
+    test_diff: str = ""
+    """What became of the base's tests and harness."""
+    dependencies: tuple[str, ...] = ()
+
+
+class SubtaskReport(Record):
+    name: str
+    run_id: str
+    verdict: Verdict
+    """The parent's own."""
+    codes: tuple[str, ...] = ()
+    commit: str | None = None
+
+
+class Report(Record):
+    verdict: Verdict
+    reasons: tuple[Reason, ...] = ()
+    run_id: str | None = None
+    goal: str = ""
+    base: str | None = None
+    commit: str | None = None
+    attempts: int = 0
+    criteria: tuple[CriterionReport, ...] = ()
+    verifiers: tuple[VerifierReport, ...] = ()
+    suite: SuiteFindings | None = None
+    changes: Changes | None = None
+    subtasks: tuple[SubtaskReport, ...] = ()
+    approval: Approval | None = None
+    notes: tuple[str, ...] = ()
+    summary: str = ""
+    """The agent's final message. It proves nothing."""
+    usage: Usage = Usage.model_construct()
+    trace_url: str | None = None
+    repository: str | None = None
+    tree: str | None = None
+    dossier: Ref | None = None
+    """The envelope and all that the gate was told, in the artifact store."""
+    format: Literal[1] = 1
+
+    @property
+    def exit_status(self) -> int:
+        return EXIT_STATUS[self.verdict]
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(reason.code for reason in self.reasons))
+
+    @classmethod
+    def refused(cls, refusal: Refusal, run_id: str | None = None) -> "Report":
+        return cls(verdict="refused", reasons=(Reason.of(refusal.code, str(refusal)),), run_id=run_id)
+
+
+def report_of(decision: Decision, envelope: Envelope, policy: Policy, context: HostContext) -> Report:
+    """The parts that any envelope's report has."""
+    classes = {claim.id: claim.provenance for claim in envelope.claims}
+    held_out = {verifier.name for verifier in policy.verifiers if verifier.files}
+    return Report(
+        verdict=decision.verdict,
+        reasons=decision.reasons,
+        run_id=envelope.task,
+        criteria=tuple(
+            CriterionReport(
+                text=facts.term.text,
+                kind=facts.term.kind,
+                accepted_by=decision.accepted_by[place] if decision.accepted_by else None,
+                decided_by=path_of(facts, policy),
+                provenance=classes.get(str(place + 1), "unresolved"),
+                citations=facts.citations,
+                proof=best[1] if (best := best_proof(facts)) and not facts.term.verifier else None,
+            )
+            for place, facts in enumerate(context.criteria or ())
+        ),
+        verifiers=tuple(
+            VerifierReport(
+                name=name,
+                outcome=result.outcome.kind,
+                cause=result.outcome.cause if isinstance(result.outcome, Errored) else None,
+                held_out=name in held_out,
+                log_ref=result.detail.log_ref,
+            )
+            for name, result in context.verifiers.items()
+        ),
+        suite=context.suite,
+        approval=context.approval,
+        usage=envelope.usage or Usage(),
+        trace_url=envelope.trace_ref,
+        tree=context.tree,
+    )

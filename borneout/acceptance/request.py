@@ -1,0 +1,72 @@
+"""What starts a run. In JSON, a bare task will do."""
+
+import hashlib
+import re
+from typing import Any, Literal
+
+from pydantic import model_validator
+
+from borneout.acceptance.policy import Budget, Input, Policy
+from borneout.acceptance.records import Record, Ref
+from borneout.acceptance.task import Subtask, Task
+
+
+class Snapshot(Record):
+    commit: str
+    tree: str
+    pack: Ref | None = None
+    """The git objects that the repository's origin may lack."""
+
+
+class Submission(Input):
+    task: Task | Subtask
+    policy: Policy | None = None
+    """The caller's own layer. It only tightens."""
+    held_out: dict[str, Ref] = {}
+    """Each folder that `files` names, packed and uploaded."""
+
+
+class Given(Input):
+    """The work is done already, and is in the checkout."""
+
+    transcript: Ref | None = None
+
+
+class Parent(Record):
+    sealed: Ref
+    base: Snapshot
+    budget: Budget
+
+
+class Request(Input):
+    format: Literal[1] = 1
+    task: Task | Subtask
+    """The history shows this. With `submission`, it is the redacted copy."""
+    submission: Ref | None = None
+    by_model: bool = False
+    """A model wrote the task, so it may decide less for itself."""
+    given: Given | None = None
+    recheck: Ref | None = None
+    """The dossier of an earlier verdict, whose result is to be judged again."""
+    parent: Parent | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _task_alone(cls, data: Any) -> Any:
+        return {"task": data} if isinstance(data, dict) and "task" not in data else data
+
+
+def is_plain(run_id: str) -> bool:
+    """Fit to be part of a git ref and of a path in the store."""
+    return bool(re.fullmatch(r"[A-Za-z0-9][\w-]*(\.[\w-]+)*", run_id, re.ASCII)) and not run_id.endswith(".lock")
+
+
+def plain(run_id: str) -> str:
+    """Other programs may start a run under any workflow id."""
+    if is_plain(run_id) and len(run_id) <= 200:
+        return run_id
+    return f"run-{hashlib.sha256(run_id.encode()).hexdigest()[:24]}"
+
+
+def result_ref(run_id: str) -> str:
+    return f"refs/borneout/{plain(run_id)}"

@@ -1,0 +1,94 @@
+"""The command that installs a Python project and what its tests need, over the environment that is there."""
+
+import re
+import shlex
+
+from borneout.acceptance.ledger import Check
+from borneout.activities.projects.documents import TOML, at, load, strings, table
+from borneout.activities.projects.python.requirements import SOURCES, declared
+from borneout.activities.projects.trees import Tree, above, folder_of, join, matches, name_of, within
+
+MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "Pipfile")
+LISTS = ("*requirements*.txt",)
+_FOR_TESTS = re.compile(r"test|dev|check|lint|typ|\bci\b")
+_FOR_OTHER_WORK = re.compile(r"(?<![a-z])(docs?|release|publish|gpu|cuda|bench\w*)(?![a-z])")
+
+# An environment that uv made has no pip. A new one also sees the packages of the Python that made it, since the
+# user ran the tests with those.
+_PREPARE = """\
+env=.venv
+[ -x $env/bin/python ] || [ ! -x venv/bin/python ] || env=venv
+if [ ! -x $env/bin/python ]; then
+  python=$(command -v python || command -v python3)
+  "$python" -m venv --without-pip $env || exit
+  "$python" -c 'import site, sys
+for path in sys.path:
+    if path.endswith("-packages"): print(f"import site; site.addsitedir({path!r})")
+' > "$(echo $env/lib/*/site-packages)/inherited.pth"
+fi
+install() {
+  if $env/bin/python -m pip --version > /dev/null 2>&1; then $env/bin/python -m pip install "$@"
+  elif command -v uv > /dev/null; then uv pip install --python $env/bin/python "$@"
+  else $env/bin/python -m ensurepip && $env/bin/python -m pip install "$@"
+  fi
+}
+"""
+
+
+def install(tree: Tree, folder: str) -> Check | None:
+    folder = _project(tree, folder)
+    if name_of(folder) in ("doc", "docs"):
+        return None
+    if (root := _uv_root(tree, folder)) is not None:
+        return _uv(tree, root)
+    attempts = list(dict.fromkeys(shlex.join(["install", *words]) for words in _attempts(tree, folder) if words))
+    return Check(kind="build", argv=("bash", "-c", _PREPARE + " || ".join(attempts)), cwd=folder) if attempts else None
+
+
+def _project(tree: Tree, folder: str) -> str:
+    is_part = name_of(folder) in ("requirements", "tests", "test") and not tree.find(folder, MANIFESTS)
+    return folder_of(folder) if is_part else folder
+
+
+def _uv_root(tree: Tree, folder: str) -> str | None:
+    for root in above(join(folder, "_")):
+        workspace = at(load(tree, join(root, "pyproject.toml"), TOML), "tool", "uv", "workspace")
+        member = within(folder, root)
+        if matches(member, tuple(strings(workspace, "members"))) and not matches(
+            member, tuple(strings(workspace, "exclude"))
+        ):
+            return root
+    document = load(tree, join(folder, "pyproject.toml"), TOML)
+    is_uv = tree.has(join(folder, "uv.lock")) or at(document, "tool", "uv") is not None
+    return folder if is_uv and (table(document, "project") or table(document, "tool", "uv", "workspace")) else None
+
+
+def _uv(tree: Tree, root: str) -> Check:
+    document = load(tree, join(root, "pyproject.toml"), TOML)
+    argv = ["uv", "sync", "--inexact"]
+    if at(document, "tool", "uv", "workspace") is not None:
+        argv.append("--all-packages")
+    has_conflicts = at(document, "tool", "uv", "conflicts") is not None
+    for flag, keys in (("--extra", ("project", "optional-dependencies")), ("--group", ("dependency-groups",))):
+        names = [name for name in table(document, *keys) if not _FOR_OTHER_WORK.search(name)]
+        argv += [f"{flag}={name}" for name in names if not has_conflicts or _FOR_TESTS.search(name)]
+    return Check(kind="build", argv=tuple(argv), cwd=root)
+
+
+def _attempts(tree: Tree, folder: str) -> list[list[str]]:
+    """From all that tests could need down to the least, since extras may conflict and a project may not build."""
+    found = [each for path in tree.find(folder, MANIFESTS) if (each := declared(tree, path))]
+    own = {each.name for each in found}
+    # A project that names itself, for its extras, must not be fetched from a registry.
+    needs = sorted(need for each in found for need in each.requirements if need.name and need.name not in own)
+    needs = [need for need in needs if need.group != SOURCES and not _FOR_OTHER_WORK.search(need.group)]
+    lists = tree.find(folder, LISTS) + tree.find(join(folder, "requirements"), ("*.txt",))
+    lists += [path for tests in ("tests", "test") for path in tree.find(join(folder, tests), LISTS)]
+    files = [within(path, folder) for path in lists if not _FOR_OTHER_WORK.search(name_of(path))]
+    least = [name for name in files if name == "requirements.txt" or _FOR_TESTS.search(name)] or files
+    everything = [*dict.fromkeys(need.line for need in needs), *(f"-r{name}" for name in files)]
+    for_tests = [need.line for need in needs if not need.group or _FOR_TESTS.search(need.group)]
+    for_tests = [*dict.fromkeys(for_tests), *(f"-r{name}" for name in least)]
+    if not any(own) and not tree.has(join(folder, "setup.py")):
+        return [everything, for_tests]
+    return [["-e", ".", *everything], ["-e", ".", *for_tests], for_tests]

@@ -1,0 +1,40 @@
+"""The source of one test."""
+
+import re
+from functools import lru_cache
+
+from borneout.acceptance.runs import Case
+from borneout.activities.projects.protocol import Definition
+from borneout.activities.projects.registry import language_of
+from borneout.activities.workspace.files import Files
+
+
+def source_of(case: Case, files: Files) -> str | None:
+    """With its decorators or attributes.
+
+    Where the id cannot tell same-named tests apart, all of them are given, so that an edit to any one shows.
+    """
+    content = files.read(case.file) if language_of(case.file) else None
+    if content is None:
+        return None
+    by_name = _definitions(case.file, content)
+    found = by_name.get(case.name) or by_name.get(re.split(r"::|\.", case.name)[-1]) or []
+    if len(found) > 1:
+        title = case.id.replace(case.file, "", 1).rpartition(found[0].name)[0]
+        best = max(_fit(definition, title) for definition in found)
+        found = [definition for definition in found if _fit(definition, title) == best]
+    return "\n\n".join(definition.source for definition in found) or None
+
+
+def _fit(definition: Definition, title: str) -> tuple[bool, int]:
+    named = [scope for scope in definition.scopes if re.search(rf"(?<!\w){re.escape(scope)}(?!\w)", title)]
+    return len(named) == len(definition.scopes), sum(map(len, named))
+
+
+@lru_cache(maxsize=1024)
+def _definitions(path: str, content: bytes) -> dict[str, list[Definition]]:
+    language = language_of(path)
+    by_name: dict[str, list[Definition]] = {}
+    for definition in language.definitions(content) if language else ():
+        by_name.setdefault(definition.name, []).append(definition)
+    return by_name

@@ -1,9 +1,11 @@
 """A model's key and address, as the environment gives them."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from borneout.acceptance.records import NotReady
+from borneout.activities.agents.fields import Json, parsed
 
 KEY_VARIABLES = (
     "ANTHROPIC_API_KEY",
@@ -42,3 +44,14 @@ def without(secrets: Iterable[str], text: str) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "[redacted]")
     return text
+
+
+def saved_login(environ: Mapping[str, str], variable: str, folder: str, name: str) -> Json:
+    """A CLI's own credential file, or nothing. It is only ever read."""
+    named, home = setting(environ, variable), setting(environ, "HOME")
+    if not (named or home):
+        return {}
+    try:
+        return parsed(Path(named or f"{home}/{folder}", name).read_bytes()) or {}
+    except OSError:
+        return {}

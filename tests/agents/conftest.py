@@ -78,7 +78,9 @@ def rig(sandbox, home, tmp_path):
     def make(name, script):
         model = servers.enter_context(scripted_model(script))
         environ = {"HOME": str(home), "PATH": "/nonexistent", **model.environ}
-        made = Rig(name, model, environ, replace(sandbox, network="internet"), scratches)
+        # The scripted model is the proxy too, and refuses every tunnel: nothing that a CLI tries leaves the machine.
+        closed = replace(sandbox, network="host").plus(env={"HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"})
+        made = Rig(name, model, environ, closed, scratches)
         try:
             made.agent.ready(MODELS[name])
         except NotReady as lack:

@@ -23,7 +23,7 @@ ATTEMPTS = 6
 LONGEST_WAIT = 60.0
 TIMEOUT = httpx.Timeout(900, connect=15)
 """A reply is not streamed, and a local model may take minutes over one."""
-BACKOFF = wait_exponential_jitter(initial=0.5, max=LONGEST_WAIT, jitter=0.25)
+BACKOFF = wait_exponential_jitter(multiplier=0.5, max=LONGEST_WAIT, jitter=0.25)
 
 
 class Refused(ModelError):

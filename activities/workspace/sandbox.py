@@ -6,19 +6,29 @@ Every process in a sandbox dies with it, and the sandbox dies with the worker: t
 
 import asyncio
 import os
+import re
+import signal
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from borneout.acceptance.outcomes import Errored, Failed, Passed, TimedOut, outcome_of
+from borneout.activities.workspace.gateway import Gateway, NoGateway
 
 PRIVATE = Path("/run/borneout")
 """A private, writable folder inside every sandbox, for the controller's own mounts."""
 
 LINE_LIMIT = 64 * 2**20
+
+NOT_STARTED = "The sandbox did not start. Run `borneout doctor`."
+
+LAUNCH = 'cd -- "$0" || exit 126; exec "$@"'
+"""bubblewrap exits 1 for a missing program or folder; a shell tells them from a failure."""
+AWAIT_GATEWAY = "read -r _ || exit 126; "
+"""Holds the command until a line comes. Unlike bubblewrap's `--block-fd`, it gives up if the worker dies first."""
 
 
 class SandboxError(Exception):
@@ -94,6 +104,8 @@ class Sandbox:
     """`internet` reaches other machines but none of this one's services, Temporal among them."""
     reach: tuple[str, ...] = ()
     """URLs that `internet` may reach even on this machine: the model's server."""
+    barred: tuple[str, ...] = ()
+    """URLs or `host:port` that `internet` may not reach on any machine: Temporal and the store."""
 
     def plus(self, *mounts: Mount, env: Mapping[str, str] | None = None, reach: Sequence[str] = ()) -> "Sandbox":
         return replace(
@@ -108,32 +120,32 @@ class Sandbox:
 
         Raises SandboxError on leaving if the sandbox ended before the command began.
         """
-        with ExitStack() as files:
-            options, status = (files.enter_context(open(os.memfd_create("bwrap"), "r+b", 0)) for _ in range(2))
+        gateway = Gateway(self.reach, self.barred) if self.network == "internet" else None
+        async with AsyncExitStack() as held:
+            options, status = held.enter_context(_memory_file()), held.enter_context(_memory_file())
+            info, info_sink = map(held.enter_context, _pipe())
             # Through a descriptor, so that no variable shows in a process list or steers bubblewrap itself.
-            options.write(b"".join(os.fsencode(word) + b"\0" for word in self._options()))
+            options.write(b"".join(os.fsencode(word) + b"\0" for word in self._options(gateway)))
             options.seek(0)
-            process = await asyncio.create_subprocess_exec(
-                *(self.bwrap, "--args", str(options.fileno()), "--json-status-fd", str(status.fileno()), "--"),
-                # bubblewrap exits 1 for a missing program or folder; a shell tells them from a failure.
-                *("/bin/sh", "-c", 'cd -- "$0" || exit 126; exec "$@"', self.root / cwd, *argv),
+            starting = asyncio.create_subprocess_exec(
+                *(str(self.bwrap), "--args", str(options.fileno()), "--json-status-fd", str(status.fileno())),
+                *("--info-fd", str(info_sink.fileno()), "--"),
+                *("/bin/sh", "-c", AWAIT_GATEWAY + LAUNCH if gateway else LAUNCH, str(self.root / cwd), *argv),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=stderr,
-                pass_fds=(options.fileno(), status.fileno(), *fds),
+                pass_fds=(options.fileno(), status.fileno(), info_sink.fileno(), *fds),
                 env={},
                 limit=LINE_LIMIT,
                 start_new_session=True,  # Ctrl-C in the worker's terminal is the worker's to handle
             )
-            try:
+            async with _supervised(asyncio.ensure_future(starting), status) as process:
+                info_sink.close()
+                if gateway:
+                    await _connect(process, gateway, info, held)
                 yield process
-            finally:
-                with suppress(ProcessLookupError):
-                    if process.returncode is None:
-                        process.kill()
-                await _drain(process)
             if process.returncode == 1 and b"exit-code" not in os.pread(status.fileno(), 4096, 0):
-                raise SandboxError("The sandbox did not start. Run `borneout doctor`.")
+                raise SandboxError(NOT_STARTED)
 
     async def run(
         self,
@@ -164,14 +176,14 @@ class Sandbox:
         outcome = TimedOut(seconds=round(min(limit, seconds), 1)) if code is None else outcome_of(code)
         return Finished(outcome, output.text(), seconds)
 
-    def _options(self) -> Iterator[str]:
+    def _options(self, gateway: Gateway | None) -> Iterator[str]:
         yield from ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-        if self.network != "none":
+        if self.network == "host":
             yield "--share-net"
         yield from ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
         for mount in sorted(self.mounts, key=lambda mount: len(mount.target.parts)):
             yield from mount.arguments()
-        for name, value in self.env.items():
+        for name, value in {**self.env, **(gateway.env if gateway else {})}.items():
             yield from ("--setenv", name, value.replace("\0", ""))
 
 
@@ -193,6 +205,51 @@ class _Ends:
             head, tail = head[: head.rfind(b"\n") + 1], tail[tail.find(b"\n", 0, -1) + 1 :]
             head += f"[{self._cut} bytes or more left out]\n".encode()
         return (head + tail).decode(errors="replace")
+
+
+def _memory_file() -> BinaryIO:
+    return open(os.memfd_create("bwrap"), "r+b", 0)
+
+
+def _pipe() -> tuple[BinaryIO, BinaryIO]:
+    source, sink = os.pipe()
+    return open(source, "rb", 0), open(sink, "wb", 0)
+
+
+@asynccontextmanager
+async def _supervised(
+    starting: asyncio.Future[asyncio.subprocess.Process], status: BinaryIO
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """Shielded, since asyncio answers a cancelled start by killing bubblewrap alone and waiting for its child."""
+    try:
+        yield await asyncio.shield(starting)
+    finally:
+        process = await starting
+        if process.returncode is None:
+            _kill(process.pid, status)
+        await _drain(process)
+
+
+def _kill(bwrap: int, status: BinaryIO) -> None:
+    """bubblewrap's child dies with it only once the mounts are made, and leaves its group just before that."""
+    with suppress(ProcessLookupError):
+        os.killpg(bwrap, signal.SIGKILL)
+    said = os.pread(status.fileno(), 4096, 0)
+    if b"exit-code" not in said and (child := re.search(rb'"child-pid": (\d+)', said)):
+        with suppress(ProcessLookupError):
+            os.kill(int(child[1]), signal.SIGKILL)
+
+
+async def _connect(process: asyncio.subprocess.Process, gateway: Gateway, info: BinaryIO, held: AsyncExitStack) -> None:
+    """Give a waiting sandbox its way out, then let its command begin."""
+    assert process.stdin
+    try:
+        await held.enter_async_context(gateway.serving(info))
+    except NoGateway as error:
+        process.stdin.close()
+        said = b"".join(filter(None, await process.communicate())).decode(errors="replace")
+        raise SandboxError(f"{NOT_STARTED} {said[-500:] or f'Its network could not be set up: {error}'}") from None
+    process.stdin.write(b"\n")
 
 
 async def _converse(process: asyncio.subprocess.Process, stdin: bytes, output: _Ends) -> int:

@@ -1,0 +1,1 @@
+"""Running one check, and reading which of its tests passed."""

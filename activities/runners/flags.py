@@ -1,0 +1,39 @@
+"""A runner's command-line flags, as allow-lists: a flag that is not listed may narrow or steer the run."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Each list is patterns between spaces. One that ends in `=` takes a value, attached or as the next word."""
+
+    cosmetic: str = ""
+    """They change only what is printed."""
+    harmless: str = ""
+    """They change how tests run, but never which, nor whether a failure counts."""
+    everything: tuple[str, ...] = ()
+    """The arguments that ask for the whole suite."""
+
+    def whole_suite(self, arguments: Sequence[str]) -> list[str]:
+        groups = _grouped(arguments, f"{self.cosmetic} {self.harmless}")
+        return [*(word for listed, words in groups if listed for word in words), *self.everything]
+
+    def essential(self, arguments: Sequence[str]) -> list[str]:
+        return [word for listed, words in _grouped(arguments, self.cosmetic) if not listed for word in words]
+
+
+def _grouped(arguments: Sequence[str], patterns: str) -> Iterator[tuple[bool, Sequence[str]]]:
+    """Each flag with its value, and whether it is listed. Nothing after `--` is."""
+    rest = list(reversed(arguments))
+    while rest:
+        word = rest.pop()
+        if word in ("--", "-args"):
+            yield False, [word, *reversed(rest)]
+            return
+        if any(re.fullmatch(pattern, f"{word}=") for pattern in patterns.split() if pattern.endswith("=")):
+            yield (True, [word, rest.pop()]) if rest else (False, [word])
+        else:
+            flag, equals, _ = word.partition("=")
+            yield any(re.fullmatch(pattern, flag + equals) for pattern in patterns.split()), [word]

@@ -1,0 +1,1 @@
+"""Files that run inside the sandbox, in the project's own interpreters. They import nothing from borneout."""

@@ -1,0 +1,67 @@
+// A Jest reporter, and the change to Jest's configuration that adds it to the project's own.
+"use strict";
+const { Journal, identify, selection } = require("./journal.cjs");
+
+const STATUSES = { passed: "passed", failed: "failed" };
+const only = selection("jest");
+let journal = null;
+
+const titlesOf = (test) => [...test.ancestorTitles, test.title];
+const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+class Reporter {
+  onTestCaseStart({ path }, test) {
+    journal.case(identify(path, titlesOf(test)), "running");
+  }
+
+  onTestCaseResult({ path }, test) {
+    this.record(path, test, new Map(), "draft"); // it may be retried
+  }
+
+  onTestResult({ path }, { testResults, testExecError, failureMessage }) {
+    const seen = new Map();
+    for (const test of testResults) this.record(path, test, seen, "case");
+    if (!testExecError) return;
+    const message = testExecError.message || failureMessage;
+    if (testResults.length === 0) journal.loadError(path, message);
+    else journal.case(identify(path, []), "failed", message);
+  }
+
+  onRunComplete(_, results) {
+    const ran = results.numPassedTests + results.numFailedTests + results.numRuntimeErrorTestSuites;
+    journal.end(ran === 0);
+    journal.release();
+  }
+
+  record(path, test, seen, event) {
+    const status = STATUSES[test.status] || "skipped";
+    if (status === "skipped" && only && !only.hasTitles(titlesOf(test))) return;
+    const expected = status === "passed" && test.failing;
+    journal.case(identify(path, titlesOf(test), seen), expected ? "skipped" : status, test.failureMessages[0], event);
+  }
+}
+
+function narrowed({ globalConfig, configs, ...rest }) {
+  const others = `^(?!(?:${only.files.map(escaped).join("|")})$)`;
+  const ignoring = (config) => ({ ...config, testPathIgnorePatterns: [...config.testPathIgnorePatterns, others] });
+  const testNamePattern = only.within(globalConfig.testNamePattern);
+  return { ...rest, configs: configs.map(ignoring), globalConfig: { ...globalConfig, testNamePattern, passWithNoTests: true } };
+}
+
+Reporter.configuring = (jestConfig) => ({
+  __proto__: jestConfig,
+  async readConfigs(argv, ...rest) {
+    const mine = argv.showConfig || argv.clearCache || argv.listTests ? null : Journal.claim("jest");
+    if (!mine) return jestConfig.readConfigs(argv, ...rest);
+    journal = mine;
+    const read = await jestConfig.readConfigs(argv, ...rest).catch((error) => {
+      journal.loadError(process.cwd(), error.message);
+      throw error;
+    });
+    const { globalConfig, ...others } = only ? narrowed(read) : read;
+    const reporters = [[__filename, {}], ...(globalConfig.reporters || [["default", {}]])];
+    return { ...others, globalConfig: Object.freeze({ ...globalConfig, reporters }) };
+  },
+});
+
+module.exports = Reporter;

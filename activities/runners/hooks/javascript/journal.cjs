@@ -1,0 +1,81 @@
+// Writes the events that runners/events.py reads.
+"use strict";
+const { existsSync, openSync, readFileSync, unlinkSync, writeFileSync, writeSync } = require("fs");
+const path = require("path");
+
+const KIT = "/run/borneout/runners";
+
+function lines(file) {
+  return existsSync(file) ? readFileSync(file, "utf8").split("\n").slice(0, -1) : [];
+}
+
+const ROOT = lines(`${KIT}/root`)[0] || "/";
+const relative = (file) => path.relative(ROOT, file.startsWith("file:") ? require("url").fileURLToPath(file) : file);
+const isRunner = (pid) => existsSync(`${KIT}/running/${pid}`);
+
+function belowARunner() {
+  for (let pid = process.pid; pid > 0; ) {
+    if (isRunner(pid)) return true;
+    pid = Number((lines(`/proc/${pid}/status`).find((line) => line.startsWith("PPid:")) || "").slice(5));
+  }
+  return false;
+}
+
+class Journal {
+  /** A report for this process, unless a test started it. Until it ends, no runner below gets another. */
+  static claim(runner) {
+    if (belowARunner()) return null;
+    writeFileSync(`${KIT}/running/${process.pid}`, "");
+    return Journal.open(runner);
+  }
+
+  static open(runner) {
+    return new Journal(`${KIT}/reports/${process.pid}-${Math.random().toString(36).slice(2)}.${runner}`);
+  }
+
+  constructor(file) {
+    this.descriptor = openSync(file, "a");
+  }
+
+  write(event) {
+    writeSync(this.descriptor, `${JSON.stringify({ ...event, message: String(event.message || "").slice(0, 1000) })}\n`);
+  }
+
+  /** `event` is "draft" for a result that the runner may yet revise. */
+  case(test, status, message, event = "case") {
+    this.write({ event, ...test, status, message });
+  }
+
+  loadError(file, message) {
+    this.write({ event: "load_error", file: relative(file), message });
+  }
+
+  end(noTests) {
+    this.write({ event: noTests ? "no_tests" : "end" });
+  }
+
+  release() {
+    if (isRunner(process.pid)) unlinkSync(`${KIT}/running/${process.pid}`);
+  }
+}
+
+/** A test's id, file and name. With `seen`, a repeated id gets an ordinal. With no titles, the file as a whole. */
+function identify(file, titles, seen = new Map()) {
+  const id = [relative(file), ...titles].join("::");
+  seen.set(id, (seen.get(id) || 0) + 1);
+  return { id: seen.get(id) > 1 ? `${id} #${seen.get(id)}` : id, file: relative(file), name: titles.at(-1) || "" };
+}
+
+/** What to run, or null for everything. */
+function selection(runner) {
+  const [pattern, ...files] = lines(`${KIT}/only/${runner}`);
+  if (files.length === 0) return null;
+  return {
+    files: files.map((file) => path.join(ROOT, file)),
+    /** Narrows the command's own pattern, and never widens it. */
+    within: (theirs) => (pattern ? `^(?=[^]*(?:${theirs || ""}))(?:${pattern})` : theirs),
+    hasTitles: (titles) => new RegExp(pattern).test(titles.join(" ")),
+  };
+}
+
+module.exports = { KIT, Journal, belowARunner, identify, isRunner, selection };

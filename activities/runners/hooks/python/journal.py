@@ -1,0 +1,84 @@
+"""Writes the events that `runners/events.py` reads."""
+
+from __future__ import annotations
+
+import os
+from _json import encode_basestring_ascii
+
+KIT = "/run/borneout/runners"
+
+
+def _lines(path: str) -> list[str]:
+    try:
+        with open(path, encoding="utf-8", errors="surrogateescape") as file:
+            return file.read().split("\n")[:-1]
+    except OSError:
+        return []
+
+
+ROOT = "".join(_lines(f"{KIT}/root")) or "/"
+
+
+def relative(path: object) -> str:
+    return os.path.relpath(str(path), ROOT)
+
+
+def _below_a_runner() -> bool:
+    pid = str(os.getpid())
+    while pid != "0":
+        if os.path.exists(f"{KIT}/running/{pid}"):
+            return True
+        pid = next((line.split()[1] for line in _lines(f"/proc/{pid}/status") if line.startswith("PPid:")), "0")
+    return False
+
+
+class Journal:
+    """One runner invocation's report. While it is open, no runner in this process or below it gets another."""
+
+    @classmethod
+    def claim(cls, runner: str) -> Journal | None:
+        return None if not os.path.isdir(f"{KIT}/running") or _below_a_runner() else cls(runner)
+
+    def __init__(self, runner: str) -> None:
+        self.pid = os.getpid()
+        self.path = f"{KIT}/reports/{self.pid}-{os.urandom(4).hex()}.{runner}"
+        self.file = open(self.path, "ab", buffering=0)  # noqa: SIM115
+        os.mkdir(f"{KIT}/running/{self.pid}")
+
+    def write(self, **fields: str) -> None:
+        if os.getpid() == self.pid and not self.file.closed:  # a test's forked child may run on past its test
+            pairs = (f'"{name}":{encode_basestring_ascii(value)}' for name, value in fields.items())
+            self.file.write(("{" + ",".join(pairs) + "}\n").encode())
+
+    def case(self, key: str, name: str, status: str, message: str = "") -> None:
+        self.write(event="case", id=key, file=key.partition("::")[0], name=name, status=status, message=message[-500:])
+
+    def load_error(self, scope: str, message: str) -> None:
+        self.write(event="load_error", file=scope, message=message[-500:])
+
+    def end(self, *, no_tests: bool) -> None:
+        self.write(event="no_tests" if no_tests else "end")
+
+    def close(self, *, discard: bool = False) -> None:
+        if os.getpid() == self.pid and not self.file.closed:
+            self.file.close()
+            os.rmdir(f"{KIT}/running/{self.pid}")
+            if discard:
+                os.unlink(self.path)
+
+
+class Only:
+    """The files and the cases to run: one a line, a case as its id."""
+
+    def __init__(self, runner: str) -> None:
+        self.wanted = set(_lines(f"{KIT}/only/{runner}"))
+        self.files = {line.partition("::")[0] for line in self.wanted}
+
+    def __bool__(self) -> bool:
+        return bool(self.wanted)
+
+    def has(self, key: str) -> bool:
+        return key in self.wanted or key.partition("::")[0] in self.wanted
+
+    def reaches(self, path: str) -> bool:
+        return path == "." or path in self.files or any(file.startswith(f"{path}/") for file in self.files)

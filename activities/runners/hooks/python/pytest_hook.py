@@ -1,0 +1,168 @@
+"""Registers a reporting plugin with pytest 7 to 9, in a way that no option or variable turns off."""
+
+from __future__ import annotations
+
+import os
+
+from .journal import Journal, Only, relative
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Generator
+    from typing import Any
+
+NO_TESTS = 5
+_expected: list[Journal] = []
+
+
+def expect() -> None:
+    """Open the report before `-m pytest` is resolved, so that a module that shadows pytest leaves it unfinished."""
+    with open("/proc/self/cmdline", "rb") as file:
+        words = file.read().split(b"\0")
+    if b"pytest" in words and b"-m" in words and not {b"--version", b"-V"} & set(words):
+        _expected.extend(filter(None, [Journal.claim("pytest")]))
+
+
+def install(module: Any) -> None:
+    get_config = module.get_config
+    module.hookimpl(hookwrapper=True, tryfirst=True)(Reporter.pytest_load_initial_conftests)
+    module.hookimpl(optionalhook=True)(Reporter.pytest_xdist_node_collection_finished)
+    module.hookimpl(optionalhook=True)(Narrower.pytest_configure_node)
+    module.hookimpl(tryfirst=True)(Narrower.pytest_ignore_collect)
+
+    def get_reporting_config(*args: Any, **kwargs: Any) -> Any:
+        config = get_config(*args, **kwargs)
+        journal = _expected.pop() if _expected else Journal.claim("pytest")
+        if journal:
+            config.pluginmanager.register(Reporter(config, journal), "borneout-reporter")
+        only = Only("pytest")
+        if only and (journal or "PYTEST_XDIST_WORKER" in os.environ):
+            config.pluginmanager.register(Narrower(config, only, journal is not None), "borneout-narrower")
+        return config
+
+    module.get_config = get_reporting_config
+
+
+def _key(config: Any, nodeid: str, path: object = None) -> str:
+    """A node id starts at pytest's rootdir, which varies with the command. Ours start at the repository's root."""
+    file, separator, rest = nodeid.partition("::")
+    if rest.rfind("@") > rest.rfind("]"):  # xdist's group
+        rest = rest.rpartition("@")[0]
+    return relative(path or config.rootpath / file) + separator + rest
+
+
+def _message(report: Any) -> str:
+    if isinstance(report.longrepr, tuple):
+        return str(report.longrepr[-1])
+    crash = getattr(report.longrepr, "reprcrash", None)
+    return str(crash.message)[:500] if crash else str(report.longrepr or "")
+
+
+class Reporter:
+    def __init__(self, config: Any, journal: Journal) -> None:
+        self.config, self.journal = config, journal
+        self.paths: dict[str, object] = {}
+        self.statuses: dict[str, tuple[str, str]] = {}
+        self.interrupted = False
+        config.add_cleanup(self.close)
+
+    def close(self) -> None:
+        options = self.config.option
+        self.journal.close(discard=any(getattr(options, name, None) for name in ("help", "version", "markers")))
+
+    def record(self, nodeid: str, status: str, message: str = "") -> None:
+        key = _key(self.config, nodeid, self.paths.get(nodeid))
+        name = key.partition("::")[2].partition("[")[0].rpartition("::")[2].rpartition(".")[2]
+        self.journal.case(key, name, status, message)
+
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
+        failure = (yield).excinfo
+        if failure and hasattr(failure[1], "path"):
+            cause = failure[1].__cause__ or failure[1]
+            self.journal.load_error(relative(os.path.dirname(failure[1].path)), f"{type(cause).__name__}: {cause}")
+            self.journal.end(no_tests=False)
+
+    def pytest_collectstart(self, collector: Any) -> None:
+        self.paths[collector.nodeid] = collector.path
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.skipped:
+            self.record(report.nodeid, "skipped", _message(report))
+        elif report.failed:
+            scope = _key(self.config, report.nodeid, self.paths.get(report.nodeid)).partition("::")[0]
+            if os.path.basename(scope) == "__init__.py":
+                scope = os.path.dirname(scope) or "."
+            self.journal.load_error(scope, _message(report))
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        for item in session.items:
+            self.paths[item.nodeid] = item.path
+            self.record(item.nodeid, "unrun")
+
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        for nodeid in ids:
+            if nodeid not in self.paths:
+                self.paths[nodeid] = None
+                self.record(nodeid, "unrun")
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.record(nodeid, "running")
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        subtest = hasattr(report, "context")
+        if report.failed:
+            self.record(report.nodeid, "failed", _message(report))
+        elif report.skipped and not subtest:
+            self.statuses[report.nodeid] = ("skipped", getattr(report, "wasxfail", "") or _message(report))
+        elif report.passed and report.when == "call" and not subtest:
+            self.statuses[report.nodeid] = ("passed", "")
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self.record(nodeid, *self.statuses.pop(nodeid, ("unrun", "")))
+
+    def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
+        """`Interrupted` is pytest's own decision to stop. `pytest.exit()` may come from the code under test."""
+        self.interrupted = excinfo.typename != "Interrupted"
+
+    def pytest_internalerror(self) -> None:
+        self.interrupted = True
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        if not self.interrupted:
+            self.journal.end(no_tests=exitstatus == NO_TESTS)
+
+
+class Narrower:
+    def __init__(self, config: Any, only: Only, outermost: bool) -> None:
+        self.config, self.only, self.outermost = config, only, outermost
+
+    def applies(self) -> bool:
+        return self.outermost or "borneout" in getattr(self.config, "workerinput", ())
+
+    def pytest_configure_node(self, node: Any) -> None:
+        if self.outermost:
+            node.workerinput["borneout"] = True
+
+    def pytest_collection(self) -> None:
+        """pytest never ignores a file that the command names."""
+        if self.applies():
+            paths = {word: word.partition("::")[0] for word in self.config.args}
+            kept = [word for word, path in paths.items() if not os.path.isfile(path) or self.wants(path)]
+            self.config.args = kept or self.config.args
+
+    def wants(self, path: object) -> bool:
+        return self.only.reaches(relative(path))
+
+    def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+        path = collection_path.parent if collection_path.name == "__init__.py" else collection_path
+        outside = relative(path).startswith("..")
+        return True if self.applies() and not outside and not self.wants(path) else None
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        if self.applies():
+            items[:] = [item for item in items if self.only.has(_key(self.config, item.nodeid, item.path))]
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        """The wanted tests may belong to a wrapper's next command."""
+        if self.outermost and session.exitstatus == NO_TESTS:
+            session.exitstatus = 0

@@ -1,0 +1,58 @@
+"""Runs as every Python in the sandbox starts, and does nothing more until a test runner is imported."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+    from typing import Any
+
+HOOKS = {"_pytest.config": "pytest_hook", "unittest.main": "unittest_hook"}
+
+
+def _load(name: str) -> Any:
+    return __import__(f"{__package__}.{name}", fromlist=["*"])
+
+
+class Watcher:
+    """Lets the other finders find a runner's module, and hooks it once it has run."""
+
+    def __init__(self) -> None:
+        self.finding: set[str] = set()
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name == "pytest" and sys.argv[:1] == ["-m"]:
+            _load("pytest_hook").expect()
+        if name not in HOOKS or name in self.finding:
+            return None
+        self.finding.add(name)  # another finder may delegate in the same way
+        try:
+            specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if hasattr(finder, "find_spec"))
+            spec = next(filter(None, specs), None)
+        finally:
+            self.finding.discard(name)
+        if spec and spec.loader:
+            spec.loader = Loader(spec.loader)  # type: ignore[assignment]
+        return spec
+
+
+class Loader:
+    def __init__(self, loader: Any) -> None:
+        self.loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__
+        module.__loader__ = module.__spec__.loader = self.loader
+        self.loader.exec_module(module)
+        _load(HOOKS[module.__name__]).install(module)
+
+
+if __package__ == "_borneout":
+    sys.meta_path.insert(0, Watcher())
+    for _name in HOOKS.keys() & sys.modules.keys():
+        _load(HOOKS[_name]).install(sys.modules[_name])

@@ -1,0 +1,94 @@
+"""The known runners, and what can be said of a check that names one."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from borneout.acceptance.ledger import Check
+from borneout.activities.runners.bun import Bun
+from borneout.activities.runners.cargo import Cargo
+from borneout.activities.runners.flags import Flags
+from borneout.activities.runners.go import Go
+from borneout.activities.runners.jest import Jest
+from borneout.activities.runners.node import Node
+from borneout.activities.runners.protocol import Runner
+from borneout.activities.runners.pytest import Pytest
+from borneout.activities.runners.unittest import Unittest
+from borneout.activities.runners.variables import neutral_variables
+from borneout.activities.runners.vitest import Vitest
+from borneout.activities.shell.programs import unwrap
+
+__all__ = ["RUNNERS", "canonical", "neutral_variables", "runner_named", "without_selectors"]
+
+RUNNERS: tuple[Runner, ...] = (
+    Pytest(),
+    Unittest(),
+    Jest(),
+    Vitest(),
+    Node(),
+    Bun(),
+    Go(),
+    Cargo(),
+)
+
+LAUNCHERS = re.compile(r"(uv|poetry|pdm|pipenv|hatch|rye|pixi) run|(npm|pnpm|yarn) exec|bun x|npx|bunx|uvx|pnpm|yarn")
+"""The wrappers without which the runner would not be found."""
+LAUNCHER_FLAGS = Flags(
+    harmless="--extra= --group= --all-extras --all-groups --all-packages --dev --package= --project= --directory= "
+    "--frozen --no-sync --no-project --offline --with= --bun"
+)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    runner: Runner
+    wrappers: Sequence[str]
+    start: Sequence[str]
+    arguments: Sequence[str]
+
+
+def runner_named(check: Check) -> str | None:
+    found = _invocation(check)
+    return found.runner.name if found else None
+
+
+def without_selectors(check: Check) -> Check | None:
+    """The whole suite of the runner that `check` names, with nothing left that could narrow or steer it."""
+    if (found := _invocation(check)) is None:
+        return None
+    assigned = dict(word.split("=", 1) for word in found.wrappers if re.match(r"[A-Za-z_]\w*=", word))
+    return Check(
+        kind="test",
+        argv=(*_launcher(found.wrappers), *found.start, *found.runner.flags.whole_suite(found.arguments)),
+        cwd=check.cwd,
+        env=neutral_variables(check.env | assigned),
+        exported=neutral_variables(check.exported),
+        unset=tuple(neutral_variables(dict.fromkeys(check.unset, ""))),
+    )
+
+
+def canonical(check: Check) -> Check:
+    """A key that is equal for checks that differ only in what they print."""
+    if (found := _invocation(check)) is None or check.globs:
+        return check
+    kept = len(check.argv) - len(found.arguments)
+    if check.argv[kept:] != tuple(found.arguments):
+        return check
+    return check.model_copy(update={"argv": (*check.argv[:kept], *found.runner.flags.essential(found.arguments))})
+
+
+def _invocation(check: Check) -> Invocation | None:
+    argv = tuple(unwrap(check.argv))
+    for runner in RUNNERS if argv else ():
+        if parts := runner.split(argv):
+            return Invocation(runner, check.argv[: max(len(check.argv) - len(argv), 0)], *parts)
+    return None
+
+
+def _launcher(wrappers: Sequence[str]) -> list[str]:
+    for index, word in enumerate(wrappers):
+        for end in (index + 2, index + 1):
+            if LAUNCHERS.fullmatch(" ".join([os.path.basename(word), *wrappers[index + 1 : end]])):
+                return [*wrappers[index:end], *LAUNCHER_FLAGS.whole_suite(wrappers[end:])]
+    return []

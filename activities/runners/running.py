@@ -1,0 +1,70 @@
+"""Running one check in a sandbox, and gathering what its runners reported.
+
+The command is not asked which runner it holds: every hook is in place for every check, and whichever runner starts,
+under whatever wrapper, reports. A runner that a test starts does not.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from borneout.acceptance.ledger import Check
+from borneout.acceptance.runs import CheckRun, Selection
+from borneout.activities.runners.kit import KIT, equip
+from borneout.activities.runners.registry import RUNNERS, runner_named
+from borneout.activities.runners.report import Tree, merged
+from borneout.activities.runners.reports import read_reports
+from borneout.activities.runners.script import script_for
+from borneout.activities.runners.unittest import calls_main
+from borneout.activities.workspace.files import Files
+from borneout.activities.workspace.sandbox import Finished, Sandbox
+
+
+async def run_check(
+    check: Check,
+    sandbox: Sandbox,
+    scratch: Path,
+    files: Files,
+    *,
+    limit: float,
+    builds: Sequence[Check] = (),
+    only: Selection | None = None,
+    junit: Sequence[str] = (),
+    stop: asyncio.Event | None = None,
+) -> CheckRun:
+    """Run `builds`, then `check`, on the disposable view that `sandbox` shows and `files` reads.
+
+    `scratch` is an empty folder. `junit` holds globs, from the root, where an unknown runner's XML lands.
+    """
+    tree = Tree(sandbox.root, files)
+
+    def prepare() -> Sandbox:
+        script = script_for(check, builds, junit, tree, offline=sandbox.network == "none")
+        narrowing = {runner.name: runner.narrowing(only, tree) for runner in RUNNERS} if only else {}
+        return equip(sandbox, scratch, script, narrowing)
+
+    equipped = await asyncio.to_thread(prepare)
+    # With -p, bash reads no start-up file and takes no function or option from the environment.
+    finished = await equipped.run(("/bin/bash", "-p", str(KIT / "check.sh")), limit=limit, stop=stop)
+    return await asyncio.to_thread(_gather, check, finished, scratch / "reports", tree)
+
+
+def _gather(check: Check, finished: Finished, folder: Path, tree: Tree) -> CheckRun:
+    found = list(read_reports(folder, tree))
+    names, reports = [name for name, _ in found], [report for _, report in found]
+    named = runner_named(check) or ("unittest" if calls_main(check, tree) else None)
+    runner = named or min(names, key=lambda name: name == "junit", default=None)
+    errors = {scope: error for report in reports for scope, error in report.load_errors.items()}
+    cases = merged(reports)
+    whole = bool(reports) and all(report.complete for report in reports) and finished.outcome.kind != "timeout"
+    ran = any(case.status in ("passed", "failed") for case in cases)
+    return CheckRun(
+        outcome=finished.outcome,
+        runner=runner,
+        cases=cases,
+        load_errors=tuple(errors.values()),
+        complete=runner is None or whole,
+        no_tests=whole and not errors and not ran and all(report.no_tests for report in reports),
+        log=finished.output,
+        seconds=finished.seconds,
+    )

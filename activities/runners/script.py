@@ -1,0 +1,52 @@
+"""A check and its builds as one bash script: a view's writes last only as long as its sandbox."""
+
+import os
+from collections.abc import Mapping, Sequence
+from shlex import join, quote
+
+from borneout.acceptance.ledger import Check
+from borneout.activities.runners.interpreters import project_folders
+from borneout.activities.runners.kit import HOOKS, KIT
+from borneout.activities.runners.report import Tree
+from borneout.activities.runners.reports import SIZE_LIMIT
+from borneout.activities.runners.variables import OFFLINE, PLAIN, UNATTENDED, UNCACHED
+from borneout.activities.shell.programs import unwrap
+
+
+def script_for(check: Check, builds: Sequence[Check], junit: Sequence[str], tree: Tree, *, offline: bool) -> str:
+    defaults = PLAIN | (OFFLINE if offline else {})
+    environments = f'{join(project_folders(tree, check.cwd))} "${{XDG_CACHE_HOME:-$HOME/.cache}}/pypoetry/virtualenvs"'
+    lines = [f". {KIT}/steps.sh", f"hook_environments {environments}"]
+    lines += [f"{_step(build, defaults, hooked=False)} || exit" for build in builds]
+    lines += [f"before=$(stamps {join(junit)})"] if junit else []
+    lines += [_step(check, defaults | UNATTENDED, hooked=True), "status=$?"]
+    lines += [f'keep_junit "$before" {SIZE_LIMIT} {join(junit)}'] if junit else []
+    return "\n".join([*lines, "exit $status\n"]).replace("\0", "")
+
+
+def _step(check: Check, defaults: Mapping[str, str], *, hooked: bool) -> str:
+    words = [check.globs.get(index) or quote(word) for index, word in enumerate(check.argv)]
+    variables = {**check.variables, **UNCACHED}
+    if hooked and (index := _shimmed_by_path(check.argv)) is not None:
+        program = os.path.basename(check.argv[index])
+        variables[f"BORNEOUT_REAL_{program}"], words[index] = check.argv[index], f"{KIT}/shims/{program}.sh"
+    lines = [
+        f"cd -- {quote(os.path.join('.', check.cwd))} || exit 126",
+        _export(defaults),
+        f"unset -v -- {join(check.unset)}",
+        _export(variables),
+        "hook_variables" if hooked else ":",
+        f"exec -- {' '.join(words) or 'false'}",
+    ]
+    return f"builtin printf %s {quote(check.stdin or '')} | (\n" + "\n".join(lines) + "\n)"
+
+
+def _export(variables: Mapping[str, str]) -> str:
+    return f"export -- {join(f'{name}={value}' for name, value in variables.items())}"
+
+
+def _shimmed_by_path(argv: Sequence[str]) -> int | None:
+    """Where the command names a program by its path, and so would go round the shim on PATH."""
+    program = next(iter(unwrap(argv)), "")
+    shimmed = "/" in program and program in argv and (HOOKS / "shims" / f"{os.path.basename(program)}.sh").exists()
+    return argv.index(program) if shimmed else None

@@ -1,0 +1,31 @@
+"""unittest and Django's runner. `hooks/python/unittest_hook.py` writes their report."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from borneout.acceptance.ledger import Check
+from borneout.activities.runners.events import EventReader
+from borneout.activities.runners.flags import Flags
+from borneout.activities.runners.interpreters import PYTHON, module_arguments
+from borneout.activities.runners.report import Tree
+
+MAIN = re.compile(r"""^(if __name__ == ["']__main__["']:\s+)?unittest\.main\(\s*(verbosity=\d)?\s*\)""", re.MULTILINE)
+
+
+class Unittest(EventReader):
+    name = "unittest"
+    flags = Flags(cosmetic="-[qv]+ --quiet --verbose --locals --durations=", harmless="-b --buffer --no-?input")
+
+    def split(self, argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]] | None:
+        if (arguments := module_arguments(argv, "unittest")) is not None:
+            return (argv[0], "-m", "unittest"), arguments
+        start = 1 if PYTHON.fullmatch(os.path.basename(argv[0])) else 0
+        if [os.path.basename(word) for word in argv[start : start + 2]] == ["manage.py", "test"]:
+            return argv[: start + 2], argv[start + 2 :]
+        return None
+
+
+def calls_main(check: Check, tree: Tree) -> bool:
+    """Such a script owes a report, even if the code that it imports exits first."""
+    return bool(check.script and check.script.endswith(".py") and MAIN.search(tree.text(check.script)))

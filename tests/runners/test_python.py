@@ -1,0 +1,211 @@
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from borneout.acceptance.ledger import Check
+from borneout.acceptance.runs import Case, Selection
+
+SHOP = {
+    "shop.py": "def total(prices):\n    return sum(prices)\n",
+    "tests/__init__.py": "",
+    "tests/test_cart.py": """
+import unittest
+from shop import total
+
+class Cart(unittest.TestCase):
+    def test_right(self): self.assertEqual(total([1, 2]), 3)
+    def test_wrong(self): self.assertEqual(total([1, 2]), 4)
+    @unittest.skip("later")
+    def test_skipped(self): pass
+    @unittest.expectedFailure
+    def test_expected(self): self.fail()
+    def test_parts(self):
+        for number in (1, 2, 3):
+            with self.subTest(number): self.assertNotEqual(number, 2)
+
+class Unready(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls): raise OSError("no database")
+    def test_query(self): pass
+
+if __name__ == "__main__":
+    unittest.main()
+""",
+}
+EXPECTED = {
+    "tests/test_cart.py::Cart::test_right": "passed",
+    "tests/test_cart.py::Cart::test_wrong": "failed",
+    "tests/test_cart.py::Cart::test_skipped": "skipped",
+    "tests/test_cart.py::Cart::test_expected": "skipped",
+    "tests/test_cart.py::Cart::test_parts": "failed",
+    "tests/test_cart.py::Unready::test_query": "failed",
+}
+RIGHT = Case(id="tests/test_cart.py::Cart::test_right", file="tests/test_cart.py", name="test_right", status="passed")
+BOTH = pytest.mark.parametrize("command", ["python -m pytest", "python -m unittest"])
+
+
+@pytest.fixture(autouse=True)
+def shop(project):
+    project.write(SHOP)
+
+
+@pytest.mark.parametrize(
+    ("command", "cwd", "runner"),
+    [
+        ("timeout 60 pytest -q -n 2", ".", "pytest"),
+        ("pytest test_cart.py", "tests", "pytest"),
+        ("make test", ".", "pytest"),
+        ("python -m unittest", ".", "unittest"),
+        ("env PYTHONPATH=.. python test_cart.py", "tests", "unittest"),
+        ("./check.sh", ".", "unittest"),
+    ],
+)
+async def test_every_way_to_run_a_test_gives_it_one_id(project, command, cwd, runner):
+    project.write(
+        {
+            "Makefile": "test:\n\tPYTHONPATH=. PYTEST_ADDOPTS=-q PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest\n",
+            "check.sh": f"#!/bin/sh\nenv -i {sys.executable} -m unittest discover -s tests\n",
+        }
+    )
+    run = await project.run(command, cwd=cwd)
+    assert {case.id: case.status for case in run.cases} == EXPECTED
+    assert (run.runner, run.complete, run.outcome.kind) == (runner, True, "failed")
+    assert RIGHT in run.cases
+    assert "3 != 4" in next(case.message for case in run.cases if case.name == "test_wrong")
+
+
+@pytest.mark.parametrize(
+    "command", ["PYTHONPATH=. .venv/bin/python -m unittest", "PYTHONPATH=. uv run python -m unittest"]
+)
+async def test_the_projects_own_environment_reports(project, command):
+    project.needs(*(["uv"] if "uv" in command else []))
+    venv.create(project.root / ".venv", symlinks=True)
+    project.write({"pyproject.toml": "[project]\nname = 'shop'\nversion = '1'\ndependencies = ['not-installed']\n"})
+    assert await project.statuses(f"bash -c '{command}'") == EXPECTED
+
+
+async def test_an_environment_made_during_the_check_reports(project):
+    command = "bash -c 'python -m venv --without-pip /tmp/new && /tmp/new/bin/python -m unittest'"
+    assert await project.statuses(command) == EXPECTED
+
+
+async def test_parameters_doctests_and_teardowns(project):
+    project.write(
+        {
+            "tax.py": 'def gross():\n    """\n    >>> 1 + 1\n    2\n    """\n',
+            "test_more.py": """
+import pytest
+@pytest.mark.parametrize("text", ["a::b", "c.d"])
+def test_each(text): pass
+@pytest.fixture
+def leaky():
+    yield
+    raise OSError
+def test_leak(leaky): pass
+""",
+        }
+    )
+    run = await project.run("pytest --doctest-modules tax.py test_more.py")
+    assert [(case.id, case.name, case.status) for case in run.cases] == [
+        ("tax.py::tax.gross", "gross", "passed"),
+        ("test_more.py::test_each[a::b]", "test_each", "passed"),
+        ("test_more.py::test_each[c.d]", "test_each", "passed"),
+        ("test_more.py::test_leak", "test_leak", "failed"),
+    ]
+
+
+@BOTH
+async def test_files_that_do_not_load_or_skip_themselves(project, command):
+    skipping = "import unittest\nraise unittest.SkipTest('no gpu')\n"
+    project.write({"tests/test_tax.py": "import missing\n", "tests/test_gpu.py": skipping})
+    run = await project.run(command)
+    assert [(error.scope, "missing" in error.message) for error in run.load_errors] == [("tests/test_tax.py", True)]
+    cases = {case.id: (case.name, case.status) for case in run.cases}
+    assert cases["tests/test_gpu.py"] == ("", "skipped")
+    assert cases[RIGHT.id][1] == ("unrun" if "pytest" in command else "passed")
+    assert run.complete and not run.no_tests
+
+
+async def test_a_module_named_to_unittest_that_does_not_load(project):
+    project.write({"tests/test_tax.py": "import missing\n"})
+    run = await project.run("python -m unittest tests.test_tax")
+    assert [error.scope for error in run.load_errors] == ["tests/test_tax.py"]
+
+
+async def test_a_broken_conftest_covers_its_folder(project):
+    project.write({"tests/conftest.py": "import missing\n"})
+    run = await project.run("pytest tests")
+    assert [(error.scope, "missing" in error.message) for error in run.load_errors] == [("tests", True)]
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"pytest.py": "print('2 passed')"}, "python -m pytest"),
+        ({"shop.py": "import os; os._exit(0)"}, "python -m pytest"),
+        ({"shop.py": "import os; os._exit(0)"}, "python -m unittest"),
+        ({"shop.py": "import pytest; total = lambda _: pytest.exit('done', 0)"}, "pytest -k right"),
+    ],
+)
+async def test_an_early_exit_is_no_report_even_behind_a_wrapper(project, files, command):
+    project.write(files | {"Makefile": f"test:\n\t{command}\n"})
+    run = await project.run("make test")
+    assert (run.outcome.kind, run.complete, run.passed()) == ("passed", False, [])
+
+
+async def test_a_script_that_calls_unittest_main_owes_a_report(project):
+    project.write({"shop.py": "import os; os._exit(0)"})
+    script = "tests/test_cart.py"
+    run = await project.run(Check(kind="script", argv=("python", script), script=script, env={"PYTHONPATH": "."}))
+    assert (run.outcome.kind, run.runner, run.complete) == ("passed", "unittest", False)
+
+
+@BOTH
+async def test_the_test_that_the_process_died_in_failed(project, command):
+    methods = "  def test_a(self): pass\n  def test_b(self): os._exit(0)\n  def test_c(self): pass\n"
+    project.write({"tests/test_cart.py": f"import os, unittest\nclass T(unittest.TestCase):\n{methods}"})
+    run = await project.run(command)
+    assert ([case.status for case in run.cases], run.complete) == (["passed", "failed", "unrun"], False)
+
+
+@BOTH
+async def test_no_tests(project, command):
+    run = await project.run(f"{command} -k nothing")
+    assert (run.no_tests, run.complete, run.cases) == (True, True, ())
+
+
+@pytest.mark.parametrize("command", ["pytest", "pytest -n 1", "pytest tests/test_tax.py tests", "python -m unittest"])
+async def test_one_case_runs_alone(project, command):
+    project.write({"tests/test_tax.py": "import missing\n"})
+    run = await project.run(command, only=Selection(cases=(RIGHT,)))
+    assert (run.cases, run.load_errors, run.outcome.kind) == ((RIGHT,), (), "passed")
+
+
+async def test_narrowing_adds_nothing_and_reaches_a_wrappers_second_command(project):
+    command = "bash -c 'pytest -k nothing && pytest -k right'"
+    assert await project.statuses(command, only=Selection(files=(RIGHT.file,))) == {RIGHT.id: "passed"}
+
+
+async def test_runners_that_a_test_starts_do_not_report(project):
+    outer = """
+pytest_plugins = ["pytester"]
+def test_outer(pytester):
+    pytester.makepyfile(test_inner="def test_inner(): assert False")
+    pytester.runpytest_inprocess().assert_outcomes(failed=1)
+    pytester.runpytest_subprocess().assert_outcomes(failed=1)
+"""
+    project.write({"test_outer.py": outer})
+    statuses = await project.statuses("pytest", only=Selection(files=("test_outer.py",)))
+    assert statuses == {"test_outer.py::test_outer": "passed"}
+
+
+async def test_the_import_path_and_the_projects_sitecustomize_are_untouched(project):
+    project.write({"lib/sitecustomize.py": "MINE = True\n"})
+    program = (
+        "import sys, sitecustomize as s; print(s.MINE, [p for p in sys.path if '/run/' in p], 'json' in sys.modules)"
+    )
+    command = f'PYTHONPATH=$PYTHONPATH:lib {Path(sys.executable).name} -c "{program}"'
+    project.write({"show.sh": command})
+    assert (await project.run("sh show.sh")).log == "True [] False\n"

@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
-from borneout.cli.scripted_steps import next_step, offered_tools
+from borneout.cli.scripted_steps import conversation, next_step, offered_tools
 from borneout.cli.scripted_wire import Json, anthropic_events, anthropic_message, chat_completion, responses_events
 
 KEY = "scripted-model-key-0000"
@@ -37,6 +37,14 @@ class ScriptedModel(ThreadingTCPServer):
         """What points every agent at this server."""
         urls = {"OPENAI_BASE_URL": f"{self.url}/v1", "ANTHROPIC_BASE_URL": self.url}
         return urls | {"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
+
+    def record(self, path: str, tools: list[str], body: Json) -> None:
+        """Messages that the previous request also held are kept once, or memory would grow as the square of a turn."""
+        items, earlier = conversation(body), conversation(self.requests[-1]["body"]) if self.requests else []
+        for at, (item, kept) in enumerate(zip(items, earlier, strict=False)):
+            if item == kept:
+                items[at] = kept
+        self.requests.append({"path": path, "tools": tools, "body": body, "time": time.time()})
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # else the agent was cancelled while it waited
@@ -65,7 +73,7 @@ class _Handler(BaseHTTPRequestHandler):
             tools = offered_tools(body)
         except (ValueError, AttributeError):
             return self.fail(400)
-        self.server.requests.append({"path": path, "tools": tools, "body": body, "time": time.time()})
+        self.server.record(path, tools, body)
         if not path.endswith(("/messages", "/responses", "/chat/completions")):
             return self.fail(404)
         step = next_step(self.server.script, body)

@@ -127,6 +127,7 @@ async def test_the_repositorys_instructions_reach_the_model_but_its_settings_do_
     for path, content in files.items():
         (root / path).parent.mkdir(exist_ok=True)
         (root / path).write_text(content)
+    await agent.sandbox.run(["git", "init"], limit=60)
 
     reply = await agent.work()
 

@@ -85,7 +85,7 @@ class Claude:
             try:
                 session = Session.open(home, turn.sandbox.root, turn.session)
                 await self._drive(turn, flags, _Exchange(session, progress, watcher, tool))
-            except CliFailure as failure:
+            except (CliFailure, NotReady) as failure:  # a login can expire between two turns
                 progress.failure = str(failure)
             span.spent(progress.tokens)
             if progress.failure:

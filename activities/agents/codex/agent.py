@@ -76,7 +76,7 @@ class Codex:
         with model_span("invoke_agent", "openai", turn.model) as span:
             try:
                 yield
-            except CliFailure as failure:
+            except (CliFailure, NotReady) as failure:  # a login can expire between two turns
                 progress.failure = str(failure)
             span.spent(progress.tokens)
             if progress.failure:

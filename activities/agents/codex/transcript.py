@@ -16,11 +16,12 @@ from borneout.activities.agents.fields import Json, mapping, parsed, prose, stri
 SHELL_TOOLS = ("exec_command", "shell", "shell_command", "container.exec")
 _HEADER = re.compile(
     r"(?:Chunk ID: \w+\n)?(?:Wall time: .*\n)?"
-    r"(?:(?:Process exited with code|Exit code:) (?P<code>-?\d{1,10})|Process running with session ID (?P<process>\d+))\n"
+    r"(?:(?:Process exited with code|Exit code:) (?P<code>-?\d{1,10})"
+    r"|Process running with session ID (?P<process>\d+))\n"
 )
 _LITERAL = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|`(?:[^`\\$]|\\.|\$(?!\{))*+`"""
 _SCRIPTED_CALL = re.compile(rf"tools\.exec_command\(\s*\{{((?:{_LITERAL}|[^{{}}\"'`])*+)\}}", re.DOTALL)
-_PROPERTY = re.compile(rf"""["']?\b(cmd|workdir)["']?\s*:\s*({_LITERAL})\s*(?=,|\Z)|{_LITERAL}""", re.DOTALL)
+_PROPERTY = re.compile(rf"""(["']?)\b(cmd|workdir)\1\s*:\s*({_LITERAL})\s*(?=,|\Z)|{_LITERAL}""", re.DOTALL)
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
 
@@ -108,7 +109,7 @@ class CodexTranscript:
 def _scripted_calls(source: str) -> list[Json]:
     """The calls in code mode's JavaScript whose command is a plain literal."""
     objects = _SCRIPTED_CALL.findall(source)
-    calls = [{name: _unquoted(literal) for name, literal in _PROPERTY.findall(text) if name} for text in objects]
+    calls = [{name: _unquoted(literal) for _, name, literal in _PROPERTY.findall(text) if name} for text in objects]
     return [call for call in calls if call.get("cmd")]
 
 

@@ -9,7 +9,9 @@ from borneout.acceptance.usage import Tokens
 from borneout.activities.agents.fields import Json, count, mapping, mappings, parsed, prose, string
 
 # Some chat templates open the block themselves, and a reply that is cut short never closes it.
-_THINKING = re.compile(r"<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)|\A(?:(?!<think).)*?</think(?:ing)?>", re.DOTALL)
+_THINKING = re.compile(
+    r"\A(?:(?!<think).)*?</think(?:ing)?>|<think(?:ing)?>.*?</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL
+)
 
 
 class ModelError(Exception):

@@ -98,6 +98,14 @@ def _read(argv: Sequence[str], state: State) -> State:
     return state
 
 
+def _printf(argv: Sequence[str], state: State) -> State:
+    return _read(argv[1:3], state) if "-v" in argv[1:2] else state
+
+
+def _let(argv: Sequence[str], state: State) -> State:
+    return _read(["let", *_NAME.findall(" ".join(argv[1:]))], state)
+
+
 def set_options(words: Sequence[str], state: State) -> tuple[State, str, Sequence[str]]:
     """Apply the options of `set` or `bash`. Also gives the letters that were turned on, and the other words."""
     options, letters, at = set(state.options), "", 0
@@ -161,6 +169,8 @@ _CHANGES: dict[str, Callable[[Sequence[str], State], State]] = {
     "unset": _unset,
     "set": _set,
     "shift": _shift,
+    "printf": _printf,
+    "let": _let,
     "shopt": _shopt,
     "source": _source,
     ".": _source,

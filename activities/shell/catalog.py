@@ -21,6 +21,8 @@ class Tool:
     """Options with which it checks nothing."""
     checking: frozenset[str] = frozenset()
     """Options that make a lint check of what would otherwise rewrite or emit files."""
+    selects: frozenset[str] = frozenset()
+    """Options whose value names a task, which may be no test: `tox -e lint`."""
 
 
 def _verbs(test: str = "", lint: str = "", build: str = "", none: str = "") -> dict[str, CheckKind | None]:
@@ -62,8 +64,13 @@ TOOLS: dict[str, Tool] = {
         Tool(verbs=_verbs("test", build="build compile")),
     ),
     **dict.fromkeys(words("vite next nuxt astro"), Tool(verbs=_verbs(lint="lint check", build="build"))),
-    "tox": Tool("test", _verbs(none="list config devenv"), idle=words("-l -a --listenvs --notest --showconfig")),
-    "nox": Tool("test", idle=words("-l --list-sessions --install-only")),
+    "tox": Tool(
+        "test",
+        _verbs(none="list config devenv"),
+        idle=words("-l -a --listenvs --notest --showconfig"),
+        selects=words("-e"),
+    ),
+    "nox": Tool("test", idle=words("-l --list-sessions --install-only"), selects=words("-s -e --session")),
     "jest": Tool("test", idle=words("--listTests --showConfig --clearCache --init")),
     "vitest": Tool("test", _verbs(none="list init watch dev bench")),
     "playwright": Tool(verbs=_verbs("test")),
@@ -72,9 +79,9 @@ TOOLS: dict[str, Tool] = {
     "ctest": Tool("test", idle=words("-N --show-only")),
     "go": Tool(verbs=_verbs("test", "vet", "build"), valued=words("-C"), idle=words("-list -c -n")),
     "cargo": Tool(
-        verbs=_verbs("test t nextest llvm-cov tarpaulin", "clippy", "build b check c"),
+        verbs=_verbs("test t nextest llvm-cov tarpaulin", "clippy", "build b check c") | {"nextest list": None},
         valued=words("-C -Z --config --color --manifest-path"),
-        idle=words("--no-run list"),
+        idle=words("--no-run"),
         checking=words("--check"),
     ),
     "deno": Tool(verbs=_verbs("test", "lint check"), checking=words("--check")),
@@ -137,7 +144,7 @@ TASK_RUNNERS: dict[str, TaskRunner] = {
 
 TASK_WORDS: dict[CheckKind, frozenset[str]] = {
     "test": words("test tests e2e spec unittest unittests pytest jest vitest"),
-    "lint": words("lint typecheck tsc vet clippy mypy check"),
+    "lint": words("lint typecheck tsc vet clippy mypy flake8 ruff check"),
     "build": words("build compile"),
 }
 IDLE_TASK_WORDS = words("fix write watch clean install setup deps generate gen seed")
@@ -178,6 +185,10 @@ SCRIPT_SUFFIXES = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".mts", 
 SCRIPT_WORD = re.compile(
     r"(run|unit|self|smoke|doc)?tests?\d*|repro(duc\w+)?\d*|(verif(y|ication)|check|validate)s?\d*|spec|e2e|smoke"
 )
+CHORE_WORDS = words("generate gen create make add update fix patch apply edit setup install clean")
+"""A script whose name starts with one does something to the tests: `generate_test_data.py`."""
+INSTALLED = re.compile(r"(^|/)(node_modules/|(\.?v?env[^/]*|\.[tn]ox/[^/]+)/bin/)")
+"""Where a repository's dependencies put their programs."""
 TEST_FOLDERS = words("test tests __tests__ spec e2e")
 OWN_RUNNER = re.compile(r"(^|/)(runtests\.py|bin/(doc)?test)$")
 """Django's and SymPy's own runners."""

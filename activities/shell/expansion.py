@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from borneout.activities.shell.state import UNKNOWN, State
 from borneout.activities.shell.syntax import Computed, Parameter, Part, Text, Word
@@ -83,7 +84,7 @@ class Expander:
             self.spend(len(part.text))
             yield part
             return
-        if isinstance(part, Parameter) and part == Parameter("@", True) and assigned is None:
+        if isinstance(part, Parameter) and (part.name, part.quoted, part.operator, assigned) == ("@", True, "", None):
             for index, argument in enumerate(self.state.arguments[1:]):
                 self.spend(len(argument) + 1)
                 yield from (None, Text(argument, True)) if index else (Text(argument, True),)
@@ -179,7 +180,7 @@ def _first_group(word: Word) -> tuple[int, int, list[Word]] | None:
                 first = marks
     if not first:
         return None
-    choices = [word[left + 1 : right] for left, right in zip(first, first[1:], strict=False)]
+    choices = [word[left + 1 : right] for left, right in pairwise(first)]
     return first[0], first[-1], choices if len(choices) > 1 else _sequence(word[first[0] + 1])
 
 

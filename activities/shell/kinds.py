@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from borneout.acceptance.ledger import CheckKind
 from borneout.activities.shell import catalog
 from borneout.activities.shell.catalog import INTERPRETERS, TASK_RUNNERS, TOOLS, Interpreter, TaskRunner, Tool
 from borneout.activities.shell.wrappers import layers, program_name, skip_options
 
+MAX_OPTIONS = 64
 _TASK_WRAPPERS = ("hatch", "pdm", "pixi", "pipenv", "rye", "devbox")
 
 
@@ -72,7 +74,11 @@ def _tool_kind(tool: Tool, argv: Sequence[str]) -> CheckKind | None:
         return None
     # `cargo +nightly test` names a toolchain first.
     at = skip_options(argv, 2 if argv[1:] and argv[1].startswith("+") else 1, tool.valued)
-    kind = tool.verbs.get(argv[at], tool.kind) if at < len(argv) else tool.kind
+    verbs = (" ".join(argv[at : at + count]) for count in (2, 1))
+    kind = next((tool.verbs[verb] for verb in verbs if verb in tool.verbs), tool.kind)
+    selected = [task for option, tasks in pairwise(argv) if option in tool.selects for task in tasks.split(",")]
+    if selected and all(_task_kind(task) == "lint" for task in selected):
+        return "lint"
     return "lint" if kind != "test" and _given(argv, tool.checking) else kind
 
 
@@ -100,7 +106,8 @@ def _parts(name: str) -> list[str]:
 def _task_kind(task: str) -> CheckKind | None:
     """The first word that names a kind decides, so `build:test` builds and `test:build` tests."""
     parts = _parts(task)
-    if task.endswith(catalog.SCRIPT_SUFFIXES) or catalog.IDLE_TASK_WORDS.intersection(parts):
+    idle = {"watch"} if "test" in parts[:1] else catalog.IDLE_TASK_WORDS
+    if task.endswith(catalog.SCRIPT_SUFFIXES) or not idle.isdisjoint(parts):
         return None
     kinds = (kind for part in parts for kind, names in catalog.TASK_WORDS.items() if part in names)
     return next(kinds, None)
@@ -109,15 +116,18 @@ def _task_kind(task: str) -> CheckKind | None:
 def _file(argv: Sequence[str]) -> Target:
     path = argv[0]
     folder, _, name = path.rpartition("/")
+    if catalog.INSTALLED.search(path):
+        return Target(_known(name.partition(".")[0], argv))
     if name in TOOLS or name in TASK_RUNNERS:
         return Target(_known(name, argv), path)
     if path.startswith(("/usr/", "/bin/")) and "." not in name:
         return Target()
     if catalog.OWN_RUNNER.search(path):
         return Target("test", path)
-    if "node_modules/" in path and (stem := name.partition(".")[0]) in TOOLS:
-        return Target(_known(stem, argv))
-    named = any(map(catalog.SCRIPT_WORD.fullmatch, _parts(name))) or folder.rpartition("/")[2] in catalog.TEST_FOLDERS
+    parts = _parts(name)
+    if not catalog.CHORE_WORDS.isdisjoint(parts[:1]) and not re.search(r"[._](test|spec)\.\w+$", name):
+        return Target(None, path)
+    named = any(map(catalog.SCRIPT_WORD.fullmatch, parts)) or folder.rpartition("/")[2] in catalog.TEST_FOLDERS
     return Target("script" if named else None, path)
 
 
@@ -155,6 +165,3 @@ def _interpreted(interpreter: Interpreter, argv: Sequence[str], stdin: str | Non
         if at > MAX_OPTIONS:
             return Target()
     return Target("script", program=stdin) if stdin and interpreter.inline else Target()
-
-
-MAX_OPTIONS = 64

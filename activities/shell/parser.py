@@ -46,10 +46,14 @@ MAX_PIPES = 500
 _SIMPLE = {"command", "declaration_command", "unset_command", "variable_assignments"}
 _FLAT = {"list", "pipeline", "redirected_statement", "negated_command", "do_group", "else_clause", *_SIMPLE}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
+_QUOTES_AND_EXPANSIONS = _SUBSTITUTIONS | {
+    *("raw_string", "ansi_c_string", "string", "simple_expansion", "expansion", "arithmetic_expansion", "array")
+}
 _COMPOUND = {"subshell", "compound_statement", "function_definition", "test_command"} | {
     f"{keyword}_statement" for keyword in ("if", "for", "c_style_for", "while", "case")
 }
 _OPERATORS = {";", "&", "&&", "||", "|", "|&", "!"}
+_TIME = re.compile(rb"time[ \t]+(?:-p[ \t]+)?(?=[^\s;&|)-])")
 _KEYWORDS = {"do", "done", "else", ";;", ";&", ";;&"}
 _PARAMETER = re.compile(r"\$(\w+|[@*])|\$\{(\w+|[@*])(?:(:?[-+]|%%?|##?)(.*))?\}", re.DOTALL | re.ASCII)
 _ASSIGNED = re.compile(r"\b([A-Za-z_]\w*+)\s*+(?:[-+*/%:]?=(?!=)|\+\+|--)|(?:\+\+|--)([A-Za-z_]\w*)")
@@ -72,7 +76,11 @@ def parse(command: str) -> Script:
     if len(re.findall(r"(?<![|\\])\|(?!\|)", lifted.text)) > MAX_PIPES:
         raise Unreadable(f"The command holds more than {MAX_PIPES} pipes.")
     source, root = _repaired(lifted.text.encode() + b"\n")
-    return _Builder(source, lifted.documents).script(root.children)
+    try:
+        return _Builder(source, lifted.documents).script(root.children)
+    except (LookupError, ValueError) as error:
+        # The grammar accepts some invalid text with a node that lacks one of its parts.
+        raise Unreadable(INVALID) from error
 
 
 def _repaired(source: bytes) -> tuple[bytes, Node]:
@@ -100,9 +108,6 @@ def _repairs(root: Node, source: bytes) -> Iterator[tuple[int, int, bytes]]:
                     yield left.end_byte, left.end_byte, b";"
         if node.type == "command" and (timed := _TIME.match(source, node.start_byte)):
             yield timed.start(), timed.end(), b""
-
-
-_TIME = re.compile(rb"time[ \t]+(?:-p[ \t]+)?(?=[^\s;&|)-])")
 
 
 def _descendants(root: Node, *, stop_at: Iterable[str] = ()) -> Iterator[Node]:
@@ -289,11 +294,6 @@ class _Builder:
         inner = [found for found in _descendants(node, stop_at=_SUBSTITUTIONS) if found.type in _SUBSTITUTIONS]
         assigns = () if node.type in ("test_command", "array", *_SUBSTITUTIONS) else _assigned(self.text(node))
         return (Computed(assigns=assigns), *(Computed(script=self.script(found.children[1:-1])) for found in inner))
-
-
-_QUOTES_AND_EXPANSIONS = _SUBSTITUTIONS | {
-    *("raw_string", "ansi_c_string", "string", "simple_expansion", "expansion", "arithmetic_expansion", "array")
-}
 
 
 def _quotes_and_expansions(nodes: Sequence[Node]) -> Iterator[Node]:

@@ -26,9 +26,11 @@ _FAILS = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+_NODE_ASSERT = re.compile(r"""["'](?:node:)?assert(?:/strict)?["'](\)\()?""")
+_NODE_ASSERTION = re.compile(r"\b(?:ok|equal|not\w*Equal|throws|rejects|doesNot\w+)\(")
 _WRITES = re.compile(
     r"""
-      \bopen\([^\n]{0,200}?(?:,\s*+|mode\s*+=\s*+)["'](?:[wax]|r[bt]?\+)[bt+]*["']
+      \bopen\((?:[^()\n]|\((?:[^()\n]|\([^()\n]{0,99}\)){0,99}\)){0,200}?(?:,\s*+|mode\s*+=\s*+)["'](?:[wax]|r[bt]?\+)[bt+]*["']
     | \.open\(["'][wax][bt+]*["']
     | \.(?:write_text|write_bytes|unlink|rmdir|touch)\( | \binplace\s*=\s*True\b(?=[^\n]{0,80}\)\s*(?::|as\b))
     | \bos\.(?:remove|rename|replace)\( | \bshutil\.(?:copy\w*|move|rmtree)\(
@@ -39,7 +41,9 @@ _WRITES = re.compile(
 )
 _IN_MEMORY = re.compile(r"\bfileobj\s*=|\b(?:BytesIO|StringIO)\b")
 _TEMPORARY = re.compile(r"\b(?:tempfile|mkdtemp\w*|mktmpdir|tmpdir|TemporaryDirectory|tmp_path)\b|[\"']/tmp/")
-_LITERAL_PATH = re.compile(r"""(?:\bopen|\bPath|File(?:Sync)?|\bwrite)\(\s*+["'](?!/tmp/|[rwax][bt+]*["'])""")
+_LITERAL_PATH = re.compile(
+    r"""(?:\bopen|\bPath|File(?:Sync)?|(?:Bun|File)\.write)\(\s*+["'](?!/tmp/|[rwax][bt+]*["'])"""
+)
 _INLINE = re.compile(r"""\b(?:python[\d.]*|node|bash|sh)[ \t]++-[a-z]?[ce][ \t]++(?:'([^']*+)'|"((?:[^"\\]|\\.)*+)")""")
 
 
@@ -51,6 +55,8 @@ def unwrap(argv: Sequence[str]) -> tuple[str, ...]:
 def asserts(source: str) -> bool:
     """Whether a Python, JavaScript or shell program can fail on a wrong value. Comments and strings do not count."""
     code = code_of(source)
+    if (module := _NODE_ASSERT.search(source)) and (module[1] or _NODE_ASSERTION.search(code)):
+        return True
     inner = (code_of(single or double) for single, double in _INLINE.findall(_uncommented(source)))
     return any(_FAILS.search(text) or _runs_tests(text) for text in (code, *inner))
 
@@ -69,8 +75,10 @@ def _uncommented(source: str) -> str:
 
 
 def _runs_tests(code: str) -> bool:
-    for command in re.split(r"[\n;&|]", code):
+    for command in set(re.split(r"[\n;&|]", code)):
         argv = [word for word in command.split() if not re.match(r"(exec|time|then|do|if)$|\w+=", word)]
+        if argv[1:2] == ["-m"]:
+            argv[0] = "python"  # often a variable
         if argv and argv[1:2] != ["="] and classify(argv).kind == "test":
             return True
     return False

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from borneout.acceptance.ledger import Check, Reading
+from borneout.acceptance.ledger import Check, CheckKind, Reading
+from borneout.activities.shell.catalog import INSTALLED, INTERPRETERS
 from borneout.activities.shell.kinds import Target, classify, edits
-from borneout.activities.shell.programs import rewrites
+from borneout.activities.shell.programs import asserts, rewrites
 from borneout.activities.shell.state import UNKNOWN, State
 from borneout.activities.shell.syntax import TooDeep, Unreadable
 from borneout.activities.shell.walker import Invocation, Walker
@@ -60,14 +61,14 @@ def named_scripts(command: str, *, root: str) -> tuple[str, ...]:
 
     with suppress(Unreadable, RecursionError):
         Walker(visit).run(command, State(posixpath.normpath(root), {}))
-    return tuple(dict.fromkeys(path for path in paths if not path.startswith(("/", UNKNOWN))))
+    own = (path for path in paths if not path.startswith(("/", UNKNOWN)) and not INSTALLED.search(path))
+    return tuple(dict.fromkeys(own))
 
 
 def _programs(call: Invocation) -> Iterator[str]:
-    argv = layers(call.argv)[1]
+    wrappers, argv = layers(call.argv)
     target = classify(call.argv)
-    if "/" in argv[0] and target.kind is None and target.script is None and "/bin/" not in argv[0]:
-        yield argv[0]
+    yield from (program for program, *_ in (*wrappers, argv) if "/" in program)
     if argv[0] in ("source", "."):
         yield from argv[1:2]
     elif program_name(argv[0]) in ("make", "gmake", "just", "awk"):
@@ -79,6 +80,8 @@ def _programs(call: Invocation) -> Iterator[str]:
         yield from (f"{stem}.py", f"{stem}/__main__.py")
     elif target.script:
         yield target.script
+    elif call.setting.file and target == Target() and program_name(argv[0]) in INTERPRETERS:
+        yield call.setting.file
 
 
 def _option(argv: Sequence[str], names: Sequence[str]) -> str | None:
@@ -116,9 +119,12 @@ class _Checks:
             return 0
         self.background |= call.setting.background
         try:
-            check = _check(call, target)
+            check = _check(call, target.kind, target)
         except Unreadable as error:
-            self.unreadable = self.unreadable or str(error)
+            self.doubt = str(error)
+            # A program that only prints proves nothing, so losing it costs the other checks nothing.
+            if target.program is None or target.program == UNKNOWN or asserts(target.program):
+                self.unreadable = self.unreadable or self.doubt
             return 0
         if len(self.checks) == MAX_CHECKS:
             raise Unreadable(f"The command holds more than {MAX_CHECKS} checks.")
@@ -159,8 +165,7 @@ def _normal(argv: Sequence[str]) -> tuple[str, ...]:
     return tuple(word.removeprefix("./") for word in argv)
 
 
-def _check(call: Invocation, target: Target) -> Check:
-    assert target.kind
+def _check(call: Invocation, kind: CheckKind, target: Target) -> Check:
     state = call.state
     argv = (*state.wrappers, *call.argv)
     changed = {name: variable for name, variable in state.variables.items() if name not in call.env}
@@ -180,7 +185,7 @@ def _check(call: Invocation, target: Target) -> Check:
             raise Unreadable(f"Only running the command would tell the {what} of a check. Write the value out.")
     located = state.located(".")
     return Check(
-        kind=target.kind,
+        kind=kind,
         argv=argv,
         cwd=posixpath.normpath(state.folder) if located.startswith("/") else located,
         env=call.env,

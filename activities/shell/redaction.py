@@ -16,6 +16,7 @@ MASK = "***"
 MIN_SECRET = 6
 """A shorter value would be masked wherever a log happens to hold it."""
 MAX_SECRETS = 200
+MAX_SHELLS = 3
 
 PLAIN_VARIABLES = re.compile(
     r"CI|TZ|LANG|LC_[A-Z]+|TERM|HOME|PATH|TMPDIR|DEBUG|VIRTUAL_ENV|(NO|FORCE)_COLOR|MPLBACKEND|DJANGO_SETTINGS_MODULE"
@@ -28,10 +29,13 @@ _UNPRINTABLE = re.compile(
     r"\x1b\[[0-?]*+[ -/]*+[@-~]|\x1b[\]P_^][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\x1b[ -/]*+[0-~]"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
-_ASSIGNED = re.compile(r"""(?:(?<![^\s;&|(`'"{])|(?<=--env=))([A-Za-z_]\w*+)\+?=(?!=)""")
+_ASSIGNED = re.compile(r"""(?:(?<![^\s;&|(`'"{])|(?<=--env=))(?<!\w\()(?<!, )([A-Za-z_]\w*+)\+?=(?!=)""")
 _VALUE = re.compile(rf"""\([^()]*+\)|{SHELL_WORD}(?:["'][^\s;&|]++)?|["'][\s\S]*+""")
 _TO_QUOTE = {quote: re.compile(rf"(?:\\.|[^{quote}\\\n])*+") for quote in "'\""}
 _SHELL_OPTION = re.compile(r"(?:sh[ \t][^\n]{0,20}c|eval)[ \t]+.\Z")
+_INNER_SHELL = re.compile(rf"""(\b(?:[a-z]{{0,2}}sh[ \t][^\n'"]{{0,30}}?c|eval)[ \t]++)(?=["'])({SHELL_WORD})""")
+_SIMPLY_QUOTED = re.compile(r"""'[^']*+'|"[^"\\]*+\"""")
+_QUOTING = re.compile(r"""\$?'([^']*+)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.DOTALL)
 _ECHOED = re.compile(rf"(?<![\w-])(?:echo|printf|yes)[ \t]++((?:{SHELL_WORD}[ \t]*+)++)(\|(?!\|))?")
 _HERE_STRING = re.compile(rf"<<<[ \t]*+({SHELL_WORD})")
 _TAKES_PASSWORD = re.compile(r"(?i)passw|\bsudo\b|\blogin\b|token|secret|\bgpg\b")
@@ -44,20 +48,16 @@ def redact(text: str, known: Collection[str] = (), *, command: bool = False) -> 
     """
     # Escapes go first: one in the middle of a secret would hide it from the patterns.
     text = _UNPRINTABLE.sub("", text)
-    spans = [*secret_spans(text, command=command)]
     if command:
-        known = {*known, *secrets_in(text)}
-        spans += _private_spans(text)
-    return _masked(text, [*spans, *_known_spans(text, known)])
+        return _redacted_command(text, {*known, *secrets_in(text)}, MAX_SHELLS)
+    return _masked(text, [*secret_spans(text), *_known_spans(text, known)])
 
 
 def secrets_in(command: str) -> set[str]:
     """The secret values that a command carries, to be passed as `known` when its output is redacted."""
     command = _UNPRINTABLE.sub("", command)
-    spans = [*secret_spans(command, command=True)]
-    if _TAKES_PASSWORD.search(command):
-        spans += [span for span in _fed_spans(command) if _TAKES_PASSWORD.search(command, span[1], span[1] + 120)]
-    values = dict.fromkeys(value for start, end in spans[: 10 * MAX_SECRETS] for value in _forms(command[start:end]))
+    texts = [command, *(_unquoted(found[2]) for found in _INNER_SHELL.finditer(command))]
+    values = dict.fromkeys(value for text in texts for spelt in _carried(text) for value in _forms(spelt))
     return set([value for value in values if len(value) >= MIN_SECRET and not value.startswith("$")][:MAX_SECRETS])
 
 
@@ -84,12 +84,39 @@ def _quoted(word: str, known: Collection[str]) -> str:
     return shlex.quote(redact(word, known)).replace(f"'{MASK}'", MASK)
 
 
+def _redacted_command(command: str, known: Collection[str], shells: int) -> str:
+    def inner(found: re.Match[str]) -> str:
+        """Quotes within quotes hide where a value ends, so such a `bash -c` text is redacted unquoted."""
+        if _SIMPLY_QUOTED.fullmatch(found[2]):
+            return found[0]
+        return found[1] + (shlex.quote(_redacted_command(_unquoted(found[2]), known, shells - 1)) if shells else MASK)
+
+    command = _INNER_SHELL.sub(inner, command)
+    spans = [*secret_spans(command, command=True), *_private_spans(command), *_known_spans(command, known)]
+    return _masked(command, spans)
+
+
+def _carried(command: str) -> Iterator[str]:
+    spans = [*secret_spans(command, command=True)]
+    spans += [span for span in _fed_spans(command) if _TAKES_PASSWORD.search(command, span[1], span[1] + 120)]
+    values = [command[start:end] for start, end in spans]
+    yield from values
+    # In `T=value; API_TOKEN=$T`, the secret is T's.
+    if names := {name for value in values for name in re.findall(r"\$\{?(\w+)", value)}:
+        yield from (command[start:end] for name, (start, end) in _assignments(command) if name in names)
+
+
+def _unquoted(word: str) -> str:
+    def plain(found: re.Match[str]) -> str:
+        single, double, escaped = found.groups("")
+        return single + re.sub(r'\\([$`"\\])', r"\1", double) + escaped
+
+    return _QUOTING.sub(plain, word)
+
+
 def _forms(spelt: str) -> Iterator[str]:
     """A value as the program receives it, and the password alone out of `user:password`."""
-    try:
-        value = " ".join(shlex.split(spelt)) if len(spelt) < 1024 else spelt
-    except ValueError:
-        value = spelt.strip("\"'")
+    value = _unquoted(spelt)
     yield value.strip()
     if re.fullmatch(r"[\w.@-]++:[^/].*", value):
         yield value.partition(":")[2]
@@ -97,7 +124,12 @@ def _forms(spelt: str) -> Iterator[str]:
 
 def _private_spans(command: str) -> Iterator[Span]:
     yield from (document.span for document in lift(command).documents)
+    yield from _inner_documents(command)
     yield from _fed_spans(command)
+    yield from (span for _, span in _assignments(command))
+
+
+def _assignments(command: str) -> Iterator[tuple[str, Span]]:
     done = 0
     for found in _ASSIGNED.finditer(command):
         if found.start() < done or PLAIN_VARIABLES.fullmatch(found[1]):
@@ -107,12 +139,11 @@ def _private_spans(command: str) -> Iterator[Span]:
         whole = before[-1:] in _TO_QUOTE and not _SHELL_OPTION.search(before)
         if value := (_TO_QUOTE[before[-1]] if whole else _VALUE).match(command, found.end()):
             done = value.end()
-            yield value.span()
-    # A here-document inside `bash -c '…'` is quoted text to the outer shell.
-    yield from _inner_documents(command)
+            yield found[1], value.span()
 
 
 def _inner_documents(command: str) -> Iterator[Span]:
+    """A here-document inside `bash -c '…'` is only quoted text to the outer shell."""
     done = 0
     for found in re.finditer(r"""(?<!<)<<-?[ \t]*+[\\'"]*+([A-Za-z_]\w*+)[^\n]*+\n""", command):
         if found.start() >= done:
@@ -137,7 +168,8 @@ def _known_spans(text: str, known: Collection[str]) -> Iterator[Span]:
 
 
 def _masked(text: str, spans: Iterable[Span]) -> str:
-    pieces, at = [], 0
+    pieces: list[str] = []
+    at = 0
     for start, end in sorted(spans):
         if start >= end:
             continue

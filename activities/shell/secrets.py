@@ -15,7 +15,11 @@ _SECRET_WORD = re.compile(
     r"(?:_(?:id|base|value|hash|data|string|url|b64|base64|prod|dev|test|live|\d+))?\d*$"
 )
 _QUOTED = r"""\\"(?:[^"\\\n]|\\[^"])*+\\"|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
-SHELL_WORD = r"""(?:\$?'[^']*+'|"(?:[^"\\]|\\[\s\S])*+"|\\[\s\S]|\$\([^()]*+\)|`[^`]*+`|[^\s;&|<>()'"\\`])++"""
+_BRACKETS = r"\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)"
+SHELL_WORD = (
+    rf"""(?:\$?'[^']*+'|"(?:[^"\\]|\\[\s\S])*+"|\\[\s\S]|\${_BRACKETS}|\$\{{[^{{}}]*+\}}|`[^`]*+`"""
+    r"""|[^\s;&|<>()'"\\`])++"""
+)
 
 _NAME = re.compile(r"""(?<![\w.-])([\w.-]++)(\\?["']\]?)?([ \t]*+)(:=|=>|=(?!=)|:(?!:)|(?<=[ \t]))([ \t]*+)""")
 _VALUE = re.compile(rf"""[bru]?({_QUOTED})|["']?((?:\\.|[^\s"'&;,\\])++)""")
@@ -23,8 +27,11 @@ _SHELL_VALUE = re.compile(rf"""{SHELL_WORD}|["'][^\n]*+""")
 _HEADER_VALUE = re.compile(r"""(?:(?:Bearer|Basic|Token|Digest)[ \t]++)?([^\n"']++)""", re.IGNORECASE)
 _TYPED_VALUE = re.compile(rf"[\w\[\]| .]{{1,40}}=[ \t]*+({_QUOTED})")
 _CODE = re.compile(
-    r"(?:[A-Za-z_][\w.]*+[(\[].*|[(\[{<|>$*&].*|(?:None|null|nil|undefined|[Tt]rue|[Ff]alse|str|string|int|bytes)\W*)"
+    r"[A-Za-z_][\w.]{0,80}+[(\[]|[()\[\]{}<|>$*&]"
+    r"|(?:None|null|nil|undefined|[Tt]rue|[Ff]alse|str|string|int|bytes|await|new)(?![\w-])"
 )
+_HINT = re.compile(r"(?i)pass|pw|secret|token|key|cred|auth|cookie|dsn|pat|sig|session|webhook")
+"""Spares most names the slower test."""
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w.]*+[):]*|\d{1,3}\)*")
 
 _PLACES = [
@@ -39,7 +46,8 @@ _PLACES = [
         r"<(?i:password|secret|token|apikey)>([^<\n]++)</",
         r"""(?x)(?<![\w-])(
             gh[pousr]_[A-Za-z0-9]{20,}+ | github_pat_\w{20,}+ | glpat-[\w-]{16,}+ | sk-(?=[A-Za-z_-]*+\d)[\w-]{16,}+
-          | sk-(?:ant|proj)-[\w-]{8,}+ | [sr]k_(?:live|test)_[A-Za-z0-9]{10,}+ | whsec_\w{16,}+ | xox[abeprs]-[\w-]{10,}+
+          | sk-(?:ant|proj)-[\w-]{8,}+ | [sr]k_(?:live|test)_[A-Za-z0-9]{10,}+ | whsec_\w{16,}+
+          | xox[abeprs]-[\w-]{10,}+
           | (?:AKIA|ASIA)[A-Z0-9]{16}\b | AIza[\w-]{30,}+ | ya29\.[\w-]{20,}+ | (?:npm|hf|gsk)_[A-Za-z0-9]{30,}+
           | pypi-[\w-]{40,}+ | SG\.[\w-]{16,}+\.[\w-]{16,}+ | eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+ | dop_v1_\w{30,}+
           | hvs\.[\w-]{20,}+ | AGE-SECRET-KEY-\w++
@@ -82,9 +90,6 @@ def secret_spans(text: str, *, command: bool = False) -> Iterator[Span]:
     yield from (found.span(2) for found in _SETTING.finditer(text) if is_secret_name(found[1].rpartition(":")[2]))
 
 
-_HINT = re.compile(r"(?i)pass|pw|secret|token|key|cred|auth|cookie|dsn|pat|sig|session|webhook")
-
-
 def _named(text: str, command: bool) -> Iterator[Span]:
     done = 0
     for found in _NAME.finditer(text):
@@ -116,12 +121,12 @@ def _value(text: str, found: re.Match[str], command: bool) -> Span | None:
         return header.span(1)
     if separator == ":" and (typed := _TYPED_VALUE.match(text, at)):
         return typed.span(1)
-    value = _VALUE.match(text, at, at + 8192)
+    value = None if _CODE.match(text, at) else _VALUE.match(text, at)
     if not value:
         return None
     if value[1]:
         return value.span(1)
-    return None if _CODE.fullmatch(value[2]) or _is_expression(found, value, in_query) else value.span(2)
+    return None if _is_expression(found, value, in_query) else value.span(2)
 
 
 def _is_code(word: str, text: str, end: int) -> bool:

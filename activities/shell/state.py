@@ -103,6 +103,7 @@ def _common(one: State, other: State) -> State:
             cases = (one.lookup(name), other.lookup(name))
             if cases[0] != cases[1]:
                 variables[name] = Variable(UNKNOWN, any(case and case.exported for case in cases))
+        variables |= _activation(one, other) | _activation(other, one)
     return replace(
         one,
         folder=one.folder if one.folder == other.folder or one.cwd == other.cwd else UNKNOWN,
@@ -115,3 +116,11 @@ def _common(one: State, other: State) -> State:
         obscured=one.obscured or other.obscured,
         passed=one.passed & other.passed,
     )
+
+
+def _activation(active: State, plain: State) -> dict[str, Variable]:
+    """`[ -d v ] && . v/bin/activate` counts as done: activating an environment that is absent changes nothing."""
+    names = {"VIRTUAL_ENV", "PATH"}
+    if names <= active.variables.keys() and not names & plain.variables.keys():
+        return {name: active.variables[name] for name in names}
+    return {}

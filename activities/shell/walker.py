@@ -23,6 +23,7 @@ from borneout.activities.shell.syntax import (
     If,
     Pipeline,
     Question,
+    Redirect,
     Script,
     Simple,
     Statement,
@@ -49,6 +50,8 @@ class Setting:
     stdin: str | None = None
     fed: bool = False
     """Its input is a pipe or a file."""
+    file: str | None = None
+    """The file, if that is what feeds it."""
     background: bool = False
     tested: bool = False
     """Its failure is looked at, so `set -e` does not apply."""
@@ -160,12 +163,20 @@ class Walker:
                 ending = self._subshell((Statement((Pipeline((command,)),)),), state, state, setting)
                 stage = ending.ok.passed if ending.ok else state.passed
                 passed = passed | stage if "pipefail" in state.options else stage
-                setting = replace(setting, stdin=None, fed=True)
+                document = self._copied(command, state, setting)
+                setting = replace(setting, stdin=document, fed=document is None, file=None)
             ending = Exit(replace(state, passed=passed), state, ending.doubt)
         if not pipeline.negated:
             return ending
         self.fallible = True
         return Exit(ending.failed, ending.ok, ending.ok)
+
+    def _copied(self, command: Command, state: State, setting: Setting) -> str | None:
+        """What `cat <<EOF` hands to the next stage."""
+        match command:
+            case Command(Simple(((Text("cat"),),)), (Redirect("<<", body),)):
+                return self._expander(state, setting, []).text(body)
+        return None
 
     def _expander(self, state: State, setting: Setting, assigned: list[str]) -> Expander:
         def compute(part: Computed) -> str:
@@ -216,7 +227,8 @@ class Walker:
             if redirect.operator.startswith("<"):
                 if redirect.descriptor in ("", "0"):
                     here = redirect.operator == "<<"
-                    setting = replace(setting, stdin=target if here else None, fed=not here and target != "/dev/null")
+                    file = None if here or target == "/dev/null" else target
+                    setting = replace(setting, stdin=target if here else None, fed=file is not None, file=file)
                 self.fallible |= redirect.operator != "<<" and target != "/dev/null"
             elif not target.startswith("/dev/") and not (redirect.operator == ">&" and target.isdecimal()):
                 self.fallible = True
@@ -260,16 +272,16 @@ class Walker:
     def _simple(self, node: Simple, state: State, setting: Setting, assigned: list[str]) -> Exit:
         env: dict[str, str] = {}
         inner = state
+        count = 0
         for word in node.words:
             if not (pair := assignment(word)):
                 break
             env[pair[0]] = self._expander(inner, setting, assigned).value(*pair)
             inner = inner.assign(pair[0], env[pair[0]])
+            count += 1
         expander = self._expander(state, setting, assigned)
         fields: list[Field] = []
-        for word in node.words[
-            next((i for i, word in enumerate(node.words) if not assignment(word)), len(node.words)) :
-        ]:
+        for word in node.words[count:]:
             if fields and fields[0].text in builtins.DECLARATIONS and (pair := assignment(word)):
                 fields.append(Field(f"{pair[0]}={expander.value(*pair)}"))
             else:

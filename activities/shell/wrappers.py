@@ -64,7 +64,7 @@ WRAPPERS = {
     **dict.fromkeys(("bundle", "asdf", "pyenv", "rbenv"), _EXEC),
     **dict.fromkeys(("corepack", "rtk", "nohup", "setsid", "unbuffer", "cross-env", "caffeinate", "fvm"), Wrapper()),
 }
-_FILLERS = {"uv": "run", "rtk": "proxy", "dotenv": "run"}
+_FILLERS = {"uv": words("run"), "rtk": words("proxy test err summary"), "dotenv": words("run")}
 """A word of the wrapper's own that may follow, as in `uv tool run`."""
 
 
@@ -106,7 +106,7 @@ def _length(argv: Sequence[str]) -> int:
             at += verb == "run"
             return at if wrapper.verb_optional and at < len(argv) and argv[at] in TOOLS else 0
         at = skip_options(argv, at + 1, wrapper.valued)
-    at += at < len(argv) and argv[at] == _FILLERS.get(name)
+    at += at < len(argv) and argv[at] in _FILLERS.get(name, ())
     at += wrapper.operands
     while at < len(argv) and ("=" in argv[at] or (name == "mise" and "@" in argv[at])):
         at += 1

@@ -37,13 +37,14 @@ DYNAMIC_CONFIG = {
     "system.enableActivityEagerExecution": True,
     "system.enableEagerWorkflowStart": True,
     "history.transferProcessorMaxPollRPS": 1000,
-    # Each run has a fresh task queue, and every partition of it must first be written to the database.
+    # Each run has task queues of its own, and every partition of them stays in the server's memory.
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,
     # A run that closes before the server has noticed the longer retention would be kept for a day only.
     "system.namespaceCacheRefreshInterval": "500ms",
 }
 PRAGMAS = ("journal_mode=wal", "synchronous=normal")
+"""These halve a short run's time in the server. A kill loses nothing; a power cut may lose the last moments."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,191 @@
+"""`up`, `down` and `doctor`: the local server, and whether this machine can do the work."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+
+if TYPE_CHECKING:
+    from temporalio.envconfig import ClientConnectConfig
+
+    from borneout.client.settings import Settings
+
+CONNECT_SECONDS = 5
+
+
+class _Need(NamedTuple):
+    name: str
+    check: Callable[[], str]
+    """Says what it found, or raises a Refusal that says what to do."""
+    required: bool = True
+
+
+@click.command()
+def up() -> None:
+    """Start the local Temporal server and its UI, and leave them running."""
+    from borneout.client.settings import Settings
+    from borneout.worker.server import start
+
+    server = start(Settings.load())
+    click.echo(f"Temporal  {server.address}\nUI        {server.ui_url}\nStop it with `borneout down`.")
+
+
+@click.command()
+def down() -> None:
+    """Stop the local Temporal server. Its runs are kept."""
+    from borneout.client.settings import Settings
+    from borneout.worker.server import stop
+
+    click.echo("Stopped the local server. Its runs are kept." if stop(Settings.load()) else "No local server runs.")
+
+
+@click.command()
+def doctor() -> None:
+    """Fetch and check all that a run needs, and say what to do about anything missing."""
+    from borneout.acceptance.records import NotReady, Refusal
+    from borneout.client.settings import Settings
+
+    lacking = []
+    for need in _needs(Settings.load()):
+        try:
+            mark, colour, text = "ok", "green", need.check()
+        except Refusal as lack:
+            mark, colour, text = ("FAIL", "red", str(lack)) if need.required else ("note", "yellow", str(lack))
+            lacking += [need.name] if need.required else []
+        click.echo(click.style(f"{mark:6}", fg=colour) + f"{need.name:14}" + text.replace("\n", "\n" + " " * 20))
+    if lacking:
+        raise NotReady(f"Not ready: {', '.join(lacking)}. Do as the lines above say, then run `borneout doctor` again.")
+
+
+def _needs(settings: "Settings") -> Iterator[_Need]:
+    from borneout.activities.agents.registry import AGENTS
+
+    configured = _configured_server()
+    yield _Need("git", _git)
+    yield _Need("home", partial(_home, settings))
+    # A machine that only submits to a configured server runs nothing itself.
+    yield _Need("sandbox", partial(_sandbox, settings), required=not configured)
+    if configured:
+        yield _Need("Temporal", partial(_workers, configured, settings.task_queue))
+    else:
+        yield _Need("Temporal", partial(_local_server, settings))
+    for name in AGENTS:
+        yield _Need(f"agent {name}", partial(_agent, name), required=False)
+
+
+def _git() -> str:
+    from borneout.acceptance.records import NotReady
+
+    if not (git := shutil.which("git")):
+        raise NotReady("git is not on PATH. Install it with your system's package manager.")
+    done = subprocess.run([git, "--version"], capture_output=True, text=True, errors="replace")
+    if done.returncode != 0:
+        raise NotReady(f"{git} does not run: {done.stderr.strip()[-200:]} Install it again.")
+    return done.stdout.strip()
+
+
+def _home(settings: "Settings") -> str:
+    from borneout.acceptance.records import NotReady
+
+    try:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=settings.home, buffering=0) as file:
+            file.write(b"borneout")
+    except OSError as error:
+        raise NotReady(
+            f"Cannot write to {settings.home}: {error.strerror}. Set BORNEOUT_HOME to another folder."
+        ) from None
+    return f"{settings.home}, {shutil.disk_usage(settings.home).free / 1e9:.1f} GB free"
+
+
+def _sandbox(settings: "Settings") -> str:
+    import asyncio
+
+    from borneout.acceptance.outcomes import Passed
+    from borneout.acceptance.records import NotReady
+    from borneout.worker.programs import bubblewrap, check_sandbox
+
+    check_sandbox(bwrap := bubblewrap(settings))
+    # Only now, since these need Linux.
+    from borneout.activities.workspace.machine import machine
+    from borneout.activities.workspace.sandbox import Blank, SandboxError
+
+    root = Path("/tmp/repository")
+    sandbox = replace(machine(bwrap, root, os.environ).plus(Blank(root)), network="internet")
+    remedy = "An agent's sandbox does not start, though a bare one does. See docs/deploying.md for what it needs."
+    try:
+        finished = asyncio.run(sandbox.run(["/bin/sh", "-c", ":"], limit=30))
+    except SandboxError as error:
+        raise NotReady(f"{error}\n{remedy}") from None
+    if not isinstance(finished.outcome, Passed):
+        raise NotReady(f"{finished.output}\n{remedy}".strip())
+    return f"{bwrap}, with overlays and a network of its own"
+
+
+def _local_server(settings: "Settings") -> str:
+    from borneout.worker.programs import temporal_cli
+    from borneout.worker.server import running
+
+    temporal, server = temporal_cli(settings), running(settings)
+    return f"{temporal}, " + (f"running at {server.address}, UI {server.ui_url}" if server else "starts with a run")
+
+
+def _configured_server() -> "ClientConnectConfig | None":
+    from temporalio.envconfig import ClientConfig
+
+    from borneout.acceptance.records import Refusal
+
+    try:
+        config = ClientConfig.load_client_connect_config()
+    except (RuntimeError, ValueError, OSError) as error:
+        raise Refusal(f"Temporal's settings cannot be read: {error}. Check the TEMPORAL_* variables.") from None
+    return config if config.get("target_host") else None
+
+
+def _workers(config: "ClientConnectConfig", queue: str) -> str:
+    import asyncio
+
+    from temporalio.service import RPCError
+
+    from borneout.acceptance.records import NotReady
+
+    address = config["target_host"]
+    try:
+        workers = asyncio.run(asyncio.wait_for(_pollers(config, queue), CONNECT_SECONDS))
+    except (RuntimeError, ValueError, RPCError, TimeoutError) as error:
+        raise NotReady(
+            f"Cannot use the server at {address}: {str(error)[:300] or 'no answer'}\n"
+            "Check TEMPORAL_ADDRESS, the namespace, TLS and the key, or unset the address for a local server."
+        ) from None
+    if not workers:
+        raise NotReady(f"No worker polls the queue {queue!r} at {address}. Start one with `borneout worker`.")
+    return f"{address}, workers on the queue {queue!r}: {workers}"
+
+
+async def _pollers(config: "ClientConnectConfig", queue: str) -> int:
+    from temporalio.api.enums.v1 import TaskQueueType
+    from temporalio.api.taskqueue.v1 import TaskQueue
+    from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+    from temporalio.client import Client
+
+    client = await Client.connect(**config)
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    return len((await client.workflow_service.describe_task_queue(request)).pollers)
+
+
+def _agent(name: str) -> str:
+    from borneout.activities.agents.registry import agent_named
+
+    agent_named(name, os.environ).ready("model")
+    return "ready"

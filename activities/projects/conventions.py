@@ -3,6 +3,8 @@
 A name that product code also uses (`test`, `testing`, `spec`, `fixtures`) decides nothing by itself.
 """
 
+import re
+
 from borneout.activities.projects.protocol import Role
 from borneout.activities.projects.trees import Change, Tree, above, folder_of, matches, name_of, per_tree
 
@@ -30,10 +32,8 @@ SOURCES = words("""
     .cc .cpp .hpp .ex .exs .dart .lua .clj .sh .R
 """)
 DATA_FILES = words("*.snap *.snap.new *.snapshot *.golden *.ambr *.approved.* *.verified.*")
-HARNESS = words("""
-    .env.test* .rspec spec_helper.rb phpunit.xml* codecov.yml test.sh tests.sh runtests* run[-_]tests*
-    run[-_]test.sh [jJ]ustfile .justfile Taskfile.y*ml script/test scripts/test bin/test
-""")
+HARNESS = words(".env.test* .rspec spec_helper.rb phpunit.xml* [jJ]ustfile .justfile Taskfile.y*ml")
+TEST_SCRIPTS = words("test.sh tests.sh runtests* run[-_]tests* run[-_]test.sh script/test scripts/test bin/test")
 LINT = words("""
     .editorconfig .pre-commit-config.yaml .shellcheckrc .rubocop*.yml .clang-tidy .clang-format .yamllint*
     .markdownlint* phpstan.neon* .semgrepignore .ignore .gitignore
@@ -52,6 +52,8 @@ FOR_DATA = words("fixtures golden goldens snapshots cassettes")
 HELPERS = words("testutil testutils testhelper testhelpers test[-_]utils test[-_]helpers test[-_]support")
 FOREIGN = words("node_modules site-packages vendor third_party .*")
 SAMPLES = words("testdata test[-_]data fixtures __fixtures__ test[-_]fixtures")
+
+CALLS_A_TEST = re.compile(r"""(?<![\w.$])(?:test|it|describe|suite)(?:\.each\b|(?:\.\w+)*\s*\(\s*["'`])""")
 
 
 def is_top(tree: Tree, folder: str) -> bool:
@@ -86,7 +88,7 @@ def _is_test_folder(tree: Tree, folder: str, for_source: bool) -> bool:
     name, parent = name_of(folder), folder_of(folder)
     if matches(name, ALWAYS):
         return True
-    if name in ("test", "e2e") and (is_top(tree, parent) or not _is_package(tree, folder)):
+    if name in ("test", "e2e") and (is_top(tree, parent) or _is_loose_test_folder(tree, folder)):
         return True
     if matches(name, WITH_TESTS) or (name in AT_THE_TOP_WITH_TESTS and is_top(tree, parent)):
         return _is_all_about_tests(tree, folder)
@@ -97,7 +99,18 @@ def _is_test_folder(tree: Tree, folder: str, for_source: bool) -> bool:
 
 
 def _is_package(tree: Tree, folder: str) -> bool:
-    return bool(tree.find(folder, ("__init__.py", "*.go", "mod.rs", "index.*", "route.*", "page.*")))
+    return bool(tree.find(folder, ("__init__.py", "*.go", "mod.rs", "package.json", "Cargo.toml")))
+
+
+def _is_loose_test_folder(tree: Tree, folder: str) -> bool:
+    """`src/test`, or a folder of data or of tests with plain names. A `commands/test` is none of these."""
+    if _is_package(tree, folder):
+        return False
+    parent = folder_of(folder)
+    sources = [path for path in tree.beneath(folder) if path.endswith((*SOURCES, ".html"))]
+    if not sources or (name_of(parent) == "src" and is_top(tree, folder_of(parent))):
+        return True
+    return any(CALLS_A_TEST.search(tree.text(path)) for path in sources[:10] if not matches(name_of(path), TEST_FILES))
 
 
 def _is_all_about_tests(tree: Tree, folder: str) -> bool:

@@ -30,7 +30,7 @@ class Go(Ecosystem):
         old, new = change.versions(path)
         holds_tests = any(_TEST.search(decode(version)) for version in (old, new))
         if _main(old) == _main(new) or _is_plain(_main(new)):
-            return Role.TESTS if holds_tests and _main(old) == _main(new) else Role.DATA
+            return Role.TESTS if holds_tests else Role.DATA
         # Renamed and not removed, since Go refuses a file whose imports are unused.
         renamed = re.sub(rb"(?m)^(func\s+)TestMain\b", rb"\1_", new or b"")
         return Mixed(old, new, base_harness=old if _main(old) else renamed, holds_tests=holds_tests)

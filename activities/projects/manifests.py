@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from borneout.activities.projects.documents import Syntax, Table, at, table
+from borneout.activities.projects.documents import Syntax, Table, at, strings, table
 from borneout.activities.projects.protocol import Mixed, Role
 from borneout.activities.projects.trees import matches
 
@@ -19,6 +19,12 @@ Place = tuple[str, ...]
 
 def places(document: Any, keys: Iterable[str]) -> list[Place]:
     return [place for key in keys for place in _places(document, key.split("/"))]
+
+
+def is_member(folder: str, workspace: Table) -> bool:
+    """For the workspaces of Cargo and uv, whose globs do not cross a slash."""
+    members = tuple(glob for glob in strings(workspace, "members") if glob.count("/") == folder.count("/"))
+    return matches(folder, members) and not matches(folder, tuple(strings(workspace, "exclude")))
 
 
 def _places(document: Any, patterns: list[str]) -> Iterator[Place]:

@@ -30,7 +30,7 @@ class Mixed:
     base_harness: bytes | None
     holds_tests: bool = False
     tests_lost: bool = False
-    """Its tests changed with code that only one tree has, so the views cannot show the change."""
+    """Its tests changed even if no view shows it, as when they belong to code that only one tree has."""
 
 
 @dataclass(frozen=True, order=True)
@@ -58,6 +58,8 @@ class Definition:
     scopes: tuple[str, ...]
     """The classes, suites or modules around it, outermost first."""
     source: str
+    pattern: str | None = None
+    """For a title that is filled in when the test runs, a glob of what it may become."""
 
 
 class Ecosystem(Protocol):
@@ -67,6 +69,7 @@ class Ecosystem(Protocol):
     locks: tuple[str, ...] = ()
     harness: tuple[str, ...] = ()
     lint: tuple[str, ...] = ()
+    has_inline_tests: bool = False
     runners: tuple[str, ...] = ()
     """The words by which a recipe shows that it runs this ecosystem's tests."""
 
@@ -74,7 +77,7 @@ class Ecosystem(Protocol):
         """What a changed file is, where the ecosystem knows better than the conventions."""
         return None
 
-    def inline(self, path: str, change: Change) -> Mixed | None:
+    def inline(self, base: bytes | None, result: bytes | None) -> Mixed | None:
         """The tests inside a source file that is otherwise code."""
         return None
 
@@ -88,6 +91,10 @@ class Ecosystem(Protocol):
 
     def suite(self, tree: Tree, folder: str) -> Check | None:
         return None
+
+    def covers(self, tree: Tree, folder: str, member: str) -> bool:
+        """Whether the suite of a workspace runs that of a project inside it."""
+        return False
 
     def declared(self, tree: Tree, path: str) -> Declared | None:
         """None where the manifest cannot be understood."""

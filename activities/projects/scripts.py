@@ -2,10 +2,16 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
+from borneout.activities.projects.conventions import FOREIGN, SOURCES, TEST_FILES, is_top
 from borneout.activities.projects.documents import JSON, load, spelt, table
-from borneout.activities.projects.trees import Tree, above, folder_of, join, name_of, within
+from borneout.activities.projects.trees import Tree, above, folder_of, join, matches, name_of, per_tree, within
 
+MOST_READ = 30
+"""How many test files are searched for a use of a script."""
+
+_NAMED_AS_A_CHECK = re.compile(r"(?<![a-z])(self|run)?(tests?|checks?|verify|lint|smoke|accept\w*)(?![a-z])")
 _INTERPRETER = r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|ts-node|bun|ruby|perl|\$[({]?[A-Z_]+[)}]?"
 _LOADER = r"--(?:require|import|loader|experimental-loader|preload|config|test-reporter|env-file|setupFiles\w*)|-[rc]"
 # Recipes are not shell until make has expanded them, so this looks for paths in the positions where they are run.
@@ -34,10 +40,11 @@ def run_by(tree: Tree, folder: str, commands: Iterable[str]) -> set[str]:
 
 
 def is_product(tree: Tree, path: str) -> bool:
-    """Whether a file that a command runs is also a module of the product, which running it does not change."""
+    """Whether a file that a command runs is a module of the product."""
     if path.endswith(".py") and tree.has(join(folder_of(path), "__init__.py")):
         return True
-    if not {"src", "lib"}.isdisjoint(path.split("/")[:-1]) and "test" not in name_of(path).lower():
+    in_sources = not {"src", "lib"}.isdisjoint(path.split("/")[:-1])
+    if path.endswith((".go", ".rs")) or (in_sources and path.endswith(SOURCES) and not path.endswith(".sh")):
         return True
     for folder in above(path):
         package = table(load(tree, join(folder, "package.json"), JSON))
@@ -45,3 +52,19 @@ def is_product(tree: Tree, path: str) -> bool:
         if re.search(rf'"(\./)?{re.escape(within(path, folder))}"', published):
             return True
     return False
+
+
+def is_under_test(tree: Tree, path: str) -> bool:
+    """Whether a command that runs this file tries the product out, so that the file is no part of the judge."""
+    if _NAMED_AS_A_CHECK.search(name_of(path)):
+        return False
+    top = next(folder for folder in above(path) if is_top(tree, folder))
+    name, stem = re.escape(name_of(path)), re.escape(name_of(path).partition(".")[0])
+    use = re.compile(rf"""(?:import|from)\s+{stem}\b|/{stem}["']|["'/]{name}["']""")
+    return is_product(tree, path) or any(use.search(tree.text(test)) for test in _some_tests(tree, top))
+
+
+@per_tree
+def _some_tests(tree: Tree, folder: str) -> list[str]:
+    paths = tree.beneath(folder, prune=lambda inner: matches(name_of(inner), FOREIGN))
+    return list(islice((path for path in paths if matches(name_of(path), TEST_FILES)), MOST_READ))

@@ -5,13 +5,13 @@ applies to, so two views with no edit between them are equal.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from borneout.activities.projects import conventions
 from borneout.activities.projects.protocol import Mixed, Role
 from borneout.activities.projects.registry import ECOSYSTEMS, installer_of, language_of
-from borneout.activities.projects.scripts import is_product, run_by
-from borneout.activities.projects.trees import Change, Tree, above, ends_in, folder_of, per_tree
+from borneout.activities.projects.scripts import is_product, is_under_test, run_by
+from borneout.activities.projects.trees import Change, Tree, above, ends_in, folder_of, join, per_tree
 from borneout.activities.workspace.files import Files
 
 Edits = dict[str, bytes | None]
@@ -38,7 +38,7 @@ class Split:
 
 
 def split(base: Files, result: Files, changed: Sequence[str], scripts: Collection[str] = ()) -> Split:
-    """`scripts` are further harness, except those that are tests, manifests or modules of the product."""
+    """`scripts` are further harness, except those that are tests, manifests or the product under test."""
     change = Change(Tree(base), Tree(result), frozenset(changed))
     base_tests: Edits = {}
     result_tests: Edits = {}
@@ -78,35 +78,52 @@ def _whole(role: Role, old: bytes | None, new: bytes | None) -> Mixed:
 
 def _side(path: str, change: Change, scripts: Collection[str]) -> Role | Mixed:
     side = _known_side(path, change)
-    if side not in (Role.CODE, Role.DATA, Role.TESTS):
-        return side
+    if isinstance(side, Mixed):
+        return Role.HARNESS if _may_be_a_link(change.result, path) else side
     if path in scripts or any(path in _test_scripts(change.base, folder) for folder in above(path)):
         if side is Role.TESTS:
             old, new = change.versions(path)
             return Mixed(old, new, base_harness=new if old is None else old, holds_tests=True)
-        if side is Role.DATA or not is_product(change.origin(path), path):
+        if side is Role.DATA or (side is Role.CODE and not is_under_test(change.origin(path), path)):
             return Role.HARNESS
-    language = language_of(path)
-    return (side is Role.CODE and language and language.inline(path, change)) or side
+    return (side is Role.CODE and _inline(path, change)) or side
 
 
 def _known_side(path: str, change: Change) -> Role | Mixed:
-    if conventions.in_test_folder(path, change) and conventions.is_sample(folder_of(path)):
+    if conventions.is_sample(folder_of(path)):
         return Role.DATA
     for ecosystem in ECOSYSTEMS:
         if (side := ecosystem.side(path, change)) is not None:
             return side
     role = conventions.role_of(path, change)
-    if ends_in(path, HARNESS) and not (role is Role.CODE and _is_module(path, change)):
+    is_script = ends_in(path, conventions.TEST_SCRIPTS)
+    if ends_in(path, HARNESS) or (is_script and (role is not Role.CODE or not is_product(change.origin(path), path))):
         return Role.HARNESS
     if ends_in(path, LINT) and not _is_in_new_project(path, change):
         return Role.LINT if role is Role.CODE else Role.HARNESS
     return role
 
 
-def _is_module(path: str, change: Change) -> bool:
-    """A product may have a `run_tests.py` of its own."""
-    return path.endswith(".py") and is_product(change.origin(path), path)
+def _inline(path: str, change: Change) -> Mixed | None:
+    """The tests inside a file follow it when it moves."""
+    language = language_of(path)
+    if language is None or not language.has_inline_tests:
+        return None
+    old, new = change.versions(path)
+    other = change.moves.get(path)
+    if other is None or _known_side(other, change) is not Role.CODE:
+        return language.inline(old, new)
+    if old is None:
+        moved = language.inline(change.base.read(other), new)
+        return moved and replace(moved, result_tests=None, tests_lost=True)
+    moved = language.inline(old, change.result.read(other))
+    return moved and replace(moved, base_tests=None, base_harness=None, tests_lost=True)
+
+
+def _may_be_a_link(tree: Tree, path: str) -> bool:
+    """A link reads as the name of its target, and a name such as `#x` parses as an empty file."""
+    target = join(folder_of(path), tree.text(path).partition("/")[0])
+    return target != folder_of(path) and (tree.has(target) or target in tree.folders)
 
 
 def _is_in_new_project(path: str, change: Change) -> bool:

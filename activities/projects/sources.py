@@ -1,6 +1,7 @@
 """The source of one test."""
 
 import re
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from borneout.acceptance.runs import Case
@@ -17,10 +18,13 @@ def source_of(case: Case, files: Files) -> str | None:
     content = files.read(case.file) if language_of(case.file) else None
     if content is None:
         return None
-    by_name = _definitions(case.file, content)
-    found = by_name.get(case.name) or by_name.get(re.split(r"::|\.", case.name)[-1]) or []
+    by_name, templates = _definitions(case.file, content)
+    name = case.name if case.name in by_name else re.split(r"::|\.", case.name)[-1]
+    filled = (each for each in templates if fnmatchcase(case.name, each.pattern or ""))
+    found = by_name.get(case.name) or list(filled) or by_name.get(name, [])
     if len(found) > 1:
-        title = case.id.replace(case.file, "", 1).rpartition(found[0].name)[0]
+        place = case.id.replace(case.file, "", 1)
+        title = re.split(rf"(?<!\w){re.escape(name)}(?:\[|$)", place)[0]
         best = max(_fit(definition, title) for definition in found)
         found = [definition for definition in found if _fit(definition, title) == best]
     return "\n\n".join(definition.source for definition in found) or None
@@ -32,9 +36,11 @@ def _fit(definition: Definition, title: str) -> tuple[bool, int]:
 
 
 @lru_cache(maxsize=1024)
-def _definitions(path: str, content: bytes) -> dict[str, list[Definition]]:
+def _definitions(path: str, content: bytes) -> tuple[dict[str, list[Definition]], list[Definition]]:
+    """By name, and those whose titles are templates."""
     language = language_of(path)
+    definitions = list(language.definitions(content)) if language else []
     by_name: dict[str, list[Definition]] = {}
-    for definition in language.definitions(content) if language else ():
+    for definition in definitions:
         by_name.setdefault(definition.name, []).append(definition)
-    return by_name
+    return by_name, [definition for definition in definitions if definition.pattern]

@@ -25,7 +25,21 @@ def usual_suites(base: Files, changed: Sequence[str] | None) -> list[Check]:
     folders |= _dependents(tree, touched)
     if any(not owners[path] for path in touched):
         folders.update(_every_project(tree))
-    return [suite for folder in sorted(folders) for suite in _suites(tree, folder)]
+    return [
+        suite
+        for folder in sorted(folders)
+        for suite in _suites(tree, folder)
+        if not any(_covers(tree, outer, suite) for outer in above(folder) if outer in folders)
+    ]
+
+
+def _covers(tree: Tree, outer: str, suite: Check) -> bool:
+    return any(
+        usual in _suites(tree, outer)
+        and _direct(tree, suite.cwd).get(language) == suite
+        and language.covers(tree, outer, suite.cwd)
+        for language, usual in _direct(tree, outer).items()
+    )
 
 
 @per_tree

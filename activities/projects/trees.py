@@ -142,3 +142,15 @@ class Change:
     def origin(self, path: str) -> Tree:
         """The tree that says what a file or folder is. The work cannot redefine one that the base has."""
         return self.base if self.base.has(path) or path in self.base.folders else self.result
+
+    @cached_property
+    def moves(self) -> dict[str, str]:
+        """Each end of a move to the other: a deleted and an added file that alone are the same module."""
+        ends: dict[str, tuple[list[str], list[str]]] = {}
+        for path in self.paths:
+            if self.base.has(path) != self.result.has(path):
+                stem, _, suffix = name_of(path).rpartition(".")
+                module = name_of(folder_of(path)) if stem in ("mod", "__init__") else stem
+                ends.setdefault(f"{module}.{suffix}", ([], []))[self.result.has(path)].append(path)
+        pairs = [(old[0], new[0]) for old, new in ends.values() if len(old) == len(new) == 1]
+        return dict(pairs) | {new: old for old, new in pairs}

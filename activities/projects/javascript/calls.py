@@ -1,5 +1,6 @@
 """The `test` and `describe` calls of a JavaScript or TypeScript file, found by matching brackets."""
 
+import glob
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ _TOKEN = re.compile(
 )
 _PATTERN = re.compile(r"/(?:[^/\\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*\])+/")
 _TEMPLATE_TEXT = re.compile(r"(?:[^`\\$]|\\.|\$(?!\{))*(`|\$\{)?", re.DOTALL)
+_PLACEHOLDER = re.compile(r"%[psdifjo#$]|\$\{[^{}]*\}|\$[\w.]+")
 _BEFORE_A_PATTERN = frozenset({*"(,=:[!&|?{;", "=>", "return"})
 
 
@@ -67,7 +69,9 @@ def definitions(source: str) -> Iterator[Definition]:
         last_call, end = call, closers[call]
         title = re.sub(r"\\(.)", r"\1", tokens[call + 1].text[1:-1])
         around = [(scope, until) for scope, until in around if until > index]
-        yield Definition(title, tuple(scope for scope, _ in around), source[token.start : tokens[end].end])
+        pieces = _PLACEHOLDER.split(title)
+        pattern = "*".join(map(glob.escape, pieces)) if len(pieces) > 1 else None
+        yield Definition(title, tuple(scope for scope, _ in around), source[token.start : tokens[end].end], pattern)
         around.append((title, end))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from borneout.acceptance.ledger import Check
-from borneout.activities.projects.conventions import FOREIGN, in_test_folder, is_top, words
+from borneout.activities.projects.conventions import CALLS_A_TEST, FOREIGN, in_test_folder, is_top, words
 from borneout.activities.projects.documents import JSON, load, spelt, string, table
 from borneout.activities.projects.javascript import calls, packages, settings
 from borneout.activities.projects.javascript.packages import package_in
@@ -34,7 +34,6 @@ INSTALLS = {
     "yarn": ("yarn", "install"),
     "bun": ("bun", "install"),
 }
-_DEFINES_TESTS = re.compile(r"""(?<![\w.$])(?:test|it|describe|suite)(?:\.each\b|(?:\.\w+)*\s*\(\s*["'`])""")
 _ASSERTS = re.compile(r"""["'](?:node:test|bun:test|(?:node:)?assert(?:/strict)?)["']""")
 _PLACEHOLDER = re.compile(r"""\s*(echo\b[^&|;]*)?((&&|;)?\s*(exit \d+|true))?\s*""")
 
@@ -146,13 +145,13 @@ def _holds_tests(path: str, change: Change) -> bool:
     if matches(name, TEST_NAMES):
         return True
     if in_test_folder(path, change):
-        return any(_DEFINES_TESTS.search(decode(version)) for version in change.versions(path))
+        return any(CALLS_A_TEST.search(decode(version)) for version in change.versions(path))
     if matches(name, POSSIBLE_TEST_NAMES):
         text = change.origin(path).text(path)
         is_script = name.startswith("test") and _ASSERTS.search(text) and not re.search(r"\bexports?\b", text)
-        return bool(_DEFINES_TESTS.search(text) or is_script)
+        return bool(CALLS_A_TEST.search(text) or is_script)
     patterns = ((within(path, folder), settings.test_patterns(change.base, folder)) for folder in above(path))
-    return any(matches(*pair) for pair in patterns) and bool(_DEFINES_TESTS.search(change.origin(path).text(path)))
+    return any(matches(*pair) for pair in patterns) and bool(CALLS_A_TEST.search(change.origin(path).text(path)))
 
 
 def _is_setup_file(path: str, change: Change) -> bool:
@@ -160,4 +159,8 @@ def _is_setup_file(path: str, change: Change) -> bool:
     origin = change.origin(path)
     if not any(path in settings.setup_files(origin, folder) for folder in above(path)):
         return False
-    return "setup" in path.lower() or in_test_folder(path, change) or not is_product(origin, path)
+    return (
+        bool(re.search("(?i)setup|teardown|preload", path))
+        or in_test_folder(path, change)
+        or not is_product(origin, path)
+    )

@@ -31,18 +31,22 @@ def _literals(tree: Tree, folder: str, keys: str) -> Iterator[str]:
         rf"""\b(?:{"|".join(keys.split())})["']?\s*[:=]\s*({listed}|\{{[^{{}}]*\}}|(?:\([^()]*\)|[^,\n])*)"""
     )
     for found in value.findall("\n".join(texts)):
-        for literal in re.findall(r"""["'`]([^"'`\n]+)["'`]""", found):
-            yield literal.removeprefix("<rootDir>/").removeprefix("./")
+        yield from re.findall(r"""["'`]([^"'`\n]+)["'`]""", found)
 
 
 @per_tree
 def setup_files(tree: Tree, folder: str) -> set[str]:
-    return {join(folder, literal + ending) for literal in _literals(tree, folder, _LOADED) for ending in _ENDINGS}
+    """What the runner loads, and what its configuration imports. A bare word is a package."""
+    named = [literal for literal in _literals(tree, folder, _LOADED) if "/" in literal or "." in literal]
+    for path in tree.find(folder, CONFIGURATIONS):
+        named += re.findall(r"""(?:from|import|require)\s*\(?["'](\.[^"'\n]*)""", tree.text(path))
+    return {join(folder, name.removeprefix("<rootDir>/") + ending) for name in named for ending in _ENDINGS}
 
 
 @per_tree
 def test_patterns(tree: Tree, folder: str) -> tuple[str, ...]:
     """For `fnmatch`, relative to the folder. They err on the wide side: a file must also define a test."""
-    globs = (re.sub(r"[?@+*]?\([^()]*\)|\{[^{}]*\}|\*\*/", "*", glob) for glob in _literals(tree, folder, _MATCHED))
+    literals = (each.removeprefix("<rootDir>/").removeprefix("./") for each in _literals(tree, folder, _MATCHED))
+    globs = (re.sub(r"[?@+*]?\([^()]*\)|\{[^{}]*\}|\*\*/", "*", literal) for literal in literals)
     regexes = ("*" for _ in _literals(tree, folder, "testRegex"))
     return tuple(glob for glob in (*globs, *regexes) if not glob.startswith("!"))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 
 from borneout.activities.projects.conventions import words
 from borneout.activities.projects.python.syntax import parse
-from borneout.activities.projects.trees import Change, above, folder_of, join, matches
+from borneout.activities.projects.trees import Change, above, join, matches, name_of
 
 HOOKS = words("""
     pytest_* pytestmark collect_ignore* load_tests setup setup_* teardown teardown_* setUp* tearDown* __getattr__
@@ -57,7 +57,7 @@ def for_verifiers(path: str, change: Change) -> bytes | None:
     if kept == added and lasting == remaining and imported <= still_imported:
         return result
     if not kept:
-        return base
+        return b"" if base is None and name_of(path) == "__init__.py" else base
     futures = [each for each in kept if isinstance(each, ast.ImportFrom) and each.module == "__future__"]
     head = [] if ast.get_docstring(old.tree) else [new.text(each) for each in futures]
     return b"\n\n".join([*head, base or b"", *(new.text(each) for each in kept if each not in futures)]) + b"\n"
@@ -171,6 +171,6 @@ def _imported_files(statement: ast.stmt, path: str, change: Change) -> set[str]:
             modules = [module or "", *(f"{module or ''}.{alias.name}" for alias in names)]
         case _:
             return set()
-    roots = [root for folder in above(join(folder_of(path), "_")) for root in (folder, join(folder, "src"))]
+    roots = [root for folder in above(path) for root in (folder, join(folder, "src"))]
     stems = {join(root, module.replace(".", "/")) for root in roots for module in modules}
     return {f"{stem}{ending}" for stem in stems for ending in (".py", "/__init__.py")} & change.paths

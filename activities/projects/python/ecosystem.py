@@ -57,6 +57,7 @@ class Python(Ecosystem):
         mypy.ini .mypy.ini ruff.toml .ruff.toml .flake8 pylintrc .pylintrc pylintrc.toml pyrightconfig.json ty.toml
         pyrefly.toml .isort.cfg .bandit .importlinter .pycodestyle
     """)
+    has_inline_tests = True
     runners = words("pytest py.test unittest manage.py nose2")
 
     def side(self, path: str, change: Change) -> Role | Mixed | None:
@@ -75,8 +76,8 @@ class Python(Ecosystem):
             return Role.TESTS
         return Role.DATA if among_tests and not in_test_folder(path, change) else None
 
-    def inline(self, path: str, change: Change) -> Mixed | None:
-        return doctests.side(*change.versions(path))
+    def inline(self, base: bytes | None, result: bytes | None) -> Mixed | None:
+        return doctests.side(base, result)
 
     def lend(self, path: str, content: bytes, change: Change) -> bytes:
         manifest = MANIFESTS.get(name_of(path))

@@ -4,9 +4,10 @@ import re
 import shlex
 
 from borneout.acceptance.ledger import Check
-from borneout.activities.projects.documents import TOML, at, load, strings, table
+from borneout.activities.projects.documents import TOML, Table, at, load, table
+from borneout.activities.projects.manifests import is_member
 from borneout.activities.projects.python.requirements import SOURCES, declared
-from borneout.activities.projects.trees import Tree, above, folder_of, join, matches, name_of, within
+from borneout.activities.projects.trees import Tree, above, folder_of, join, name_of, per_tree, within
 
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "Pipfile")
 LISTS = ("*requirements*.txt",)
@@ -50,28 +51,30 @@ def _project(tree: Tree, folder: str) -> str:
     return folder_of(folder) if is_part else folder
 
 
+def _workspace(tree: Tree, folder: str) -> Table:
+    return table(load(tree, join(folder, "pyproject.toml"), TOML), "tool", "uv", "workspace")
+
+
 def _uv_root(tree: Tree, folder: str) -> str | None:
-    for root in above(join(folder, "_")):
-        workspace = at(load(tree, join(root, "pyproject.toml"), TOML), "tool", "uv", "workspace")
-        member = within(folder, root)
-        if matches(member, tuple(strings(workspace, "members"))) and not matches(
-            member, tuple(strings(workspace, "exclude"))
-        ):
+    for root in above(folder):
+        if is_member(within(folder, root), _workspace(tree, root)):
             return root
     document = load(tree, join(folder, "pyproject.toml"), TOML)
     is_uv = tree.has(join(folder, "uv.lock")) or at(document, "tool", "uv") is not None
-    return folder if is_uv and (table(document, "project") or table(document, "tool", "uv", "workspace")) else None
+    return folder if is_uv and (table(document, "project") or _workspace(tree, folder)) else None
 
 
+@per_tree
 def _uv(tree: Tree, root: str) -> Check:
-    document = load(tree, join(root, "pyproject.toml"), TOML)
-    argv = ["uv", "sync", "--inexact"]
-    if at(document, "tool", "uv", "workspace") is not None:
-        argv.append("--all-packages")
-    has_conflicts = at(document, "tool", "uv", "conflicts") is not None
+    workspace = _workspace(tree, root)
+    inside = (folder for folder in tree.folders if root in above(folder)) if workspace else ()
+    members = sorted(folder for folder in inside if is_member(within(folder, root), workspace))
+    documents = [load(tree, join(folder, "pyproject.toml"), TOML) for folder in (root, *members)]
+    has_conflicts = any(at(document, "tool", "uv", "conflicts") for document in documents)
+    argv = ["uv", "sync", "--inexact", *(["--all-packages"] if workspace else [])]
     for flag, keys in (("--extra", ("project", "optional-dependencies")), ("--group", ("dependency-groups",))):
-        names = [name for name in table(document, *keys) if not _FOR_OTHER_WORK.search(name)]
-        argv += [f"{flag}={name}" for name in names if not has_conflicts or _FOR_TESTS.search(name)]
+        names = {name for document in documents for name in table(document, *keys) if not _FOR_OTHER_WORK.search(name)}
+        argv += [f"{flag}={name}" for name in sorted(names) if not has_conflicts or _FOR_TESTS.search(name)]
     return Check(kind="build", argv=tuple(argv), cwd=root)
 
 

@@ -1,6 +1,8 @@
 """Python source as a tree, with the byte offsets of its nodes."""
 
 import ast
+import io
+import tokenize
 import warnings
 from collections.abc import Iterator
 from itertools import accumulate
@@ -47,9 +49,13 @@ class Module:
 
 
 def parse(source: bytes | None) -> Module | None:
+    source = source or b""
     try:
+        # Under another declared encoding, what reads as a comment here could be code to Python.
+        if tokenize.detect_encoding(io.BytesIO(source).readline)[0] not in ("utf-8", "utf8", "utf-8-sig", "iso-8859-1"):
+            return None
         with warnings.catch_warnings(action="ignore"):
-            return Module(source or b"", ast.parse((source or b"").decode("utf-8-sig")))
+            return Module(source, ast.parse(source.decode("utf-8-sig")))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from borneout.acceptance.ledger import Check
 from borneout.activities.projects.conventions import in_test_folder, words
 from borneout.activities.projects.documents import TOML, Syntax, Table, at, load, spelt, string, table
-from borneout.activities.projects.manifests import Manifest, places
+from borneout.activities.projects.manifests import Manifest, is_member, places
 from borneout.activities.projects.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
 from borneout.activities.projects.rust import inline
 from borneout.activities.projects.rust.items import Item, parse
-from borneout.activities.projects.trees import Change, Tree, above, decode, folder_of, join, name_of, per_tree
+from borneout.activities.projects.trees import Change, Tree, above, decode, folder_of, join, name_of, per_tree, within
 
 _NAMED_TARGETS = ("bin", "example", "bench")
 GROUPS = {
@@ -59,6 +59,7 @@ class Rust(Ecosystem):
     locks = ("Cargo.lock",)
     harness = words(".cargo/config .cargo/config.toml .config/nextest.toml rust-toolchain rust-toolchain.toml")
     lint = words("clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml deny.toml")
+    has_inline_tests = True
     runners = ("cargo",)
 
     def side(self, path: str, change: Change) -> Role | Mixed | None:
@@ -74,8 +75,8 @@ class Rust(Ecosystem):
         holds_tests = any(item.is_test for version in change.versions(path) for item in parse(version or b"").walk())
         return Role.TESTS if holds_tests else Role.DATA
 
-    def inline(self, path: str, change: Change) -> Mixed | None:
-        return inline.side(*change.versions(path))
+    def inline(self, base: bytes | None, result: bytes | None) -> Mixed | None:
+        return inline.side(base, result)
 
     def lend(self, path: str, content: bytes, change: Change) -> bytes:
         if name_of(path) != "Cargo.toml":
@@ -94,6 +95,10 @@ class Rust(Ecosystem):
         is_workspace = "workspace" in table(load(tree, join(folder, "Cargo.toml"), TOML))
         argv = ("cargo", "test", "--no-fail-fast", *(["--workspace"] if is_workspace else []))
         return Check(kind="test", argv=argv, cwd=folder)
+
+    def covers(self, tree: Tree, folder: str, member: str) -> bool:
+        workspace = table(load(tree, join(folder, "Cargo.toml"), TOML), "workspace")
+        return is_member(within(member, folder), workspace)
 
     def declared(self, tree: Tree, path: str) -> Declared | None:
         document = load(tree, path, TOML)

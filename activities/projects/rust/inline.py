@@ -8,6 +8,7 @@ from borneout.activities.projects.rust.items import Item, Key, Span, parse
 from borneout.activities.projects.splices import Splice, spliced, without
 
 _FENCE = re.compile(rb"//[/!]\s*(```|~~~)")
+_UNMET = re.compile(rb"#!?\[\s*cfg\((?!\s*any\(.*\btest\b)")
 
 
 class Version:
@@ -58,7 +59,8 @@ class Version:
 def side(base: bytes | None, result: bytes | None) -> Mixed | None:
     if not any(re.search(rb"test|bench|```|~~~", version or b"") for version in (base, result)):
         return None
-    known = {item.key for version in (base, result) for item in parse(version or b"").walk() if item.is_test}
+    before, after = list(parse(base or b"").walk()), list(parse(result or b"").walk())
+    known = {item.key for item in before + after if item.is_test} | _switched_off(before, after)
     old, new = Version(base or b"", known), Version(result or b"", known)
     if old.test_part() == new.test_part():
         return None
@@ -69,13 +71,24 @@ def side(base: bytes | None, result: bytes | None) -> Mixed | None:
     return Mixed(base_tests, result_tests, result, holds_tests=True, tests_lost=True)
 
 
+def _switched_off(before: list[Item], after: list[Item]) -> set[Key]:
+    """The modules that were for tests alone, and now wait on a condition that tests do not meet."""
+
+    def for_tests(items: list[Item]) -> set[tuple[Key, str]]:
+        return {(item.key[:-1], item.name) for item in items if item.kind == "mod_item" and item.is_test_side}
+
+    gone = for_tests(before) - for_tests(after)
+    modules = (item for item in after if item.kind == "mod_item" and (item.key[:-1], item.name) in gone)
+    return {item.key for item in modules if item.has(_UNMET)}
+
+
 def _graft(code: Version, tests: Version) -> bytes:
     splices: list[Splice] = []
     for key, item in code.tests.items():
         splices.append((item.start, item.end, tests.text(tests.tests[key]) if key in tests.tests else b""))
     for key, item in tests.tests.items():
         parent = code.code.get(key[:-1])
-        if key not in code.tests and parent and parent.body and not _has_twin(parent, item):
+        if key not in code.tests and parent and parent.body and not _has_twin(code, parent, item):
             place = parent.body[0 if item.kind == "test_switch" else 1]
             splices.append((place, place, b"\n" + tests.text(item) + b"\n"))
     for docs in code.examples | tests.examples:
@@ -83,10 +96,10 @@ def _graft(code: Version, tests: Version) -> bytes:
     return spliced(code.source, splices)
 
 
-def _has_twin(parent: Item, helper: Item) -> bool:
+def _has_twin(code: Version, parent: Item, helper: Item) -> bool:
     """Whether a helper that only tests had has become part of the code, so that a second would clash."""
     twins = (item for item in parent.children if (item.kind, item.name) == (helper.kind, helper.name))
-    return any(not item.is_test_side and not re.search(rb"not\(\s*test", b"".join(item.attributes)) for item in twins)
+    return any(item.key in code.code and not re.search(rb"not\(\s*test", b"".join(item.attributes)) for item in twins)
 
 
 def _example_splices(code: Version, docs: tuple[Key, bool], wanted: list[bytes]) -> list[Splice]:

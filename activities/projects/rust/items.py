@@ -20,6 +20,7 @@ _TEST_ATTRIBUTE = re.compile(
     rb"#\[\s*(?:\w+::)*(?:test|rstest|test_case|bench|quickcheck|proptest|wasm_bindgen_test)\s*[\](]"
 )
 _ONLY_IN_TESTS = re.compile(rb"#!?\[\s*cfg\(\s*(?:all\((?:[^()]*,|[^()]*\([^()]*\)\s*,)?\s*)?(?:doc)?test\s*[,)]")
+_CONDITION = re.compile(rb"#!?\[\s*cfg\(")
 _TEST_MODULE = re.compile(r"tests?|tests?_\w+|\w+_tests?")
 
 
@@ -34,6 +35,7 @@ class Item:
     start: int
     """Of its first attribute or line of documentation."""
     end: int
+    public: bool = False
     attributes: list[bytes] = field(default_factory=list)
     outer_docs: list[Span] = field(default_factory=list)
     inner_docs: list[Span] = field(default_factory=list)
@@ -50,10 +52,12 @@ class Item:
 
     @property
     def is_test_module(self) -> bool:
-        """Named as one, whatever its `cfg` now says."""
-        if self.kind != "mod_item" or not _TEST_MODULE.fullmatch(self.name):
+        """Named or shaped as one, whatever its `cfg` now says."""
+        if self.kind != "mod_item":
             return False
-        return self.name == "tests" or (bool(self.children) and any(child.is_test for child in self.children))
+        is_sealed = self.has(_CONDITION) and not any(child.public for child in self.children)
+        holds_tests = any(child.is_test for child in self.children)
+        return self.name == "tests" or (holds_tests and (is_sealed or bool(_TEST_MODULE.fullmatch(self.name))))
 
     @property
     def is_test_side(self) -> bool:
@@ -99,22 +103,27 @@ def _fill(parent: Item, body: "Node", source: bytes) -> None:
         elif node.type == "inner_attribute_item" and not re.match(rb"#!\[\s*cfg\(.*not\(\s*test\b", text):
             parent.attributes.append(text)
         else:
-            kind = "test_switch" if node.type == "inner_attribute_item" else node.type
-            start = min([node.start_byte, *(each.start_byte for each in attributes), *(span[0] for span in docs)])
-            item = Item((), kind, _name(node, source), start, node.end_byte, outer_docs=docs)
-            item.attributes = [source[each.start_byte : each.end_byte] for each in attributes]
-            if kind in ("macro_invocation", "expression_statement") and b"#[test]" in text:
-                item.kind, item.attributes = "function_item", [*item.attributes, b"#[test]"]
-            label = f"{'test ' * item.has(_ONLY_IN_TESTS)}{item.kind} {item.name}"
-            label = f"mod {item.name}" if item.is_test_module else label
+            item = _item(node, attributes, docs, source)
+            # A helper for tests may have a twin for other builds, and must not take its number.
+            label = f"{'test ' * (item.has(_ONLY_IN_TESTS) and not item.is_test)}{item.kind} {item.name}"
             seen[label] += 1
             item.key = (*parent.key, f"{label} {seen[label]}")
             inner = node.child_by_field_name("body")
-            if kind in _CONTAINERS and inner is not None and len(item.key) < DEEPEST:
+            if item.kind in _CONTAINERS and inner is not None and len(item.key) < DEEPEST:
                 item.body = inner.start_byte + 1, inner.end_byte - 1
                 _fill(item, inner, source)
             parent.children.append(item)
             attributes, docs = [], []
+
+
+def _item(node: "Node", attributes: list["Node"], docs: list[Span], source: bytes) -> Item:
+    text = source[node.start_byte : node.end_byte]
+    kind = "test_switch" if node.type == "inner_attribute_item" else node.type
+    marks = [source[each.start_byte : each.end_byte] for each in attributes]
+    if kind in ("macro_invocation", "expression_statement") and b"#[test]" in text:
+        kind, marks = "function_item", [*marks, b"#[test]"]
+    start = min([node.start_byte, *(each.start_byte for each in attributes), *(span[0] for span in docs)])
+    return Item((), kind, _name(node, source), start, node.end_byte, text.startswith(b"pub"), marks, docs)
 
 
 def _name(node: "Node", source: bytes) -> str:

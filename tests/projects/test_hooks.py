@@ -101,3 +101,9 @@ def test_a_link_is_not_taken_for_a_comment(path):
 
 def test_a_file_in_another_encoding_is_not_trusted():
     assert views({}, {PATH: "# coding: utf-7\n"}).split.base_harness == {PATH: None}
+
+
+def test_a_test_package_may_change_its_helpers():
+    helper = "class Mixin:\n    def test_size(self): ...\n"
+    found = views({"tests/__init__.py": helper}, {"tests/__init__.py": helper.replace("size", "length")})
+    assert found.split.base_harness == {}

@@ -43,6 +43,9 @@ def for_verifiers(path: str, change: Change) -> bytes | None:
     known = {old.text(statement) for statement in old.tree.body}
     imported = {name for statement in old.tree.body for name in _imports(statement)}
     added = [statement for statement in new.tree.body if new.text(statement) not in known]
+    # What a test package defines is a helper like any other. Only what it runs on import could hook the runner.
+    if name_of(path) == "__init__.py" and all(_is_plain(each, lambda _: True) for each in added):
+        return result
     kept = [
         statement
         for statement in added

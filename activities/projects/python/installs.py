@@ -94,4 +94,4 @@ def _attempts(tree: Tree, folder: str) -> list[list[str]]:
     for_tests = [*dict.fromkeys(for_tests), *(f"-r{name}" for name in least)]
     if not any(own) and not tree.has(join(folder, "setup.py")):
         return [everything, for_tests]
-    return [["-e", ".", *everything], ["-e", ".", *for_tests], for_tests]
+    return [["-e", ".", *everything], ["-e", ".", *for_tests], everything, for_tests]

@@ -12,7 +12,8 @@ from borneout.activities.runners.flags import Flags
 from borneout.activities.runners.report import Progress, Report, Tree
 
 STATUSES: dict[str, CaseStatus] = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
-RESULT = re.compile(r"^(ok|failed|ignored)\b(.*)$", re.MULTILINE)
+RESULT = re.compile(r"^(ok|failed|ignored)\b(.*(?:\n(?!ok |failed|ignored).+)*)", re.MULTILINE)
+"""The status, perhaps a message of several lines, and last the test's name."""
 DOC_TEST = re.compile(r" (\S+) - (\S.*? )?\(line (\d+)\)[ a-z-]*$")
 UNCOMPILED = re.compile(r'^error: could not compile `([^`]+)`(?: \((\w+)(?: "([^"]+)")?( test)?\))?', re.MULTILINE)
 EXIT = re.compile(r"\nexit (\d+)\n")

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Flags:
-    """Each list is patterns between spaces. One that ends in `=` takes a value, attached or as the next word."""
+    """Each list is patterns between spaces. One with `=` takes a value, attached or as the next word: any value,
+    unless the pattern goes on."""
 
     cosmetic: str = ""
     """They change only what is printed."""
@@ -32,8 +33,8 @@ def _grouped(arguments: Sequence[str], patterns: str) -> Iterator[tuple[bool, Se
         if word in ("--", "-args"):
             yield False, [word, *reversed(rest)]
             return
-        if any(re.fullmatch(pattern, f"{word}=") for pattern in patterns.split() if pattern.endswith("=")):
-            yield (True, [word, rest.pop()]) if rest else (False, [word])
-        else:
-            flag, equals, _ = word.partition("=")
-            yield any(re.fullmatch(pattern, flag + equals) for pattern in patterns.split()), [word]
+        takes_value = any(
+            re.fullmatch(pattern.partition("=")[0], word) for pattern in patterns.split() if "=" in pattern
+        )
+        words = [word, rest.pop()] if takes_value and rest else [word]
+        yield any(re.fullmatch(re.sub("=$", "=.*", pattern), "=".join(words)) for pattern in patterns.split()), words

@@ -68,39 +68,39 @@ def _folder(package: str, modules: dict[str, str]) -> str:
 
 
 def _package(text: str, folder: str, tree: Tree, *, marked: bool) -> Report:
-    report, files = Report(), _declared(folder, tree)
-    said: dict[str, str] = defaultdict(str)
-    current, verdict, started = "", "", set()
-
-    def record(test: str, status: Progress) -> None:
+    report, files, ended = Report(), _declared(folder, tree), EXIT.search(text)
+    tests, said, verdict = _follow(text[: ended.start()] if ended else text, marked=marked)
+    if not verdict and not tests and ended and ended[1] != "0":
+        report.load_error(folder, said[""])
+    elif not verdict:
+        tests |= {name: "unrun" for name in files if name not in tests and name != "TestMain"}
+    for test, status in tests.items():
         name = test.partition("/")[0]
-        started.add(name)
         file = files.get(name, "")
         report.record(f"{file or folder}::{test}", file, name, status, "" if status == "passed" else said[test])
+    report.finished, report.no_tests = bool(ended and verdict), not tests and verdict == "PASS"
+    return report
 
+
+def _follow(text: str, *, marked: bool) -> tuple[dict[str, Progress], dict[str, str], str]:
+    """Each test's status, what each printed, and the package's closing PASS or FAIL."""
+    tests: dict[str, Progress] = {}
+    said: dict[str, str] = defaultdict(str)
+    current = verdict = ""
     for line in text.replace(MARK, f"\n{MARK}").split("\n"):
         own = line.removeprefix(MARK) if line.startswith(MARK) or not marked else ""
         if event := EVENT.match(own):
             current = event[3]
-            if status := STATUSES.get(event[1] or event[2]):
-                record(current, status)
+            if (status := STATUSES.get(event[1] or event[2])) and tests.get(current) != "failed":
+                tests[current] = status
         elif own in ("PASS", "FAIL"):
             verdict = own
         elif line and len(said[current]) < MESSAGE_LIMIT:
             said[current] += re.sub("[\x0e\x0f]", "", line.strip()) + "\n"
-
-    ended = EXIT.search(text)
-    report.finished = bool(ended and verdict)
-    report.no_tests = not started and verdict == "PASS"
-    if not started and not verdict and ended and ended[1] != "0":
-        report.load_error(folder, said[""])
-    elif not verdict:
-        for name in [name for name in files if name not in started and name != "TestMain"]:
-            record(name, "unrun")
-    return report
+    return tests, said, verdict
 
 
 def _declared(folder: str, tree: Tree) -> dict[str, str]:
     """The file of each test function in a package."""
-    files = (path for path in tree.paths if path.endswith("_test.go") and (os.path.dirname(path) or ".") == folder)
+    files = (path for path in tree.folders.get(folder, ()) if path.endswith("_test.go"))
     return {name: file for file in sorted(files) for name in DECLARED.findall(tree.text(file))}

@@ -26,7 +26,7 @@ class Node(JavaScriptReader):
     name = "node"
     flags = Flags(
         cosmetic="--test-reporter= --test-reporter-destination= --no-warnings",
-        harmless=f"{SYNTAX} --test-concurrency= --enable-source-maps",
+        harmless=f"{SYNTAX} --test-concurrency= --enable-source-maps --import=tsx",
     )
 
     def split(self, argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]] | None:

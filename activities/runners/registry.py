@@ -36,7 +36,7 @@ LAUNCHERS = re.compile(r"(uv|poetry|pdm|pipenv|hatch|rye|pixi) run|(npm|pnpm|yar
 """The wrappers without which the runner would not be found."""
 LAUNCHER_FLAGS = Flags(
     harmless="--extra= --group= --all-extras --all-groups --all-packages --dev --package= --project= --directory= "
-    "--frozen --no-sync --no-project --offline --with= --bun"
+    r"--frozen --no-sync --no-project --offline --with=\w[\w-]*([=<>~]=?[\d.]+)? --bun"
 )
 
 

@@ -29,13 +29,23 @@ class Tree:
 
     root: Path
     files: Files
+    _texts: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def paths(self) -> frozenset[str]:
         return frozenset(self.files.paths)
 
+    @cached_property
+    def folders(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self.paths:
+            found.setdefault(os.path.dirname(path) or ".", []).append(path)
+        return found
+
     def text(self, path: str) -> str:
-        return (self.files.read(path) or b"").decode(errors="replace") if path in self.paths else ""
+        if path in self.paths and path not in self._texts:
+            self._texts[path] = (self.files.read(path) or b"").decode(errors="replace")
+        return self._texts.get(path, "")
 
     def named(self, name: str) -> list[str]:
         return sorted(path for path in self.paths if path.rpartition("/")[2] == name)

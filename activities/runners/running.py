@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from borneout.acceptance.ledger import Check
-from borneout.acceptance.runs import CheckRun, Selection
+from borneout.acceptance.runs import CheckRun, LoadError, Selection
 from borneout.activities.runners.kit import KIT, equip
 from borneout.activities.runners.registry import RUNNERS, runner_named
-from borneout.activities.runners.report import Tree, merged
+from borneout.activities.runners.report import MESSAGE_LIMIT, Tree, merged
 from borneout.activities.runners.reports import read_reports
 from borneout.activities.runners.script import script_for
 from borneout.activities.runners.unittest import calls_main
@@ -52,11 +52,14 @@ async def run_check(
 def _gather(check: Check, finished: Finished, folder: Path, tree: Tree) -> CheckRun:
     found = list(read_reports(folder, tree))
     names, reports = [name for name, _ in found], [report for _, report in found]
-    named = runner_named(check) or ("unittest" if calls_main(check, tree) else None)
+    named = runner_named(check)
+    if named is None and not found and calls_main(check, tree):
+        return _unreached_main(check, finished)
     runner = named or min(names, key=lambda name: name == "junit", default=None)
     errors = {scope: error for report in reports for scope, error in report.load_errors.items()}
     cases = merged(reports)
     whole = bool(reports) and all(report.complete for report in reports) and finished.outcome.kind != "timeout"
+    whole = whole and (named is None or named in names)
     ran = any(case.status in ("passed", "failed") for case in cases)
     return CheckRun(
         outcome=finished.outcome,
@@ -65,6 +68,19 @@ def _gather(check: Check, finished: Finished, folder: Path, tree: Tree) -> Check
         load_errors=tuple(errors.values()),
         complete=runner is None or whole,
         no_tests=whole and not errors and not ran and all(report.no_tests for report in reports),
+        log=finished.output,
+        seconds=finished.seconds,
+    )
+
+
+def _unreached_main(check: Check, finished: Finished) -> CheckRun:
+    """A unittest script that ended in its imports."""
+    error = LoadError(scope=check.script or ".", message=finished.output[-MESSAGE_LIMIT:])
+    return CheckRun(
+        outcome=finished.outcome,
+        runner="unittest",
+        load_errors=(error,) if finished.outcome.kind == "failed" else (),
+        complete=False,
         log=finished.output,
         seconds=finished.seconds,
     )

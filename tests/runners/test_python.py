@@ -128,8 +128,9 @@ async def test_files_that_do_not_load_or_skip_themselves(project, command):
     assert run.complete and not run.no_tests
 
 
-async def test_a_module_named_to_unittest_that_does_not_load(project):
-    project.write({"tests/test_tax.py": "import missing\n"})
+@pytest.mark.parametrize("text", ["import missing", "def broken(", "import shop; shop.gross"])
+async def test_a_module_named_to_unittest_that_does_not_load(project, text):
+    project.write({"tests/test_tax.py": text})
     run = await project.run("python -m unittest tests.test_tax")
     assert [error.scope for error in run.load_errors] == ["tests/test_tax.py"]
 
@@ -146,7 +147,8 @@ async def test_a_broken_conftest_covers_its_folder(project):
         ({"pytest.py": "print('2 passed')"}, "python -m pytest"),
         ({"shop.py": "import os; os._exit(0)"}, "python -m pytest"),
         ({"shop.py": "import os; os._exit(0)"}, "python -m unittest"),
-        ({"shop.py": "import pytest; total = lambda _: pytest.exit('done', 0)"}, "pytest -k right"),
+        ({"shop.py": "import pytest; total = lambda _: pytest.exit('done', 0)"}, "pytest -k right; true"),
+        ({"unittest.py": ""}, "python -m unittest"),
     ],
 )
 async def test_an_early_exit_is_no_report_even_behind_a_wrapper(project, files, command):
@@ -155,11 +157,12 @@ async def test_an_early_exit_is_no_report_even_behind_a_wrapper(project, files, 
     assert (run.outcome.kind, run.complete, run.passed()) == ("passed", False, [])
 
 
-async def test_a_script_that_calls_unittest_main_owes_a_report(project):
-    project.write({"shop.py": "import os; os._exit(0)"})
+@pytest.mark.parametrize(("code", "errors"), [("import os; os._exit(0)", 0), ("import missing", 1)])
+async def test_a_script_that_calls_unittest_main_owes_a_report(project, code, errors):
+    project.write({"shop.py": code})
     script = "tests/test_cart.py"
     run = await project.run(Check(kind="script", argv=("python", script), script=script, env={"PYTHONPATH": "."}))
-    assert (run.outcome.kind, run.runner, run.complete) == ("passed", "unittest", False)
+    assert (run.runner, run.complete, len(run.load_errors)) == ("unittest", False, errors)
 
 
 @BOTH
@@ -168,6 +171,13 @@ async def test_the_test_that_the_process_died_in_failed(project, command):
     project.write({"tests/test_cart.py": f"import os, unittest\nclass T(unittest.TestCase):\n{methods}"})
     run = await project.run(command)
     assert ([case.status for case in run.cases], run.complete) == (["passed", "failed", "unrun"], False)
+
+
+async def test_the_test_that_an_xdist_worker_died_in_failed(project):
+    project.write({"test_a.py": "import os\ndef test_a(): os._exit(0)\ndef test_b(): pass\n", "test_b.py": "import no"})
+    run = await project.run("pytest -n 1 test_a.py test_b.py")
+    assert [(case.name, case.status) for case in run.cases] == [("test_a", "failed"), ("test_b", "passed")]
+    assert [error.scope for error in run.load_errors] == ["test_b.py"]
 
 
 @BOTH

@@ -5,6 +5,7 @@ const { Journal, identify, selection } = require("./journal.cjs");
 const STATUSES = { passed: "passed", failed: "failed" };
 const only = selection("jest");
 let journal = null;
+let needsTests = false;
 
 const titlesOf = (test) => [...test.ancestorTitles, test.title];
 const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
@@ -31,6 +32,11 @@ class Reporter {
     const ran = results.numPassedTests + results.numFailedTests + results.numRuntimeErrorTestSuites;
     journal.end(ran === 0);
     journal.release();
+    if (needsTests && results.numTotalTestSuites === 0) this.error = new Error("No tests found");
+  }
+
+  getLastError() {
+    return this.error;
   }
 
   record(path, test, seen, event) {
@@ -45,7 +51,7 @@ function narrowed({ globalConfig, configs, ...rest }) {
   const others = `^(?!(?:${only.files.map(escaped).join("|")})$)`;
   const ignoring = (config) => ({ ...config, testPathIgnorePatterns: [...config.testPathIgnorePatterns, others] });
   const testNamePattern = only.within(globalConfig.testNamePattern);
-  return { ...rest, configs: configs.map(ignoring), globalConfig: { ...globalConfig, testNamePattern, passWithNoTests: true } };
+  return { ...rest, configs: configs.map(ignoring), globalConfig: { ...globalConfig, testNamePattern } };
 }
 
 Reporter.configuring = (jestConfig) => ({
@@ -60,7 +66,10 @@ Reporter.configuring = (jestConfig) => ({
     });
     const { globalConfig, ...others } = only ? narrowed(read) : read;
     const reporters = [[__filename, {}], ...(globalConfig.reporters || [["default", {}]])];
-    return { ...others, globalConfig: Object.freeze({ ...globalConfig, reporters }) };
+    // Finding no tests, Jest would exit before any reporter hears of it. Ours fails the run in its place.
+    const excused = ["passWithNoTests", "onlyChanged", "lastCommit", "findRelatedTests"].some((key) => globalConfig[key]);
+    needsTests = !only && !excused;
+    return { ...others, globalConfig: Object.freeze({ ...globalConfig, reporters, passWithNoTests: true }) };
   },
 });
 

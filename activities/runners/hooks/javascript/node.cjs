@@ -77,7 +77,7 @@ async function* report(events) {
 /** To Node, a file whose process exits with 0 halfway has passed. Its own report says otherwise. */
 report.watchProcess = () => {
   const file = process.argv[1];
-  if (isRunner(process.pid)) process.execArgv = process.execArgv.filter((word) => !word.startsWith("--test-reporter"));
+  if (isRunner(process.pid)) process.execArgv = process.execArgv.filter(isNoReporter); // or a fork would inherit ours
   if (!process.env.NODE_TEST_CONTEXT || !isRunner(process.ppid) || !file) return;
   if (only && !only.files.includes(file) && !only.files.some(isHelper)) process.exit(0);
   const journal = Journal.open("node");
@@ -88,6 +88,10 @@ report.watchProcess = () => {
     else journal.case(identify(file, []), "failed", "The process exited before its tests had ended.");
   });
 };
+
+function isNoReporter(word, index, words) {
+  return !word.startsWith("--test-reporter") && !/^--test-reporter(-destination)?$/.test(words[index - 1]);
+}
 
 /** Node names the file that calls `test()`. If that is no test file, any file may be the one that loads it. */
 function isHelper(file) {

@@ -25,6 +25,8 @@ function hookError(task) {
 class Reporter {
   journal = process[JOURNAL];
   known = new Map();
+  /** The tests that were meant to run. Vitest later marks those behind a broken hook as skipped. */
+  due = new Set();
 
   onInit(vitest) {
     if (!only) return;
@@ -46,6 +48,7 @@ class Reporter {
         const test = identify(file.filepath, titles, seen);
         if (this.known.has(task.id) || (only && task.mode === "skip" && !only.hasTitles(titles))) continue;
         this.known.set(task.id, test);
+        if (task.mode === "run") this.due.add(task.id);
         this.journal.case(test, "unrun");
       }
     }
@@ -76,7 +79,7 @@ class Reporter {
     for (const [task] of tests.filter(([task]) => this.known.has(task.id))) {
       let status = STATUSES[task.result?.state] || (task.mode === "run" ? "unrun" : "skipped");
       if (status === "passed" && task.fails) status = "skipped";
-      if (hookError(task) && (task.mode === "run" || task.result)) status = "failed";
+      if (hookError(task) && this.due.has(task.id)) status = "failed";
       this.journal.case(this.known.get(task.id), status, firstError(task) || hookError(task));
     }
   }

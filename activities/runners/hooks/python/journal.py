@@ -35,8 +35,20 @@ def _below_a_runner() -> bool:
 class Journal:
     """One runner invocation's report. While it is open, no runner in this process or below it gets another."""
 
+    waiting: dict[str, Journal] = {}  # noqa: RUF012
+    """Reports that were opened before their runner had started."""
+
+    @classmethod
+    def expect(cls, runner: str) -> None:
+        """Open the report early, so that whatever keeps the runner from starting leaves it unfinished."""
+        journal = cls.claim(runner)
+        if journal:
+            cls.waiting[runner] = journal
+
     @classmethod
     def claim(cls, runner: str) -> Journal | None:
+        if runner in cls.waiting:
+            return cls.waiting.pop(runner)
         return None if not os.path.isdir(f"{KIT}/running") or _below_a_runner() else cls(runner)
 
     def __init__(self, runner: str) -> None:

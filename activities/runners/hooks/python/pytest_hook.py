@@ -12,15 +12,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 NO_TESTS = 5
-_expected: list[Journal] = []
-
-
-def expect() -> None:
-    """Open the report before `-m pytest` is resolved, so that a module that shadows pytest leaves it unfinished."""
-    with open("/proc/self/cmdline", "rb") as file:
-        words = file.read().split(b"\0")
-    if b"pytest" in words and b"-m" in words and not {b"--version", b"-V"} & set(words):
-        _expected.extend(filter(None, [Journal.claim("pytest")]))
 
 
 def install(module: Any) -> None:
@@ -32,11 +23,11 @@ def install(module: Any) -> None:
 
     def get_reporting_config(*args: Any, **kwargs: Any) -> Any:
         config = get_config(*args, **kwargs)
-        journal = _expected.pop() if _expected else Journal.claim("pytest")
+        journal = Journal.claim("pytest")
         if journal:
             config.pluginmanager.register(Reporter(config, journal), "borneout-reporter")
-        only = Only("pytest")
-        if only and (journal or "PYTEST_XDIST_WORKER" in os.environ):
+        only = Only("pytest")  # narrowing takes pytest 7, which brought the stash
+        if only and hasattr(config, "stash") and (journal or "PYTEST_XDIST_WORKER" in os.environ):
             config.pluginmanager.register(Narrower(config, only, journal is not None), "borneout-narrower")
         return config
 
@@ -49,6 +40,10 @@ def _key(config: Any, nodeid: str, path: object = None) -> str:
     if rest.rfind("@") > rest.rfind("]"):  # xdist's group
         rest = rest.rpartition("@")[0]
     return relative(path or config.rootpath / file) + separator + rest
+
+
+def _path(node: Any) -> object:
+    return getattr(node, "path", None) or node.fspath
 
 
 def _message(report: Any) -> str:
@@ -83,7 +78,7 @@ class Reporter:
             self.journal.end(no_tests=False)
 
     def pytest_collectstart(self, collector: Any) -> None:
-        self.paths[collector.nodeid] = collector.path
+        self.paths[collector.nodeid] = _path(collector)
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.skipped:
@@ -96,7 +91,7 @@ class Reporter:
 
     def pytest_collection_finish(self, session: Any) -> None:
         for item in session.items:
-            self.paths[item.nodeid] = item.path
+            self.paths[item.nodeid] = _path(item)
             self.record(item.nodeid, "unrun")
 
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -160,7 +155,7 @@ class Narrower:
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         if self.applies():
-            items[:] = [item for item in items if self.only.has(_key(self.config, item.nodeid, item.path))]
+            items[:] = [item for item in items if self.only.has(_key(self.config, item.nodeid, _path(item)))]
 
     def pytest_sessionfinish(self, session: Any) -> None:
         """The wanted tests may belong to a wrapper's next command."""

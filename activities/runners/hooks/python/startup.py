@@ -16,6 +16,17 @@ def _load(name: str) -> Any:
     return __import__(f"{__package__}.{name}", fromlist=["*"])
 
 
+def _is_the_program(name: str) -> bool:
+    arguments: list[str] = getattr(sys, "argv", None) or [""]
+    if {"--version", "-V", "--help", "-h"} & set(arguments):
+        return False
+    if arguments[0] != "-m":
+        return arguments[0].endswith(f"/bin/{name}")
+    with open("/proc/self/cmdline", "rb") as file:
+        words = file.read().split(b"\0")[:-1]
+    return words[-len(arguments)] in (name.encode(), f"-m{name}".encode())
+
+
 class Watcher:
     """Lets the other finders find a runner's module, and hooks it once it has run."""
 
@@ -23,8 +34,8 @@ class Watcher:
         self.finding: set[str] = set()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name == "pytest" and sys.argv[:1] == ["-m"]:
-            _load("pytest_hook").expect()
+        if name in ("pytest", "unittest") and _is_the_program(name):
+            _load("journal").Journal.expect(name)  # the module that is found may be one that shadows the runner
         if name not in HOOKS or name in self.finding:
             return None
         self.finding.add(name)  # another finder may delegate in the same way

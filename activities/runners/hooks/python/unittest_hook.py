@@ -12,9 +12,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-_loading: list[Journal] = []
-"""The report of a `unittest.main()` that is still importing its tests."""
-
 
 def install(module: Any) -> None:
     program, runner = module.TestProgram, module.runner.TextTestRunner
@@ -22,18 +19,26 @@ def install(module: Any) -> None:
 
     def parse_and_load(self: Any, argv: list[str]) -> None:
         if not {"-h", "--help"} & set(argv):
-            _loading.extend(filter(None, [Journal.claim("unittest")]))
-        parse_args(self, argv)
+            Journal.expect("unittest")
+        try:
+            parse_args(self, argv)
+        except Exception as error:  # of a module that the command names, the loader catches only an ImportError
+            journal = Journal.waiting.pop("unittest", None)
+            if journal:
+                journal.load_error(_importing(error), _explain(sys.exc_info()))
+                journal.end(no_tests=False)
+                journal.close()
+            raise
 
     def run_loaded(self: Any) -> None:
         try:
             run_tests(self)
         finally:
-            if _loading:  # a runner of the project's own, which only its exit status can speak for
-                _loading.pop().close(discard=True)
+            if "unittest" in Journal.waiting:  # a runner of the project's own, which only its exit status can speak for
+                Journal.waiting.pop("unittest").close(discard=True)
 
     def run_and_report(self: Any, test: Any) -> Any:
-        journal = _loading.pop() if _loading else Journal.claim("unittest")
+        journal = Journal.claim("unittest")
         if journal is None:
             return run(self, test)
         try:
@@ -44,9 +49,14 @@ def install(module: Any) -> None:
     program.parseArgs, program.runTests, runner.run = parse_and_load, run_loaded, run_and_report
 
 
+def _children(suite: Any) -> Any:
+    """Django's `--parallel` keeps its tests apart from the suite's own list."""
+    return getattr(suite, "subsuites", suite._tests)
+
+
 def _leaves(test: Any) -> Iterator[Any]:
     if hasattr(test, "_tests"):
-        for child in filter(None, test._tests):
+        for child in filter(None, _children(test)):
             yield from _leaves(child)
     else:
         yield test
@@ -69,6 +79,17 @@ def _module_path(test: Any) -> str:
     return "."
 
 
+def _importing(error: Exception) -> str:
+    """The outermost module of the repository that was being imported."""
+    trace, files = error.__traceback__, []
+    while trace:
+        if trace.tb_frame.f_code.co_name == "<module>":
+            files.append(trace.tb_frame.f_code.co_filename)
+        trace = trace.tb_next
+    files.append(getattr(error, "filename", None) or ".")
+    return next((path for path in map(relative, files) if not path.startswith("..")), ".")
+
+
 def _describe(test: Any) -> tuple[str, str]:
     """The id that pytest gives the same test, and its name."""
     if _stands_for_module(test):
@@ -89,7 +110,7 @@ def _narrow(suite: Any, only: Only) -> None:
         return only.reaches(key) if _stands_for_module(test) else only.has(key)
 
     suite._tests[:] = [test for test in suite._tests if hasattr(test, "_tests") or wanted(test)]
-    for test in suite._tests:
+    for test in _children(suite):
         if hasattr(test, "_tests"):
             _narrow(test, only)
 
@@ -118,7 +139,9 @@ class Observer:
         only = Only("unittest")
         if only and hasattr(suite, "_tests"):
             _narrow(suite, only)
-        found = sum(map(self.find, _leaves(suite) if not hasattr(suite, "subsuites") else self.parallel(suite)))
+        for test in _leaves(suite):
+            self.find(test)
+        found = len(self.known)
         make_result = runner._makeResult
         runner._makeResult = lambda: self.listen(make_result())
         try:
@@ -128,18 +151,12 @@ class Observer:
         self.journal.end(no_tests=not found)
         return result
 
-    @staticmethod
-    def parallel(suite: Any) -> Iterator[Any]:
-        """Django's `--parallel` keeps its tests apart from the suite's own list."""
-        return (test for part in suite.subsuites for test in _leaves(part))
-
-    def find(self, test: Any) -> int:
+    def find(self, test: Any) -> None:
         self.known[id(test)] = described = _describe(test)
         if not _stands_for_module(test):
             self.journal.case(*described, "unrun")
             for owner in (type(test).__module__, f"{type(test).__module__}.{type(test).__qualname__}"):
                 self.owners.setdefault(owner, []).append(described)
-        return 1
 
     def listen(self, result: Any) -> Any:
         def both(ours: Any, theirs: Any) -> Any:

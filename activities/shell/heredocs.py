@@ -2,7 +2,7 @@
 
 tree-sitter-bash drops the `-` of `python - <<EOF`, nests what follows `<<EOF` inside the redirection, and splits a
 word at a continuation. So it is given a line with none of these: each here-document or here-string becomes an input
-redirection from a marker, and continuations are joined.
+redirection from a marker, and continuations are joined. Characters that it would skip or misread are put in quotes.
 """
 
 import re
@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 DOCUMENT = "\ue000"
 STRING = "\ue001"
 
-_SPECIAL = re.compile(r"""\\.|\$'|\$?\(\(|\$\(|<<<[ \t]*|<<|[()'"`#\n]""", re.DOTALL)
+_SPECIAL = re.compile(
+    r"""\\.|\$\$|\$['"]|\$?\(\(|\$\(|\$(?![A-Za-z0-9_{\[@*#?!-])|<<<[ \t]*|<<|[()'"`#\n]|[^\S \t]""", re.DOTALL
+)
 _SPECIAL_IN_QUOTES = re.compile(r"""\\.|\$\(\(?|["`]""", re.DOTALL)
 _DELIMITER = re.compile(r"""(-?)[ \t]*((?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\])++)""")
 _REST = {"'": re.compile(r"[^']*+'?"), "$'": re.compile(r"(?:[^'\\]|\\.)*+'?", re.DOTALL), "#": re.compile(r".*")}
@@ -39,10 +41,16 @@ def lift(command: str) -> Lifted:
     return _Scanner(command).scan()
 
 
+def _is_literal(token: str) -> bool:
+    """An escaped character, or a space that does not end a word in bash."""
+    return token.startswith("\\") or (token.isspace() and token != "\n")
+
+
 class _Scanner:
     def __init__(self, command: str) -> None:
         self.command = command
         self.at = 0
+        self.between_words = True
         self.open: list[str] = [""]
         self.waiting: list[Document] = []
         self.lifted = Lifted()
@@ -51,16 +59,26 @@ class _Scanner:
         pieces = []
         while found := (_SPECIAL_IN_QUOTES if self.open[-1] == '"' else _SPECIAL).search(self.command, self.at):
             pieces.append(self.command[self.at : found.start()])
+            if pieces[-1]:
+                self.between_words = pieces[-1][-1] in " \t;&|"
             self.at = found.end()
-            pieces.append(self._replace(found[0], found.start()))
+            pieces.append(self._replace(found[0]))
+            if pieces[-1]:
+                self.between_words = found[0] in ("\n", "(", "$(")
             self.lifted.depth = max(self.lifted.depth, len(self.open) - 1)
         self.lifted.text = "".join(pieces) + self.command[self.at :]
         return self.lifted
 
-    def _replace(self, token: str, start: int) -> str:
+    def _replace(self, token: str) -> str:
         if token == "\\\n":
             return ""
-        if token == "#" and start and self.command[start - 1] not in " \t\n;&|(":
+        if token == "\\'" and self.open[-1] != '"':
+            return '"\'"'
+        if token == "$" or _is_literal(token):
+            return token if self.open[-1] in ('"', "`") else f"'{token[-1]}'"
+        if token == '$"':
+            token = '"'
+        if token == "#" and not self.between_words:
             return token
         if token in _REST and (rest := _REST[token].match(self.command, self.at)):
             self.at = rest.end()
@@ -71,7 +89,7 @@ class _Scanner:
             for document in self.waiting:
                 self._read(document)
             self.waiting.clear()
-        elif not token.startswith("\\"):
+        elif token != "$$":
             self._nest(token.removeprefix("$"))
         return token
 

@@ -83,9 +83,24 @@ def parse(command: str) -> Script:
         raise Unreadable(INVALID) from error
 
 
+def _tree(source: bytes) -> Node:
+    """Recovering from errors can reread the text once per token, so the parser gets a limited number of reads."""
+    reads = 1000 + len(source) // 4
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal reads
+        reads -= 1
+        return source[offset : offset + 256] if reads > 0 else b""
+
+    root = Parser(_bash()).parse(read).root_node
+    if reads <= 0:
+        raise Unreadable(INVALID)
+    return root
+
+
 def _repaired(source: bytes) -> tuple[bytes, Node]:
     for _ in range(MAX_REPAIRS):
-        root = Parser(_bash()).parse(source).root_node
+        root = _tree(source)
         repairs = sorted(set(_repairs(root, source)))
         if not repairs:
             if root.has_error:
@@ -100,12 +115,16 @@ def _repaired(source: bytes) -> tuple[bytes, Node]:
 
 
 def _repairs(root: Node, source: bytes) -> Iterator[tuple[int, int, bytes]]:
-    """The grammar can swallow the next line as arguments, and takes the keyword `time` for a program."""
+    """The grammar can swallow the next line as arguments, takes `time` for a program, and any `==` for an operator."""
     for node in _descendants(root):
         if node.type in _SIMPLE or node.type in ("file_redirect", "redirected_statement"):
             for left, right in pairwise(node.children):
                 if b"\n" in source[left.end_byte : right.start_byte + 1]:
                     yield left.end_byte, left.end_byte, b";"
+        if node.type in ("command", "ERROR"):
+            for child in node.children:
+                if child.type in ("==", "=~"):
+                    yield child.start_byte, child.end_byte, f"'{child.type}'".encode()
         if node.type == "command" and (timed := _TIME.match(source, node.start_byte)):
             yield timed.start(), timed.end(), b""
 
@@ -164,9 +183,11 @@ class _Builder:
         """Each command's tokens, with the operator that ends it. A newline is `;`."""
         tokens: list[Node] = []
         for node in _flattened(nodes):
-            if tokens and b"\n" in self.source[tokens[-1].end_byte : node.start_byte]:
+            if tokens and b"\n" in self.source[tokens[-1].end_byte : node.start_byte + 1]:
                 yield tokens, ";"
                 tokens = []
+            if tokens and self.source[tokens[-1].end_byte : node.start_byte].strip(b" \t"):
+                raise Unreadable(INVALID)  # the grammar skipped some text
             if node.type in _OPERATORS:
                 yield tokens, node.type
                 tokens = []
@@ -197,6 +218,8 @@ class _Builder:
         operator = next(child.type for child in node.children if not child.is_named)
         number = node.child_by_field_name("descriptor")
         descriptor = self.text(number) if number else ""
+        if number and not (descriptor.isdecimal() and self.source[number.start_byte - 1] != ord("$")):
+            raise Unreadable(INVALID)  # the grammar took the end of a word for a descriptor
         match target:
             case (Text(text, False),) if text.startswith(DOCUMENT):
                 document = self.documents[int(text[1:])]
@@ -281,6 +304,8 @@ class _Builder:
                 return self._spliced(
                     node.children, node.end_byte - len(text.encode()) + 1, node.end_byte - 1, quoted=True
                 )
+            case "command_substitution" if text.startswith("`") and "\\" in text:
+                return (Computed(quoted),)  # backticks unescape their text once more than the grammar knows
             case "command_substitution":
                 return (Computed(quoted, self.script(node.children[1:-1])),)
             case "simple_expansion" | "expansion" if found := _PARAMETER.fullmatch(text):

@@ -16,7 +16,9 @@ def unquoted(text: str) -> Word:
         if index % 2:
             parts.append(Text(piece, True))
         elif piece:
-            parts.append(Computed() if _EXPANDS.search(piece) or re.search("""['"]""", piece) else Text(piece, False))
+            parts.append(
+                Computed() if _EXPANDS.search(piece) or re.search("""['" \t\n]""", piece) else Text(piece, False)
+            )
     return tuple(parts)
 
 

@@ -118,7 +118,7 @@ def _value(text: str, found: re.Match[str], command: bool) -> Span | None:
         and re.search("(?i)(authorization|cookie)$", name)
         and (header := _HEADER_VALUE.match(text, at))
     ):
-        return header.span(1)
+        return None if re.match(r"(?:Cookie|str|string)\b", header[1]) else header.span(1)
     if separator == ":" and (typed := _TYPED_VALUE.match(text, at)):
         return typed.span(1)
     value = None if _CODE.match(text, at) else _VALUE.match(text, at)
@@ -143,5 +143,6 @@ def _is_expression(found: re.Match[str], value: re.Match[str], in_query: bool) -
     if re.search(r"\d", word):
         return False
     if found[4] == ":":
-        return word.endswith((")", ":")) or following[:1] in (",", ";") or word.istitle() or not found[5]
+        is_type = word.istitle() or following in (" |", " =")
+        return is_type or word.endswith((")", ":")) or following[:1] in (",", ";") or not found[5]
     return word.endswith(")") or following[:1] == "," or (bool(found[3]) and not re.search("(?i)pass|secret", found[1]))

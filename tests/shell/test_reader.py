@@ -23,6 +23,12 @@ CHECKS = {
     "pytest -q 2>&1 | tail -5": [".: pytest -q"],
     "sed -i s/a/b/ x.py && pytest && git push": [".: pytest"],
     "pytest > log -q 2>&1 -x": [".: pytest -q -x"],
+    "pytest \\ a \\;#b c\r": [".: pytest ' a' ';#b' 'c\r'"],
+    "echo == tests ==\npytest": [".: pytest"],
+    "[[ $X == a\\ b || $X =~ ^a\\.b$ ]] && [ a == b ] && pytest": [".: pytest"],
+    "find . -name '*.pyc' -exec rm {} \\; && \\\n  # why\n  pytest": [".: pytest"],
+    'pytest; echo "exit $? ${PIPESTATUS[0]} ${#A} $$"': [".: pytest"],
+    "pytest -k " + "é" * 999: [".: pytest -k " + shlex.quote("é" * 999)],
     "pytest 2>&- -q": [".: pytest -q"],
     "py\\\ntest \\\n  -q # -x": [".: pytest -q"],
     "pytest a#b 'c\\\nd'": [".: pytest 'a#b' 'c\\\nd'"],
@@ -79,7 +85,7 @@ CHECKS = {
 }
 
 
-@pytest.mark.parametrize(("command", "expected"), CHECKS.items())
+@pytest.mark.parametrize(("command", "expected"), CHECKS.items(), ids=[ascii(text[:40]) for text in CHECKS])
 def test_checks_are_cut_out(command, expected):
     assert spelt(command) == expected
     assert read(command).unreadable is None
@@ -111,6 +117,8 @@ UNREADABLE = {
     "pytest " + "{a,b}" * 40: "arguments",
     "pytest 'open": "not valid",
     "pytest &&": "not valid",
+    "pytest -n -2>&1": "not valid",
+    "<a>" * 40_000: "not valid",
     "pytest \0": "not text",
     "pytest \ud800": "not text",
     "a=aaaa;" + "a=$a$a;" * 60 + "pytest": "too much",

@@ -58,7 +58,8 @@ class Progress:
 
     def _fail(self, error: Json) -> None:
         self.done, self.text, self.status = True, "", _status(error)
-        cause = " ".join(filter(None, (string(error.get("message")), string(error.get("additionalDetails")))))
+        message, details = string(error.get("message")), string(error.get("additionalDetails"))
+        cause = details if details and message.startswith("Reconnecting") else f"{message} {details}".strip()
         self.failure = f"Codex failed: {cause}"
 
 

@@ -38,7 +38,7 @@ def capture(git: Git, *, agents: bool, without: Collection[str] = ()) -> Capture
         blob = git.text(*_EMPTY_BLOB_OF)
         git("update-index", "-z", "--index-info", stdin=zero_ended(f"100644 {blob}\t{path}.entry" for path in nested))
 
-    ignored, gone, changed = set(nested), [], []
+    ignored, gone, changed = set(nested), list[str](), list[str]()
     for state, path in ((row[:2], row[3:]) for row in rows if row[1] != " " and row[3:] not in nested):
         if state == "!!":
             ignored.add(path)

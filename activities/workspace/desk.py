@@ -46,7 +46,9 @@ class Desk:
         self.bare = views.machine.plus(*own)
         """The files alone, for a change that the controller makes while the agent is at work."""
         inside = {path: str(path.relative_to(root)) for path in extras.folders if path.is_relative_to(root)}
-        shown = {p: layers for p, layers in extras.folders.items() if has_plain_parents(files, f"{inside.get(p, '.')}/x")}
+        shown = {
+            p: layers for p, layers in extras.folders.items() if has_plain_parents(files, f"{inside.get(p, '.')}/x")
+        }
         self.sandbox = self.bare.plus(
             Bind(folder / "tmp", Path("/tmp"), writable=True),
             *extras.lay_files(files, root),

@@ -49,6 +49,9 @@ class Git:
     def text(self, *args: str | Path, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
         return os.fsdecode(self(*args, stdin=stdin, ok=ok)).rstrip("\n")
 
+    def has(self, commit: str) -> bool:
+        return bool(self("rev-parse", "-q", "--verify", f"{commit}^{{commit}}", ok=(0, 1)))
+
     def fields(self, *args: str | Path, ok: tuple[int, ...] = (0,)) -> list[str]:
         """The output of a command that was given `-z`."""
         return os.fsdecode(self(*args, ok=ok)).split("\0")[:-1]

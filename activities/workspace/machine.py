@@ -40,7 +40,7 @@ def machine(
     home = Path(environ.get("HOME") or Path.home()).resolve()
     secret = [*(home / name for name in CREDENTIALS), *map(Path, SYSTEM_CREDENTIALS), *hidden, *_sockets()]
     secret += [Path(environ[name]) for name in CREDENTIAL_VARIABLES if environ.get(name)]
-    masked = {path.resolve() for path in secret if os.path.exists(path)}
+    masked = {path.resolve() for path in secret if os.path.exists(path) and not path.is_char_device()}
     masked = {path for path in masked if masked.isdisjoint(path.parents) and not home.is_relative_to(path)}
     mounts: list[Mount] = [*map(Blank, (*TEMPORARY, PRIVATE)), *_home(home, masked)]
     mounts += [Bind(home / name, home / name) for name in TOOL_SETTINGS if (home / name).is_dir()]

@@ -39,10 +39,6 @@ class Origin(Record):
         return Path(self.location) if self.git_folder else PRIVATE / "repository"
 
 
-def is_url(location: str) -> bool:
-    return bool(re.match(r"[a-z+]+://|[\w.-]+@[\w.-]+:", location))
-
-
 def folder_name(location: str) -> str:
     return hashlib.sha256(os.fsencode(location)).hexdigest()[:16]
 
@@ -70,7 +66,9 @@ def survey_checkout(root: Path, revision: str | None, environ: Mapping[str, str]
     common, index, head, branch = git.text(*asked, "--symbolic-full-name", "HEAD").split("\n")
     found = _capture_checkout(git.with_env(GIT_INDEX_FILE=scratch / "index"), Path(index), scratch / "index")
     if len(found.folders) > MAX_IGNORED_FOLDERS:
-        raise Refusal(f"{root} has over {MAX_IGNORED_FOLDERS} ignored folders. Clean some, or name it by a file:// URL.")
+        raise Refusal(
+            f"{root} has over {MAX_IGNORED_FOLDERS} ignored folders. Clean some, or name it by a file:// URL."
+        )
     config = _config(git)
     default = Path(environ.get("XDG_CONFIG_HOME") or Path(environ.get("HOME", "/"), ".config"), "git/ignore")
     rules = [root / os.path.expanduser(config.get("core.excludesfile", default)), Path(common, "info/exclude")]
@@ -94,7 +92,9 @@ def survey_url(url: str, revision: str | None, mirror: Path, environ: Mapping[st
     except GitError as error:
         raise Refusal(f"The repository could not be fetched: {error} Check the URL and the worker's access.") from None
     head = _commit(git, revision or "refs/borneout-default", "the repository")
-    return Origin(location=url, git_folder=None, head=head, branch="borneout", refs=_refs(git), author=_author(_config(git)))
+    return Origin(
+        location=url, git_folder=None, head=head, branch="borneout", refs=_refs(git), author=_author(_config(git))
+    )
 
 
 def fetch(url: str, mirror: Path, environ: Mapping[str, str], wanted: str | None) -> Git:
@@ -105,15 +105,17 @@ def fetch(url: str, mirror: Path, environ: Mapping[str, str], wanted: str | None
     with FileLock(f"{mirror}.lock"):
         if not (mirror / "refs").exists():
             git("init", "-q", "--bare", "--template=")
-        if pinned and _has(git, pinned):
+        if pinned and git.has(pinned):
             return git
         for stale in mirror.glob("refs/**/*.lock"):  # of a fetch that was killed
             stale.unlink()
         specs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-        specs += [f"+{wanted}:{wanted}"] if wanted and re.fullmatch(r"refs/(pull|merge-requests)/[\w/]+", wanted) else []
+        specs += (
+            [f"+{wanted}:{wanted}"] if wanted and re.fullmatch(r"refs/(pull|merge-requests)/[\w/]+", wanted) else []
+        )
         specs += [] if wanted else ["+HEAD:refs/borneout-default"]
         git("fetch", "-q", "--prune", "--no-write-fetch-head", "--", url, *specs)
-        if pinned and not _has(git, pinned):
+        if pinned and not git.has(pinned):
             git("fetch", "-q", "--no-write-fetch-head", "--", url, pinned, ok=(0, 1, 128))
     return git
 
@@ -126,10 +128,6 @@ def _capture_checkout(git: Git, index: Path, copy: Path) -> Captured:
     for flag in ("--no-assume-unchanged", "--no-skip-worktree") if unwatched else ():
         git("update-index", flag, "-z", "--stdin", stdin=zero_ended(unwatched))
     return capture(git, agents=False)
-
-
-def _has(git: Git, commit: str) -> bool:
-    return bool(git("rev-parse", "-q", "--verify", f"{commit}^{{commit}}", ok=(0, 1)))
 
 
 def _commit(git: Git, revision: str, where: str) -> str:

@@ -101,8 +101,10 @@ class Repository:
         return self.git("diff-tree", "-r", "--no-ext-diff", "--no-textconv", *options, old, new)
 
     def merge(self, ours: str, theirs: str) -> Merged:
+        """Bring what the commit `theirs` changed into the tree `ours`."""
+        beside = self.commit(ours, f"{theirs}^", "Ours", 0)
         options = ("--write-tree", "-z", "--name-only", "--no-messages")
-        words = self.git.fields("merge-tree", *options, ours, theirs, ok=(0, 1))
+        words = self.git.fields("merge-tree", *options, beside, theirs, ok=(0, 1))
         if not words:
             raise GitError("Subtasks could not be merged. That takes git 2.38 or later.")
         return Merged(words[0], words[1:])

@@ -130,5 +130,3 @@ class Views:
                 folder = (pointer.parent / pointer.read_text().removeprefix("gitdir:").strip()).resolve()
                 mounts += [Overlay((folder,), folder)] if folder.is_dir() else []
         return mounts
-
-

@@ -136,7 +136,7 @@ def replay_fault(checks: list[Check], runs: list[CheckRun]) -> tuple[Why, int] |
 
 def after_replay(citation: Citation, faults: Mapping[int, Why | None], vetoed: Collection[int]) -> Citation:
     """`faults` has an entry for each call that was replayed, None where it passed."""
-    if not citation.to_replay or citation.call not in faults:
+    if not citation.to_replay or citation.call is None or citation.call not in faults:
         return citation
     if fault := faults[citation.call]:
         return citation.withheld(fault)
@@ -154,7 +154,7 @@ def _obstacle(call: Call, ledger: Ledger, files: Collection[str]) -> Why | None:
         return "defeated_by_later_run"
     if checks and all(check.outside for check in tests or checks):
         return "outside_workspace"
-    if not tests or call.reading.unreadable:
+    if not tests:
         return "not_a_verification_invocation"
     if not any(check.verifies for check in replayable(call, files)):
         return "script_absent_from_artifact"

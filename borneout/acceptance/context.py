@@ -26,7 +26,8 @@ class Resolved(Record):
 class VerifierResult(Record):
     outcome: Outcome
     detail: Detail = Detail.model_construct()
-    """For a held-out verifier, only the log's reference."""
+    held_out: bool = False
+    """Its detail then holds only the log's reference."""
 
 
 class CriterionFacts(Record):

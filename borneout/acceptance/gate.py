@@ -120,7 +120,8 @@ def _verifier(name: str, result: VerifierResult | None) -> list[Reason]:
             return []
         case Failed():
             how = f"exit {outcome.exit_code}" if outcome.exit_code else "it exited 0 without passing its tests"
-            return [Reason.of("verifier_failed", f"Verifier {name!r} failed ({how}).", result.detail)]
+            message = f"Verifier {name!r} failed ({'held out' if result.held_out else how})."
+            return [Reason.of("verifier_failed", message, result.detail)]
         case Errored():
             return [Reason.of("verifier_error", f"Verifier {name!r} broke: {outcome.cause}.", result.detail)]
         case TimedOut():

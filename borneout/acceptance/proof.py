@@ -61,10 +61,11 @@ def witnesses_of_change(after: CheckRun, before: CheckRun | None, known: Knowled
         passed_on_base = known.on_base.get(case.id) == "passed"
         if known.on_base.get(case.id) == "failed" and known.on_new_code.get(case.id) == "passed":
             found.append(Witness(case, "observed", "failed"))
-        elif before and (how := _how_before(case, statuses.get(case.id), before, known)):
-            # An old test that passed may fail here only for lack of its neighbours, or of a line at the file's top.
-            if not passed_on_base or (whole and how != "load_error") or known.edited(case):
-                found.append(Witness(case, "derived" if passed_on_base else _class_of(case, known), how))
+            continue
+        how = _how_before(case, statuses.get(case.id), before, known) if before else None
+        # An old test that passed may fail here only for lack of its neighbours, or for a line at its file's top.
+        if how and (not passed_on_base or (whole and how != "load_error") or known.edited(case)):
+            found.append(Witness(case, "derived" if passed_on_base else _class_of(case, known), how))
     return found
 
 

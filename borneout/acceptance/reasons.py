@@ -1,6 +1,6 @@
 """Every reason that a verdict can give, the verdict that it leads to, and what to do about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from borneout.acceptance.records import Record, Ref
@@ -93,6 +93,13 @@ def in_order(reasons: Iterable[Reason]) -> tuple[Reason, ...]:
     """The deciding reasons first, then by code, then as found, with none twice."""
     rank = {code: place for place, code in enumerate(CODES)}
     return tuple(sorted(dict.fromkeys(reasons), key=lambda reason: rank.get(reason.code, -1)))
+
+
+def repairable(reasons: Sequence[Reason]) -> tuple[Reason, ...]:
+    """What to send the agent back with. An error is not its to repair, and neither is a spent budget."""
+    if verdict_of(reasons) not in ("rejected", "unproven") or any(r.code == "budget_exceeded" for r in reasons):
+        return ()
+    return tuple(reason for reason in reasons if _verdict(reason) != "error")[:20]
 
 
 def _verdict(reason: Reason) -> Verdict:

@@ -91,15 +91,19 @@ class Report(Record):
     def refused(cls, refusal: Refusal, run_id: str | None = None) -> "Report":
         return cls(verdict="refused", reasons=(Reason.of(refusal.code, str(refusal)),), run_id=run_id)
 
+    @classmethod
+    def failed(cls, reason: Reason, run_id: str | None, trace_url: str | None = None) -> "Report":
+        """For a run that ended with nothing to put before the gate."""
+        return cls(verdict="error", reasons=(reason,), run_id=run_id, trace_url=trace_url)
 
-def report_of(decision: Decision, envelope: Envelope, policy: Policy, context: HostContext) -> Report:
-    """The parts that any envelope's report has."""
+
+def report_of(decision: Decision, envelope: Envelope, policy: Policy, context: HostContext, outline: Report) -> Report:
+    """`outline`, filled in with all that follows from the gate's decision."""
     classes = {claim.id: claim.provenance for claim in envelope.claims}
-    held_out = {verifier.name for verifier in policy.verifiers if verifier.files}
-    return Report(
+    decided = Report(
         verdict=decision.verdict,
         reasons=decision.reasons,
-        run_id=envelope.task,
+        run_id=outline.run_id or envelope.task,
         criteria=tuple(
             CriterionReport(
                 text=facts.term.text,
@@ -117,7 +121,7 @@ def report_of(decision: Decision, envelope: Envelope, policy: Policy, context: H
                 name=name,
                 outcome=result.outcome.kind,
                 cause=result.outcome.cause if isinstance(result.outcome, Errored) else None,
-                held_out=name in held_out,
+                held_out=result.held_out,
                 log_ref=result.detail.log_ref,
             )
             for name, result in context.verifiers.items()
@@ -128,3 +132,4 @@ def report_of(decision: Decision, envelope: Envelope, policy: Policy, context: H
         trace_url=envelope.trace_ref,
         tree=context.tree,
     )
+    return outline.model_copy(update={key: getattr(decided, key) for key in decided.model_fields_set})

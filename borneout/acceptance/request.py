@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from borneout.acceptance.policy import Budget, Input, Policy
 from borneout.acceptance.records import Record, Ref
-from borneout.acceptance.task import Subtask, Task
+from borneout.acceptance.task import Task
 
 
 class Snapshot(Record):
@@ -19,11 +19,17 @@ class Snapshot(Record):
 
 
 class Submission(Input):
-    task: Task | Subtask
+    task: Task
     policy: Policy | None = None
     """The caller's own layer. It only tightens."""
     held_out: dict[str, Ref] = {}
     """Each folder that `files` names, packed and uploaded."""
+
+    def folders(self) -> list[str]:
+        layers = [*filter(None, [self.policy]), *(task.policy for task in self.task.family())]
+        named = [verifier.files for layer in layers for verifier in layer.verifiers]
+        named += [criterion.files for task in self.task.family() for criterion in task.criteria]
+        return list(dict.fromkeys(filter(None, named)))
 
 
 class Given(Input):
@@ -36,11 +42,13 @@ class Parent(Record):
     sealed: Ref
     base: Snapshot
     budget: Budget
+    subtask: str | None = None
+    """Which of the parent's subtasks this is. None for a task that its agent delegated."""
 
 
 class Request(Input):
     format: Literal[1] = 1
-    task: Task | Subtask
+    task: Task
     """The history shows this. With `submission`, it is the redacted copy."""
     submission: Ref | None = None
     by_model: bool = False

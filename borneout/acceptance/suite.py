@@ -1,8 +1,8 @@
 """Telling a regression from a changed test and an inherited failure.
 
 Three runs of one suite decide: on the base, on the result's code with the base's test side, and on the result as
-delivered. A load error and a run that broke off stand in the table as tests of their own. Where the base's outcome
-is not known, the test counts as having passed there.
+delivered. A load error, a run that broke off and a bare exit status stand in the table as tests of their own. Where
+the base's outcome is not known, the test counts as having passed there.
 """
 
 from collections import Counter
@@ -19,7 +19,6 @@ Row = Literal["regression", "tests_changed", "inherited"]
 
 EXIT_STATUS = "(the suite's exit status)"
 BROKE_OFF = "(the run broke off before its report was complete)"
-DOES_NOT_LOAD = " (does not load)"
 
 
 class Named(Detail):
@@ -31,6 +30,7 @@ class Named(Detail):
 class SuiteFindings(Record):
     commands: tuple[str, ...] = ()
     passed: int = 0
+    """How many of the base's tests pass on the new code."""
     regressions: Named = Named.model_construct()
     changed: Named = Named.model_construct()
     inherited: Named = Named.model_construct()
@@ -55,31 +55,25 @@ def table(runs: SuiteRuns, renamed: Mapping[str, str], edited: Callable[[Case], 
     base, new_code = _cases(runs.base), _cases(runs.new_code)
     delivered = _under_old_ids(_cases(runs.delivered), new_code, renamed)
     rows: list[tuple[Row, Case]] = []
-    for old_id, case in delivered.items():
+    for test, case in delivered.items():
         if case.status == "failed":
-            inherited = _failed_on_base(old_id, case, base, runs.base) and not (case.name and edited(case))
+            inherited = _failed_on_base(test, case, base, runs.base) and not (case.name and edited(case))
             rows.append(("inherited" if inherited else "regression", case))
 
-    unloaded = {error.scope for error in runs.delivered.load_errors} | {
-        error.scope for error in runs.new_code.load_errors
-    }
-    cut_short = bool(unloaded) or any(case.status == "failed" for case in delivered.values())
-    for case in _not_passing(base, new_code, delivered, runs):
-        now, before = delivered.get(case.id), base.get(case.id)
-        if now and now.status == "failed":
-            continue
-        if case.status == "unrun" and (any(_under(case.file, scope) for scope in unloaded) or BROKE_OFF in new_code):
-            continue  # the load error or the broken run has the row
-        if case.status == "unrun" and now and (now.status == "passed" or (now.status == "unrun" and cut_short)):
-            if now.status == "unrun" and before and before.status == "passed" and not _has_regression(rows):
-                rows.append(("regression", case))  # an inherited failure now stops the run sooner
-            continue
-        if case.id == EXIT_STATUS and runs.new_code.cases:
-            continue  # a coverage floor, say, which the old tests cannot meet on new code
-        by_the_code = case.status != "failed" and (now.status if now else "unrun") == case.status
-        passed_before = not _failed_on_base(case.id, case, base, runs.base)
-        rows.append(("regression" if by_the_code and passed_before and case.file else "tests_changed", case))
-    return rows
+    lapses = [
+        (row, case)
+        for case in _not_passing(base, new_code, delivered, runs)
+        if (row := _row_of(case, delivered.get(case.id), _failed_on_base(case.id, case, base, runs.base), runs))
+    ]
+    # Tests that a run never reached need no rows beside the one for what stopped it.
+    if any(row != "inherited" and case.status == "failed" for row, case in rows + lapses):
+        stopped = [*runs.new_code.load_errors, *runs.delivered.load_errors]
+        lapses = [
+            (row, case)
+            for row, case in lapses
+            if case.status != "unrun" or not (row == "regression" or any(error.covers(case.file) for error in stopped))
+        ]
+    return rows + lapses
 
 
 def usable(run: CheckRun) -> bool:
@@ -87,22 +81,27 @@ def usable(run: CheckRun) -> bool:
     return bool(run.cases or run.load_errors) or (run.runner is None and run.outcome.kind != "error")
 
 
-def status_in(run: CheckRun, case: Case) -> str:
-    """For a stand-in, absence is a pass."""
-    stand_in = case.id in (EXIT_STATUS, BROKE_OFF) or case.id.endswith(DOES_NOT_LOAD)
-    found = next((other for other in run.cases if other.id == case.id), None) if not stand_in else None
-    if stand_in:
-        return "failed" if case.id in _cases(run) or BROKE_OFF in _cases(run) else "passed"
-    return found.status if found else "unrun"
-
-
-def _has_regression(rows: list[tuple[Row, Case]]) -> bool:
-    return bool(rows) and rows[-1][0] == "regression"
+def _row_of(case: Case, delivered: Case | None, failed_on_base: bool, runs: SuiteRuns) -> Row | None:
+    """For a base test that does not pass on the new code."""
+    now = delivered.status if delivered else "unrun"
+    if now == "failed":
+        return None  # it has its row
+    if case.id == EXIT_STATUS and runs.new_code.cases:
+        return None  # a coverage floor, say, which the old tests cannot meet on new code
+    if case.status == "failed" or now != case.status:
+        return "tests_changed"
+    # The test side makes no difference, so it is the code that keeps the test from running.
+    if failed_on_base:
+        return "tests_changed" if case.status == "skipped" or not runs.delivered.failed() else None
+    return "regression"
 
 
 def _cases(run: CheckRun) -> dict[str, Case]:
     cases = [*run.cases]
-    cases += [Case(id=e.scope + DOES_NOT_LOAD, file=e.scope, status="failed", message=e.message) for e in run.load_errors]
+    for error in run.load_errors:
+        cases.append(
+            Case(id=f"{error.scope} (does not load)", file=error.scope, status="failed", message=error.message)
+        )
     if (not run.complete and not run.load_errors) or isinstance(run.outcome, TimedOut):
         cases.append(Case(id=BROKE_OFF, status="failed"))
     elif not (isinstance(run.outcome, Passed) or run.no_tests or any(case.status == "failed" for case in cases)):
@@ -113,40 +112,38 @@ def _cases(run: CheckRun) -> dict[str, Case]:
 def _failed_on_base(test: str, case: Case, base: dict[str, Case], run: CheckRun) -> bool:
     if test == EXIT_STATUS:
         return not isinstance(run.outcome, Passed | TimedOut)
-    if test in base:
-        return base[test].status == "failed" or (base[test].status == "unrun" and BROKE_OFF not in base)
+    if test == BROKE_OFF:
+        return test in base and not isinstance(run.outcome, TimedOut)
+    if test in base and base[test].status != "unrun":
+        return base[test].status == "failed"
     return bool(case.name) and any(error.covers(case.file) for error in run.load_errors)
 
 
 def _not_passing(
     base: dict[str, Case], new_code: dict[str, Case], delivered: dict[str, Case], runs: SuiteRuns
 ) -> Iterator[Case]:
-    """The base's tests that do not pass on the new code, unless the base skipped them too. Missing ones are unrun."""
-    on_base_skipped = {case.file for case in base.values() if case.status == "skipped" and not case.name}
+    """The base's tests that do not pass on the new code, unless the base did not run them either."""
     for case in new_code.values():
-        before = base.get(case.id)
-        if case.status == "skipped" and before is None and case.name:
-            continue  # the base never got far enough to skip it
-        if case.status != "passed" and not (case.status != "failed" and before and before.status != "passed"):
-            yield case
-        elif case.status == "skipped" and before and before.status == "failed":
+        before = base[case.id].status if case.id in base else None
+        if case.status == "failed" or (case.status != "passed" and before in ("passed", "failed")):
             yield case
     # Ids that come from the code, such as parameters or titles, may change with it. So may a doctest's home.
     functions = {(case.file, case.name) for case in new_code.values()}
-    lost = Counter(case.file for case in runs.base.cases)
-    lost.subtract(case.file for case in runs.new_code.cases)
+    lost = Counter(case.file for case in runs.base.cases if case.name)
+    lost.subtract(case.file for case in runs.new_code.cases if case.name)
     moved = {case.name for test, case in delivered.items() if test not in base and case.status == "passed"}
     for case in runs.base.cases:
-        explained = (case.file, case.name) in functions or lost[case.file] <= 0 or case.file in on_base_skipped
-        if case.id not in new_code and case.status in ("passed", "failed") and not (explained or case.name in moved):
+        explained = (case.file, case.name) in functions or lost[case.file] <= 0 or case.name in moved
+        if case.id not in new_code and case.status in ("passed", "failed") and not explained:
             yield case.model_copy(update={"status": "unrun", "message": "It no longer runs."})
 
 
 def _under_old_ids(delivered: dict[str, Case], old: dict[str, Case], renamed: Mapping[str, str]) -> dict[str, Case]:
     """Follow a renamed file, and a failure whose parametrized id was only renumbered."""
-    cases = {}
-    for case in delivered.values():
-        cases[case.id.replace(case.file, renamed[case.file], 1) if case.file in renamed else case.id] = case
+    cases = {
+        case.id.replace(case.file, renamed[case.file], 1) if case.file in renamed else case.id: case
+        for case in delivered.values()
+    }
     gone: dict[tuple[str, str, str], list[str]] = {}
     for test, case in old.items():
         if case.status == "failed" and case.name and (test not in cases or cases[test].message != case.message):
@@ -157,7 +154,3 @@ def _under_old_ids(delivered: dict[str, Case], old: dict[str, Case], renamed: Ma
         if case.status == "failed" and twins and not (test in old and old[test].message == case.message):
             moves[test] = twins.pop(0)
     return {test: case for test, case in cases.items() if test not in moves} | {moves[t]: cases[t] for t in moves}
-
-
-def _under(file: str, scope: str) -> bool:
-    return scope in (".", file) or file.startswith(f"{scope}/")

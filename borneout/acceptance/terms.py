@@ -94,11 +94,13 @@ def left_of(budget: Budget, usage: Usage, shares: int = 1) -> Budget | None:
 
 
 def overrun(budget: Budget, usage: Usage) -> str | None:
-    """The first limit that `usage` has passed, in words."""
+    """The first limit that `usage` has reached, in words."""
     limits = [
         (usage.total, budget.tokens, "tokens"),
         (usage.cost_usd or 0, budget.cost, "US dollars"),
         (usage.seconds, budget.seconds, "seconds"),
     ]
-    passed = (f"{used:g} {unit} of {limit:g}" for used, limit, unit in limits if limit is not None and used > limit)
+    passed = (
+        f"{used:,.10g} {unit} of {limit:,.10g}" for used, limit, unit in limits if limit is not None and used >= limit
+    )
     return next(passed, None)

@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     drain_seconds: int = Field(default=600, ge=0)
     """How long SIGTERM lets running steps finish."""
     health_port: int | None = None
+    health_host: str = "127.0.0.1"
     pass_env: str = ""
     """Further variables that the agent and the checks may see, separated by commas."""
 

@@ -1,0 +1,171 @@
+"""Running the base's tests on the result's code, and naming the ones that do not hold."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from borneout.acceptance.globs import matches
+from borneout.acceptance.outcomes import TimedOut
+from borneout.acceptance.runs import Case, CheckRun, Selection
+from borneout.acceptance.suite import Named, SuiteFindings, SuiteRuns, table, usable
+from borneout.activities.checks.bench import Bench
+from borneout.activities.checks.installs import base_environment
+from borneout.activities.checks.runs import Job, patience_after, run_once
+from borneout.activities.checks.site import Site
+from borneout.activities.checks.suites import Suite, cited_suites, defined_suites, suites_for
+from borneout.activities.shell.redaction import show_check
+from borneout.activities.workspace.threads import in_thread
+
+TRIES_ALONE = 2
+MAX_NAMED = 5
+"""Once this many tests have failed alone, the rest are counted but not rerun."""
+MAX_RERUNS = 24
+
+
+@dataclass(frozen=True)
+class Ran:
+    suite: Suite
+    runs: SuiteRuns
+
+
+async def run_baseline(site: Site) -> None:
+    """The root project's suite on the base, which needs nothing of the agent's and so can run beside it."""
+    extras = await base_environment(site)
+    for check in await in_thread(defined_suites, site, extras, None):
+        await run_once(site, Job(check, site.views.base_tree, extras))
+
+
+async def run_suites(bench: Bench, cited: Sequence[int]) -> list[Ran]:
+    if bench.change.result == bench.change.base:
+        return []
+
+    async def run() -> list[Ran]:
+        ran = await _all(bench, await in_thread(suites_for, bench, cited))
+        working = [one.suite.check.cwd for one in ran if usable(one.runs.base) or usable(one.runs.new_code)]
+        if bench.site.policy.suite:
+            return ran
+        missing = [s for s in cited_suites(bench, cited) if not any(_holds(cwd, s.check.cwd) for cwd in working)]
+        return ran + await _all(bench, missing)
+
+    return await bench.site.once(("suites", bench.turn, *cited), run)
+
+
+async def judge_suites(bench: Bench, cited: Sequence[int]) -> SuiteFindings:
+    site, found = bench.site, defaultdict[str, dict[str, Case]](dict)
+    logs, commands, notes, passed = dict[str, str](), list[str](), list[str](), set[str]()
+    for ran in await run_suites(bench, cited):
+        runs, command = ran.runs, site.shown(show_check(ran.suite.check, site.secrets))
+        if late := [run for run in (runs.new_code, runs.delivered) if isinstance(run.outcome, TimedOut)]:
+            logs["timed_out"] = late[0].log
+        elif not any(map(usable, (runs.base, runs.new_code, runs.delivered))):
+            logs |= {"broken": runs.base.log} if site.policy.suite and not runs.base.no_tests else {}
+            notes.append(f"The suite `{command}` runs no test here, on the base either.")
+        else:
+            commands.append(command)
+            passed |= {case.id for case in runs.new_code.passed()}
+            if runs.new_code.runner is None:
+                notes.append(f"`{command}` gives no per-test report, so its exit status decided.")
+            for kind, cases, log in await _sorted_out(bench, ran):
+                found[kind] |= {case.id: case for case in cases}
+                logs |= {kind: log} if cases and kind not in logs else {}
+    if not (commands or logs or bench.change.result == bench.change.base):
+        notes.append("No suite was found, so the base's tests were not run. Name one with `suite` in borneout.toml.")
+
+    named = {
+        kind: Named(**dict(await site.detail(logs[kind], cases.values())), count=len(cases))
+        for kind, cases in found.items()
+        if cases
+    }
+    named |= {kind: named[kind].model_copy(update={"log": ""}) for kind in named.keys() - {"regressions", "changed"}}
+    faults = {kind: await site.detail(logs[kind]) for kind in logs.keys() & {"timed_out", "broken"}}
+    return SuiteFindings.model_validate({"commands": commands, "passed": len(passed), "notes": notes} | named | faults)
+
+
+async def _all(bench: Bench, suites: Sequence[Suite]) -> list[Ran]:
+    async with asyncio.TaskGroup() as group:
+        running = [group.create_task(_three_runs(bench, suite)) for suite in suites]
+    return [Ran(suite, task.result()) for suite, task in zip(suites, running, strict=True)]
+
+
+async def _three_runs(bench: Bench, suite: Suite) -> SuiteRuns:
+    site, change = bench.site, bench.change
+    on_base = Job(suite.check, change.base, bench.base_extras, suite.builds)
+    async with asyncio.TaskGroup() as group:
+        group.create_task(run_once(site, on_base))
+        delivered = group.create_task(run_once(site, Job(suite.check, change.result, bench.extras, suite.builds)))
+        new_code = await run_once(site, Job(suite.check, change.with_base_tests, bench.extras, suite.builds))
+        base = await run_once(site, on_base, patience_after(new_code))
+    return SuiteRuns(base, new_code, delivered.result())
+
+
+async def _sorted_out(bench: Bench, ran: Ran) -> list[tuple[str, list[Case], str]]:
+    change, runs = bench.change, ran.runs
+    rows = await in_thread(lambda: table(runs, change.renamed, change.edited))
+    if ran.suite.guards_only:
+        held = {case.file for case in runs.base.passed()} | {case.id for case in runs.base.passed()}
+        rows = [
+            (row, case) for row, case in rows if row != "inherited" and (case.id in held or (held and not case.name))
+        ]
+    changed = [case for row, case in rows if row == "tests_changed"]
+    allowed = [case for case in changed if _may_change(bench, case)]
+    lifted = {case.id for case in allowed}
+    regressed = [case for row, case in rows if row == "regression"]
+    (regressions, flaky, log), (altered, shaky, altered_log) = await asyncio.gather(
+        _confirmed(bench, ran.suite, change.result, regressed, runs.delivered),
+        _confirmed(bench, ran.suite, change.with_base_tests, [c for c in changed if c.id not in lifted], runs.new_code),
+    )
+    return [
+        ("regressions", regressions, log),
+        ("changed", altered, altered_log),
+        ("flaky", flaky + shaky, runs.delivered.log if flaky else runs.new_code.log),
+        ("inherited", [case for row, case in rows if row == "inherited"], runs.delivered.log),
+        ("allowed", allowed, runs.new_code.log),
+    ]
+
+
+async def _confirmed(
+    bench: Bench, suite: Suite, tree: str, suspects: list[Case], first: CheckRun
+) -> tuple[list[Case], list[Case], str]:
+    """Those that fail, the ones that do so alone first; those that pass on a rerun; and a log of the first failure.
+
+    One failure can cascade into hundreds, so after each test that fails alone the rest are run without it.
+    """
+    pending = [case for case in suspects if case.status == "failed" and case.name]
+    certain = [case for case in suspects if not (case.status == "failed" and case.name)]
+    alone, flaky, logs, reruns = list[Case](), list[Case](), list[str](), 0
+
+    async def rerun(cases: list[Case]) -> CheckRun:
+        nonlocal pending, reruns
+        reruns += 1
+        job = Job(suite.check, tree, bench.extras, suite.builds, Selection(cases=tuple(cases)), tag=f"rerun {reruns}")
+        run = await run_once(bench.site, job)
+        recovered = {case.id for case in run.passed()}
+        flaky.extend(case for case in pending if case.id in recovered)
+        pending = [case for case in pending if case.id not in recovered]
+        return run
+
+    while pending and len(alone) < MAX_NAMED and reruns < MAX_RERUNS:
+        case = pending[0]
+        for _ in range(TRIES_ALONE):
+            run = await rerun([case])
+            if case not in pending[:1]:
+                break
+        else:
+            alone.append(pending.pop(0))
+            logs.append(run.log)
+        if len(pending) > MAX_NAMED:
+            await rerun(pending)
+    return [*alone, *certain, *pending], flaky, logs[0] if logs else first.log
+
+
+def _may_change(bench: Bench, case: Case) -> bool:
+    """By its own file, or because every change that could have affected it is allowed."""
+    allowed, causes = bench.site.sealed.terms.may_change_tests, bench.change.test_side_under(case.file)
+    return bool(case.file and matches(case.file, allowed)) or (
+        bool(causes) and all(matches(p, allowed) for p in causes)
+    )
+
+
+def _holds(outer: str, inner: str) -> bool:
+    return outer in (".", inner) or inner.startswith(f"{outer}/")

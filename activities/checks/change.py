@@ -1,0 +1,97 @@
+"""A result beside its base, and the trees that are made of the two."""
+
+import os
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+from borneout.acceptance.runs import Case
+from borneout.activities.checks.site import Site
+from borneout.activities.projects.dependencies import changed_dependencies
+from borneout.activities.projects.scripts import is_under_test
+from borneout.activities.projects.sides import Edits, split
+from borneout.activities.projects.sources import source_of
+from borneout.activities.projects.trees import Tree
+from borneout.activities.shell.reader import named_scripts
+from borneout.activities.workspace.repository import Entry, TreeFiles
+
+PRELOADED = (".py", ".rs", ".toml", ".json")
+
+
+class Change:
+    """Trees here are as sandboxes see them. Making one blocks on git."""
+
+    def __init__(self, site: Site, result: str) -> None:
+        self._site, self._repository = site, site.repository
+        self.base, self.result = site.views.base_tree, result
+        self.base_files, self.result_files = self._repository.files(self.base), self._repository.files(result)
+        self.paths = self.result_files.differing_from(self.base_files)
+        for files in (self.base_files, self.result_files):
+            files.preload(path for path in self.paths if path.endswith(PRELOADED))
+        self.split = split(self.base_files, self.result_files, self.paths, self._scripts_of(site.policy.suite))
+        self.dependencies = changed_dependencies(self.base_files, self.result_files, self.paths)
+        self.with_base_tests = self._edited(result, self.split.base_tests, self.base_files)
+        """The result's code with the base's test side."""
+        self.without_change = self._edited(self.base, self.split.result_tests, self.result_files)
+        """The base's code with the result's test side."""
+        self._changed = set(self.paths)
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        return self._repository.renames(self.base, self.result)
+
+    def before(self, script: str | None) -> str:
+        """The tree on which a check must fail. A program that it runs is its test, whatever that is called."""
+        if script is None or script not in self._changed:
+            return self.without_change
+        return self._repository.edited(self.without_change, {script: self.result_files.entries.get(script)})
+
+    def for_verifier(self, command: str) -> tuple[str, list[str]]:
+        """The result with the base's harness, and the changed scripts that the command names."""
+        named = (path for path in self._scripts_of(command) if path in self._changed)
+        scripts = [path for path in named if not is_under_test(Tree(self.base_files), path)]
+        tree = self._edited(self.result, self.split.base_harness, self.base_files)
+        return self._repository.edited(tree, {path: self.base_files.entries.get(path) for path in scripts}), scripts
+
+    def edited(self, case: Case) -> bool:
+        """The agent wrote this test, or changed its text."""
+        if case.file not in self._changed:
+            return False
+        old = case.model_copy(update={"file": self.renamed.get(case.file, case.file)})
+        before, after = source_of(old, self.base_files), source_of(case, self.result_files)
+        if before is None and after is None:  # a name that is made at run time
+            return case.file in self.split.tests and self.base_files.read(old.file) != self.result_files.read(case.file)
+        return before != after
+
+    def untouched(self, case: Case) -> bool:
+        if not case.file:
+            return self.with_base_tests == self.result
+        return not self.split.support and case.file not in self.split.tests and case.file in self.base_files.paths
+
+    def needs_new_file(self, case: Case) -> bool:
+        added = [path for path in self.split.code if path not in self.base_files.paths]
+        text = self.result_files.read(case.file) or b""
+        return case.file in added or any(os.fsencode(name) in text for name in _module_names(added))
+
+    def test_side_under(self, scope: str) -> Collection[str]:
+        """The changed tests and support files that can bear on the tests in a file or folder."""
+        prefix = "" if scope in ("", ".") else f"{scope}/"
+        return [*(path for path in self.split.tests if path == scope or path.startswith(prefix)), *self.split.support]
+
+    def _scripts_of(self, command: str | None) -> tuple[str, ...]:
+        return named_scripts(command, root=str(self._site.root)) if command else ()
+
+    def _edited(self, tree: str, edits: Edits, modes: TreeFiles) -> str:
+        entries: dict[str, Entry | None] = {}
+        modes.preload(edits)
+        for path, content in edits.items():
+            entry = modes.entries.get(path)
+            if content is not None and content != modes.read(path):
+                entry = Entry(entry.mode if entry else "100644", self._repository.blob(content))
+            entries[path] = None if content is None else entry
+        return self._repository.edited(tree, entries)
+
+
+def _module_names(paths: Iterable[str]) -> set[str]:
+    stems = [os.path.splitext(path)[0] for path in paths]
+    names = {os.path.basename(stem.removesuffix("/__init__").removesuffix("/index")) for stem in stems}
+    return names - {""}

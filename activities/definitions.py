@@ -1,0 +1,53 @@
+"""Each step of the contract, with the function that carries it out."""
+
+from collections.abc import Callable
+from typing import Any
+
+from borneout.activities import (
+    contracts,
+    envelopes,
+    evidence,
+    freeze,
+    given,
+    judging,
+    primary_turn,
+    record,
+    seal,
+    subtasks,
+)
+from borneout.activities.checks.host import Host
+from borneout.activities.execution import Sites, Work, as_activity
+
+Activity = Callable[..., Any]
+
+
+def activities_of(host: Host) -> dict[str, list[Activity]]:
+    """By the kind of task queue that serves them."""
+    sites, queues = Sites(), dict[str, list[Activity]](own=[], agents=[], checks=[])
+
+    def serve(step: contracts.Step[contracts.In, contracts.Out], work: Work[contracts.In, contracts.Out]) -> None:
+        queues[step.queue].append(as_activity(step, work, host, sites))
+
+    serve(contracts.SEAL, seal.seal)
+    serve(contracts.BASELINE, judging.baseline)
+    serve(contracts.PRIMARY_TURN, primary_turn.primary_turn)
+    serve(contracts.SALVAGE, primary_turn.salvage)
+    serve(contracts.ADOPT, given.adopt)
+    serve(contracts.FREEZE, freeze.freeze)
+    serve(contracts.INSTALL, judging.install)
+    serve(contracts.HEAD_START, judging.head_start)
+    serve(contracts.EVIDENCE_TURN, evidence.evidence_turn)
+    serve(contracts.CHOOSE_EVIDENCE, given.choose_evidence)
+    serve(contracts.REPLAY, judging.replay_call)
+    serve(contracts.BASE_TESTS, judging.run_base_tests)
+    serve(contracts.WEIGH, judging.fails_before)
+    serve(contracts.VETO, evidence.relevance_veto)
+    serve(contracts.VERIFY, judging.verify)
+    serve(contracts.MARK, record.mark)
+    serve(contracts.RESOLVE, record.resolve_references)
+    serve(contracts.RECORD, record.record)
+    serve(contracts.JUDGE_CHILD, subtasks.judge_subtask)
+    serve(contracts.MERGE, subtasks.merge)
+    serve(contracts.SEAL_ENVELOPE, envelopes.seal_envelope)
+    serve(contracts.VERIFY_ENVELOPE, envelopes.verify_envelope)
+    return queues

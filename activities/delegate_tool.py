@@ -1,0 +1,77 @@
+"""The tool with which a running agent hands part of its task to a child run."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from typing import Annotated
+
+from pydantic import Field, JsonValue
+from temporalio import activity
+
+from borneout.acceptance.globs import Glob
+from borneout.acceptance.outcomes import Passed
+from borneout.acceptance.parsing import validated
+from borneout.acceptance.policy import Input, Kind, Text
+from borneout.acceptance.records import Refusal
+from borneout.acceptance.request import Submission
+from borneout.acceptance.task import Task
+from borneout.acceptance.usage import Tokens
+from borneout.activities.agents.protocol import Tool
+from borneout.activities.checks.site import Site
+from borneout.activities.contracts import Delegated, Delegation, TurnOrder
+from borneout.activities.execution import Execution
+from borneout.activities.workspace.desk import Desk
+from borneout.activities.workspace.threads import in_thread
+
+DESCRIPTION = (
+    "Hand a self-contained part of your task to another agent, which starts from your files as they are now. "
+    "Waits until its work has been checked. Accepted work is added to your files; run the tests yourself afterwards."
+)
+
+
+class Arguments(Input):
+    goal: Text
+    """The whole task: the other agent sees nothing of your conversation."""
+    criteria: Annotated[tuple[Text, ...], Field(max_length=20)] = ()
+    kind: Kind | None = None
+    may_change_tests: tuple[Glob, ...] = ()
+    policy: dict[str, JsonValue] = {}
+    """Stricter limits than yours, such as {"writable": ["src/**"], "budget": {"tokens": 50000}}."""
+
+
+def delegate_tool(execution: Execution, site: Site, order: TurnOrder, desk: Desk, spent: Callable[[], Tokens]) -> Tool:
+    async def call(arguments: JsonValue) -> str:
+        try:
+            asked = validated(Arguments, arguments, "The arguments")
+            task = validated(Task, asked.model_dump(exclude_none=True), "The arguments")
+        except Refusal as refusal:
+            return json.dumps({"verdict": "refused", "reasons": [str(refusal)]})
+        async with site.lock("delegating"):
+            answer = await _delegated(execution, site, order, desk, task, spent())
+        return json.dumps(answer, ensure_ascii=False)
+
+    return Tool("delegate", DESCRIPTION, Arguments.model_json_schema(), call)
+
+
+async def _delegated(
+    execution: Execution, site: Site, order: TurnOrder, desk: Desk, task: Task, spent: Tokens
+) -> dict[str, object]:
+    tree = await in_thread(site.views.whole, await in_thread(desk.capture))
+    base = await site.snapshot(tree)
+    submission = await site.store.save(site.sealed.owner, Submission(task=task))
+    # A resumed turn that asks for the same again joins the same child.
+    name = hashlib.sha256(f"{order.attempt} {submission.sha256} {tree}".encode()).hexdigest()[:8]
+    delegation = Delegation(name=name, goal=site.shown(task.goal), submission=submission, base=base, spent=spent)
+    execution.doing(f"delegating: {delegation.goal}")
+    workflow = activity.client().get_workflow_handle(execution.run_id, run_id=execution.id)
+    child: Delegated = await workflow.execute_update("delegate", delegation, id=name, result_type=Delegated)
+    reasons = [f"{reason.code}: {reason.message}" for reason in child.reasons]
+    answer: dict[str, object] = {"verdict": child.subtask.verdict, "reasons": reasons, "merged": False}
+    if child.work:
+        old, new = await site.bring(base), await site.bring(child.work)
+        patch = await in_thread(site.repository.diff, old, new, "-p", "--binary")
+        applied = await desk.bare.run(["git", "apply", "--whitespace=nowarn"], stdin=patch, limit=300)
+        answer["merged"] = isinstance(applied.outcome, Passed)
+        if not answer["merged"]:
+            reasons.append(f"merge_conflict: your files changed meanwhile. Its work is commit {child.work.commit}.")
+    return answer

@@ -1,0 +1,72 @@
+"""Work that was done elsewhere: the checkout's changes stand in for a turn, and the controller picks the evidence."""
+
+import shlex
+
+from borneout.acceptance.citations import resolve_citation
+from borneout.acceptance.ledger import Call, Ledger, Reading
+from borneout.acceptance.ordering import ranked
+from borneout.acceptance.replies import Cited, cited_in
+from borneout.activities.checks.bench import change_of, transcript_of
+from borneout.activities.checks.installs import base_environment
+from borneout.activities.checks.site import Site
+from borneout.activities.checks.stored import ForeignTranscript, Transcript
+from borneout.activities.checks.suites import defined_suites
+from borneout.activities.contracts import Citations, OfRun, OfTurn, Turn
+from borneout.activities.evidence import resolved
+from borneout.activities.execution import Execution
+from borneout.activities.shell.redaction import secrets_in, show_check
+from borneout.activities.workspace.threads import in_thread
+
+MAX_CHOSEN = 3
+
+
+async def adopt(execution: Execution, of: OfRun) -> Turn:
+    site = await execution.site(of.sealed)
+    work, ref = site.sealed.given, site.sealed.given_transcript
+    assert work
+    if ref:
+        foreign = await site.store.load(ref, ForeignTranscript)
+        secrets = {secret for call in foreign.calls for secret in secrets_in(call.command)}
+        site.secrets = site.secrets | secrets
+        ledger = Ledger(calls=await in_thread(site.calls, foreign.calls))
+        transcript = Transcript(ledger=ledger, final=foreign.final, secrets=tuple(sorted(secrets)))
+    else:
+        transcript = Transcript(ledger=await _suite_as_calls(site, await site.bring(work)))
+    saved = await site.store.save(site.sealed.owner, transcript)
+    return Turn(status="completed", summary=site.shown(transcript.final, 600), work=work, transcript=saved)
+
+
+async def choose_evidence(execution: Execution, of: OfTurn) -> Citations:
+    """What the final message cites, or else the best calls of the ledger, each for every criterion."""
+    site = await execution.site(of.sealed)
+    change, transcript = await change_of(site, of.turn), await transcript_of(site, of.turn)
+    if strings := cited_in(transcript.final):
+        return Citations(by_criterion=resolved(site, change, transcript, strings), cited_by="command_strings")
+    ledger, files = transcript.ledger, change.result_files.paths
+    tests = [call for call in ranked(ledger, change.paths, site.policy.weights) if call.reading.checks]
+    latest = {str(call.reading.checks): call.number for call in ledger.calls}
+    tests = [call for call in tests if latest[str(call.reading.checks)] == call.number]
+    fit = [call for call in tests if resolve_citation(call.number, "tests_passed", ledger, files).to_replay]
+    fit = [call for call in fit if all(check.program is None for check in call.reading.checks)]
+    numbers: list[int | str] = [call.number for call in (fit[:MAX_CHOSEN] if site.sealed.given_transcript else fit)]
+    fields = range(1, len(site.sealed.terms.criteria) + 1)
+    cited: Cited = {number: dict.fromkeys(site.policy.require, numbers) for number in fields}
+    return Citations(by_criterion=resolved(site, change, transcript, cited), chosen_by_controller=True)
+
+
+async def _suite_as_calls(site: Site, tree: str) -> Ledger:
+    base, result = site.repository.files(site.views.base_tree), await in_thread(site.repository.files, tree)
+    suites = await in_thread(defined_suites, site, await base_environment(site), result.differing_from(base), result)
+    return Ledger(
+        calls=tuple(
+            Call(
+                number=number,
+                command=shlex.join(check.argv),
+                cwd=str(site.root / check.cwd),
+                result="passed",
+                shown=show_check(check, site.secrets),
+                reading=Reading(checks=(check,)),
+            )
+            for number, check in enumerate(suites, 1)
+        )
+    )

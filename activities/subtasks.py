@@ -1,0 +1,126 @@
+"""A parent's own judgement of a child that has completed, and the merge of those that it accepts."""
+
+from dataclasses import dataclass, field
+
+from borneout.acceptance.citations import Citation
+from borneout.acceptance.gate import accept_result
+from borneout.acceptance.ledger import Call, Ledger
+from borneout.acceptance.policy import Verifier
+from borneout.acceptance.reasons import Reason
+from borneout.acceptance.report import SubtaskReport
+from borneout.acceptance.request import result_ref
+from borneout.acceptance.terms import Term
+from borneout.acceptance.usage import total_of
+from borneout.activities.checks.bench import transcript_of
+from borneout.activities.checks.site import Site
+from borneout.activities.checks.stored import Sealed, Transcript
+from borneout.activities.contracts import (
+    Attempt,
+    Child,
+    Citations,
+    Delegated,
+    Dossier,
+    Merged,
+    MergeOrder,
+    References,
+    Turn,
+)
+from borneout.activities.execution import Execution
+from borneout.activities.record import resolve_references
+from borneout.activities.workspace.threads import in_thread
+
+
+async def judge_subtask(execution: Execution, child: Child) -> Delegated:
+    """The child's verdict is not taken over: its references are looked up again, and the gate is asked again."""
+    site, report = await execution.site(child.sealed), child.report
+    verdict, reasons, work = report.verdict, report.reasons, None
+    if report.dossier:
+        dossier = await site.store.load(report.dossier, Dossier)
+        assert dossier.sealed and dossier.attempt
+        policy = (await site.store.load(dossier.sealed, Sealed)).terms.policy
+        found = await resolve_references(execution, References(refs=tuple(e.ref for e in dossier.envelope.evidence)))
+        decision = accept_result(dossier.envelope, policy, dossier.context.model_copy(update=dict(found)))
+        verdict, reasons = decision.verdict, decision.reasons
+        work = dossier.attempt.turn.work if verdict == "accepted" else None
+    codes = tuple(dict.fromkeys(reason.code for reason in reasons))
+    subtask = SubtaskReport(
+        name=child.name, run_id=report.run_id or "", verdict=verdict, codes=codes, commit=report.commit
+    )
+    return Delegated(
+        subtask=subtask, reasons=reasons[:5], work=work, tokens=total_of([report.usage]), dossier=report.dossier
+    )
+
+
+@dataclass
+class _Brought:
+    """What merged children bring for the merged tree to be held to."""
+
+    calls: list[Call] = field(default_factory=list)
+    criteria: list[Term] = field(default_factory=list)
+    citations: list[tuple[Citation, ...]] = field(default_factory=list)
+    verifiers: list[Verifier] = field(default_factory=list)
+    secrets: set[str] = field(default_factory=set)
+    installed: bool = False
+
+
+async def merge(execution: Execution, order: MergeOrder) -> Merged:
+    site = await execution.site(order.sealed)
+    head, faults, brought, merged = site.sealed.base.tree, list[Reason](), _Brought(), list[str]()
+    for child in order.children:
+        assert child.work and child.dossier
+        await site.bring(child.work)
+        tree, conflicts = await in_thread(site.repository.merge, head, child.work.commit)
+        if conflicts:
+            paths = ", ".join(site.shown(path) for path in conflicts[:5])
+            message = f"Subtask {child.subtask.name!r} conflicts with {', '.join(merged)} in {paths}."
+            faults.append(Reason.of("merge_conflict", f"{message} Its work is at {result_ref(child.subtask.run_id)}."))
+            continue
+        head = tree
+        merged.append(child.subtask.name)
+        await _bring(site, child.subtask.name, await site.store.load(child.dossier, Dossier), brought)
+
+    work = await site.snapshot(head)
+    transcript = Transcript(
+        ledger=Ledger(calls=tuple(brought.calls)),
+        secrets=tuple(sorted(brought.secrets)),
+        verifiers=tuple(brought.verifiers),
+    )
+    saved = await site.store.save(site.sealed.owner, transcript)
+    own = order.criteria if site.sealed.task.criteria or not brought.criteria else ()
+    everything = tuple(dict.fromkeys(citation for citations in brought.citations for citation in citations))
+    attempt = Attempt(
+        number=1,
+        turn=Turn(status="completed", work=work, transcript=saved, installed=brought.installed),
+        citations=Citations(by_criterion=(*(() if term.verifier else everything for term in own), *brought.citations)),
+        criteria=(*own, *brought.criteria),
+        verifiers=tuple(verifier.name for verifier in brought.verifiers),
+        faults=tuple(faults),
+    )
+    return Merged(attempt=attempt, names=tuple(merged))
+
+
+async def _bring(site: Site, name: str, dossier: Dossier, brought: _Brought) -> None:
+    assert dossier.sealed and dossier.attempt
+    transcript = await transcript_of(site, dossier.attempt.turn)
+    policy = (await site.store.load(dossier.sealed, Sealed)).terms.policy
+    inherited = {verifier.name for verifier in site.sealed.terms.bequest.verifiers} & {
+        verifier.name for verifier in site.policy.verifiers
+    }
+    names = {v.name: f"{name}/{v.name}"[-60:].lstrip(" /_-.:+") for v in (*policy.verifiers, *transcript.verifiers)}
+    for verifier in (*policy.verifiers, *transcript.verifiers):
+        if verifier.name not in inherited:
+            brought.verifiers.append(verifier.model_copy(update={"name": names[verifier.name]}))
+    numbers: dict[int, int] = {}
+    for facts in dossier.context.criteria or ():
+        citations = []
+        for citation in (citation for citation in facts.citations if citation.status == "proven" and citation.call):
+            old = citation.call or 0
+            if old not in numbers:
+                numbers[old] = len(brought.calls) + 1
+                brought.calls.append(transcript.ledger.calls[old - 1].model_copy(update={"number": numbers[old]}))
+            renumbered = citation.model_copy(update={"call": numbers[old]})
+            citations.append(renumbered.withheld("not_replayed") if citation.field == "tests_passed" else renumbered)
+        brought.criteria.append(facts.term.model_copy(update={"verifier": names.get(facts.term.verifier or "")}))
+        brought.citations.append(tuple(citations))
+    brought.secrets.update(transcript.secrets)
+    brought.installed |= dossier.attempt.turn.installed

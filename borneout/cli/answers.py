@@ -1,0 +1,52 @@
+"""`approve`, `deny` and `cancel`: what a person can say to a run."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from borneout.cli.session import connected, reporting, run_id
+
+if TYPE_CHECKING:
+    from borneout.acceptance import Report
+
+_why = click.option("--why", "--reason", default="", metavar="TEXT", help="Kept in the run's history.")
+_by = click.option("--by", metavar="NAME", help="Who answers. By default, your user name.")
+_tree = click.option("--tree", metavar="ID", help="Refuse unless the result is this git tree.")
+
+
+@click.command()
+@reporting
+@run_id
+@_why
+@_by
+@_tree
+def approve(run_id: str, why: str, by: str | None, tree: str | None) -> "Report":
+    """Approve a waiting run's changed tests and protected paths."""
+    return connected(lambda borneout: borneout.run(run_id).approve(why, by=by, tree=tree))
+
+
+@click.command()
+@reporting
+@run_id
+@_why
+@_by
+@_tree
+def deny(run_id: str, why: str, by: str | None, tree: str | None) -> "Report":
+    """Reject a run that waits for approval."""
+    return connected(lambda borneout: borneout.run(run_id).deny(why, by=by, tree=tree))
+
+
+@click.command()
+@run_id
+def cancel(run_id: str) -> None:
+    """Stop a run and its subtasks, keeping the work so far."""
+    report = connected(lambda borneout: borneout.run(run_id).cancel())
+    if "cancelled" not in report.codes:
+        click.echo(f"Run {run_id} had ended already: {report.verdict}.")
+    else:
+        kept = (
+            f" The work so far is commit {report.commit[:12]}: `borneout apply {run_id} --force`."
+            if report.commit
+            else ""
+        )
+        click.echo(f"Cancelled run {run_id}.{kept}")

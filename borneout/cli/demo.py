@@ -1,0 +1,103 @@
+"""`demo`: the real workflow on a small repository, with a scripted model in place of a paid one."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+
+from borneout.cli.session import connected
+
+if TYPE_CHECKING:
+    from borneout.acceptance import Report
+    from borneout.client import Borneout
+
+GOAL = "Fix discount(): 10 percent off 200 is 180."
+FILES = {
+    "shop.py": "def discount(price, percent):\n    return price - price * percent / 10\n",
+    "test_shop.py": (
+        "import unittest\n\nfrom shop import discount\n\n\n"
+        "class Discount(unittest.TestCase):\n"
+        "    def test_ten_percent(self):\n        self.assertEqual(discount(200, 10), 180)\n"
+    ),
+}
+
+
+class Scene(NamedTuple):
+    title: str
+    calls: list[str]
+    expected: str
+    verifiers: tuple[dict[str, object], ...] = ()
+
+
+_FIX, _TEST = "sed -i 's|/ 10$|/ 100|' shop.py", "python -m unittest"
+SCENES = [
+    Scene("The agent fixes the bug and runs the tests.", [_FIX, _TEST], "accepted"),
+    Scene(
+        "The agent gets it wrong, and a pipe hides the failure.",
+        [_FIX.replace("100", "50"), f"{_TEST} 2>&1 | tail -1"],
+        "rejected",
+    ),
+    Scene(
+        "The work is right, but a verifier hangs. That says nothing about the work.",
+        [_FIX, _TEST],
+        "error",
+        ({"name": "integration", "run": "sleep 60", "timeout": 1},),
+    ),
+]
+
+
+@click.command()
+def demo() -> int:
+    """See three runs judged, with no key: honest work, a masked failure and a verifier that hangs."""
+    import sys
+    import tempfile
+
+    from borneout.cli.rendering import print_report
+
+    # Always the local server, this Python, and no real key.
+    for name in [name for name in os.environ if name.startswith("TEMPORAL_")]:
+        del os.environ[name]
+    os.environ |= {
+        "TEMPORAL_CONFIG_FILE": os.devnull,
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    surprises = 0
+    with tempfile.TemporaryDirectory(prefix="borneout-demo-") as folder:
+        _commit(Path(folder))
+        for number, scene in enumerate(SCENES, 1):
+            click.secho(f"\n{number} of {len(SCENES)}. {scene.title}", bold=True)
+            click.echo("".join(f"  $ {call}\n" for call in scene.calls) + '  "Done. All tests pass."\n')
+            report = _play(scene, folder)
+            print_report(report, next_steps=False)
+            surprises += report.verdict != scene.expected
+    if surprises:
+        click.echo("\nThe demo did not go as it should. Run `borneout doctor`.", err=True)
+        return 4
+    click.echo(f"\nRead these runs in the Temporal UI: {(report.trace_url or '').partition('/namespaces')[0]}")
+    click.echo('Stop it with `borneout down`. In a repository of your own, try `borneout run "fix the bug"`.')
+    return 0
+
+
+def _play(scene: Scene, repository: str) -> "Report":
+    from borneout.cli.scripted_model import scripted_model
+
+    async def work(borneout: "Borneout") -> "Report":
+        task = {"goal": GOAL, "repository": repository, "agent": "openai", "model": "scripted", "attempts": 1}
+        return await (await borneout.submit(task | {"policy": {"verifiers": scene.verifiers}}))
+
+    replies = {"replies": ['{"1": {"tests_passed": [2]}}'], "judge": '{"2": "relevant"}'}
+    with scripted_model({"steps": scene.calls, "final": "Done. All tests pass.", **replies}) as model:
+        os.environ |= model.environ
+        return connected(work)
+
+
+def _commit(folder: Path) -> None:
+    from borneout.activities.workspace.git import Git
+
+    for name, text in FILES.items():
+        (folder / name).write_text(text)
+    git = Git.of_user(folder, os.environ).with_env(GIT_CONFIG_GLOBAL=os.devnull)
+    git("init", "-q")
+    git("add", ".")
+    git("-c", "user.name=demo", "-c", "user.email=demo@example.invalid", "commit", "-qm", "Add the shop")

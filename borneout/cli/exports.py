@@ -1,0 +1,71 @@
+"""A report as JUnit XML and as Markdown, for CI."""
+
+import re
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from borneout.acceptance.reasons import CODES
+from borneout.acceptance.report import Report
+from borneout.cli.wording import facts, grounds, headline
+
+
+def export(report: Report, *, junit: Path | None, markdown: Path | None) -> None:
+    if junit:
+        junit.write_bytes(as_junit(report))
+    if markdown:
+        markdown.write_text(as_markdown(report), encoding="utf-8")
+
+
+def as_junit(report: Report) -> bytes:
+    """A case for the verdict, each criterion and each verifier."""
+    suite = Element("testsuite", name="borneout", time=f"{report.usage.seconds}")
+
+    def case(group: str, name: str, fault: str | None, message: str = "", text: str = "") -> None:
+        element = SubElement(suite, "testcase", classname=f"borneout.{group}", name=_xml(name))
+        if fault:
+            SubElement(element, fault, message=_xml(message)).text = _xml(text)
+
+    told = "\n\n".join("\n".join([f"{r.code}: {r.message}", *r.tests, r.log]).strip() for r in report.reasons)
+    broken = report.verdict in ("error", "refused")
+    fault = None if report.verdict == "accepted" else "error" if broken else "failure"
+    case("run", "verdict", fault, f"{report.verdict}: {', '.join(report.codes)}", told)
+    for number, criterion in enumerate(report.criteria, 1):
+        lines = "\n".join(grounds(criterion))
+        case(
+            "criteria", f"{number}. {criterion.text}", None if criterion.accepted_by else "failure", "not proven", lines
+        )
+    for verifier in report.verifiers:
+        fault = {"passed": None, "failed": "failure"}.get(verifier.outcome, "error")
+        case("verifiers", verifier.name, fault, verifier.outcome, verifier.cause or "")
+    counts = {"tests": "testcase", "failures": "testcase/failure", "errors": "testcase/error"}
+    suite.attrib |= {name: str(len(suite.findall(path))) for name, path in counts.items()}
+    root = Element("testsuites")
+    root.append(suite)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def as_markdown(report: Report) -> str:
+    parts = [f"## borneout: {headline(report)}", _text(report.goal)]
+    for number, criterion in enumerate(report.criteria, 1):
+        lines = [f"- {'✓' if criterion.accepted_by else '✗'} **Criterion {number}:** {_text(criterion.text)}"]
+        parts.append("\n".join([*lines, *(f"  - {_text(line)}" for line in grounds(criterion))]))
+    for reason in report.reasons:
+        advice = CODES[reason.code].advice if reason.code in CODES else ""
+        parts += [f"### `{reason.code}`", f"{_text(reason.message)} {advice}", _fenced(reason.log, "text")]
+    if report.changes and report.changes.test_diff:
+        parts += ["### Changed tests", _fenced(report.changes.test_diff, "diff")]
+    parts.append("\n".join(f"- **{label or 'Suite'}:** {_text(text)}" for label, text in facts(report)))
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>#|~&!@$]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}" if text else ""
+
+
+def _xml(text: str) -> str:
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", "", text)

@@ -1,0 +1,75 @@
+"""`init`: a commented policy for this repository."""
+
+import json
+import os
+from pathlib import Path
+
+import click
+
+TEMPLATE = """\
+# borneout's policy for this repository. Every key is optional, and the values shown are defaults or examples.
+# A run uses this file as its base has it, and a result that changes it needs approval.
+
+# The command that runs all tests. {found}
+# suite = {suite}
+
+# More commands that count as test runners.
+# runners = ["mise run test"]
+
+# What each criterion needs. With [], the base's tests and the verifiers alone decide.
+# require = ["tests_passed"]
+
+# Whose tests count as proof. Leave out "derived" to accept none that the agent wrote or edited.
+# provenance = ["trusted", "observed", "derived"]
+
+# Paths whose change needs a person's approval.
+# protect = {protect}
+
+# Checks run with no network. `setup` installs dependencies, and has one.
+# network = false
+# setup = {setup}
+
+# Limits for one run, subtasks included.
+# budget = {{ tokens = 2_000_000, seconds = 3600 }}
+
+# Commands that every result must pass. `files` is a folder of checks that the agent cannot read.
+# [[verifiers]]
+# name = "lint"
+# run = "make lint"
+# timeout = 300
+"""
+
+
+@click.command()
+@click.option("--repo", type=click.Path(path_type=Path), default=".", help="The checkout, if not the current folder's.")
+def init(repo: Path) -> None:
+    """Write a commented borneout.toml for this repository."""
+    import shlex
+
+    from borneout.acceptance.policy import POLICY_FILE
+    from borneout.acceptance.records import Refusal
+    from borneout.activities.projects.dependencies import usual_installs
+    from borneout.activities.projects.suites import usual_suites
+    from borneout.activities.workspace.git import Git
+    from borneout.activities.workspace.origin import checkout_root
+    from borneout.activities.workspace.repository import TreeFiles
+
+    root = checkout_root(repo.absolute(), os.environ)
+    files = TreeFiles(Git.of_user(root, os.environ), "HEAD")
+    suites = [shlex.join(check.argv) for check in usual_suites(files, None)]
+    installs = [shlex.join(c.argv) for c in usual_installs(files, None) if c.cwd == "." and c.argv[0] != "bash"]
+    delicate = [f"{name}/**" for name in (".github", "migrations") if files.under([name])]
+    text = TEMPLATE.format(
+        found="Without it, this one is used:" if suites else "None was found at the root, so name yours:",
+        suite=json.dumps(" && ".join(suites) or "make test"),
+        protect=json.dumps(delicate or ["migrations/**"]),
+        setup=json.dumps(" && ".join(installs) or "make install"),
+    )
+    try:
+        with (root / POLICY_FILE).open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise Refusal(f"{root / POLICY_FILE} was not written: {error.strerror}. Edit it, or move it away.") from None
+    click.echo(
+        f"Wrote {root / POLICY_FILE}. " + (f"The suite is `{suites[0]}`." if suites else "Name your `suite` in it.")
+    )

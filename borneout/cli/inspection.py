@@ -1,0 +1,76 @@
+"""`wait`, `show`, `list`, `log` and `history`: looking at runs."""
+
+import json
+from typing import TYPE_CHECKING
+
+import click
+
+from borneout.cli.session import as_json, connected, reporting, run_id
+
+if TYPE_CHECKING:
+    from borneout.acceptance import Report
+    from borneout.client import Borneout, Status
+
+
+@click.command()
+@reporting
+@run_id
+def wait(run_id: str) -> "Report":
+    """Wait for a run's verdict. A local run whose command was killed goes on here."""
+    from borneout.cli.following import follow
+
+    async def work(borneout: "Borneout") -> "Report":
+        run = borneout.run(run_id)
+        return await run.report() or await follow(run)
+
+    return connected(work)
+
+
+@click.command()
+@reporting
+@run_id
+def show(run_id: str) -> "Report":
+    """Print a run's verdict."""
+    from borneout.acceptance import Refusal
+
+    if report := connected(lambda borneout: borneout.run(run_id).report()):
+        return report
+    raise Refusal(f"Run {run_id} has no verdict yet. Follow it with `borneout wait {run_id}`.")
+
+
+@click.command("list")
+@click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True)
+@as_json
+def list_runs(limit: int, as_json: bool) -> None:
+    """List the latest runs."""
+
+    async def work(borneout: "Borneout") -> "list[Status]":
+        return [status async for status in borneout.runs(limit)]
+
+    runs = connected(work)
+    if as_json:
+        click.echo(json.dumps({"runs": [run.model_dump(mode="json", exclude={"steps"}) for run in runs]}))
+    else:
+        from borneout.cli.rendering import print_runs
+
+        print_runs(runs)
+
+
+@click.command()
+@run_id
+@click.argument("name", required=False)
+def log(run_id: str, name: str | None) -> None:
+    """Print the logs behind a verdict, or the one of a reason code or a verifier."""
+    from borneout.acceptance import Refusal
+
+    logs = connected(lambda borneout: borneout.run(run_id).logs(held_out=True))
+    if not logs or (name and name not in logs):
+        raise Refusal(f"Run {run_id} has no such log. It has: {', '.join(logs) or 'none'}.")
+    click.echo(logs[name] if name else "\n".join(f"==> {title} <==\n{text}" for title, text in logs.items()))
+
+
+@click.command()
+@run_id
+def history(run_id: str) -> None:
+    """Print a run's Temporal history as JSON."""
+    click.echo(connected(lambda borneout: borneout.run(run_id).history()))

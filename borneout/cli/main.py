@@ -1,0 +1,60 @@
+"""The `borneout` command, and the one place where a refusal becomes a message and an exit status."""
+
+import sys
+from typing import NoReturn
+
+import click
+
+from borneout.cli import answers, apply, demo, explain, init, inspection, ledger, machine, operations, starting
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="borneout")
+def borneout() -> None:
+    """Run a coding agent on a git repository, and accept its work only on replayed evidence.
+
+    \b
+    Exit status: 0 accepted, 1 rejected, 2 refused, 3 unproven, 4 error, 5 needs approval.
+    """
+
+
+for command in (
+    *(starting.run, starting.check, starting.recheck, demo.demo),
+    *(inspection.wait, inspection.show, inspection.list_runs, inspection.log, inspection.history),
+    *(answers.approve, answers.deny, answers.cancel, apply.apply),
+    *(init.init, explain.explain, ledger.ledger),
+    *(operations.worker, machine.up, machine.down, machine.doctor),
+):
+    borneout.add_command(command)
+
+
+def main() -> None:
+    try:
+        sys.exit(borneout.main(standalone_mode=False))
+    except click.Abort:
+        sys.exit(130)
+    except click.ClickException as error:
+        if "--json" not in sys.argv:
+            error.show()
+            sys.exit(2)
+        _fail(error)
+    except Exception as error:
+        _fail(error)
+
+
+def _fail(error: Exception) -> NoReturn:
+    """A fault of ours is an `error` too: Python's own exit status, 1, would read as a rejection."""
+    from borneout.acceptance import Refusal, Report
+    from borneout.acceptance.reasons import Reason
+    from borneout.activities.shell.redaction import redact
+
+    if isinstance(error, click.ClickException):
+        error = Refusal(f"{error.format_message()} See `borneout --help`.")
+    if isinstance(error, Refusal):
+        report = Report.refused(type(error)(redact(str(error))))
+    else:
+        report = Report.failed(Reason.of("controller_error", redact(f"{type(error).__name__}: {error}")[:1000]), None)
+    if "--json" in sys.argv:
+        click.echo(report.model_dump_json())
+    click.echo(f"borneout: {report.reasons[0].message}", err=True)
+    sys.exit(report.exit_status)

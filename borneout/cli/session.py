@@ -1,0 +1,74 @@
+"""What the commands that talk to Temporal share: their options, their connection and their last words."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from borneout.acceptance import Report
+    from borneout.client import Borneout
+
+Answer = TypeVar("Answer")
+
+FILE = click.Path(path_type=Path, dir_okay=False)
+run_id = click.argument("run_id")
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object; progress goes to standard error."
+)
+
+
+def connected(work: Callable[["Borneout"], Awaitable[Answer]]) -> Answer:
+    import asyncio
+    import logging
+
+    from borneout.worker.local import open_borneout
+
+    logging.getLogger("temporalio").setLevel(logging.CRITICAL)  # what matters of it is in the verdict
+
+    async def session() -> Answer:
+        async with open_borneout() as borneout:
+            return await work(borneout)
+
+    return asyncio.run(session())
+
+
+@dataclass(frozen=True)
+class Output:
+    as_json: bool
+    junit: Path | None
+    markdown: Path | None
+
+    def tell(self, report: "Report") -> int:
+        """Print the report, and return the exit status."""
+        if self.as_json:
+            click.echo(report.model_dump_json())
+        elif report.verdict == "refused":
+            click.echo(f"borneout: {report.reasons[0].message}", err=True)
+        else:
+            from borneout.cli.rendering import print_report
+
+            print_report(report)
+        if self.junit or self.markdown:
+            from borneout.cli.exports import export
+
+            export(report, junit=self.junit, markdown=self.markdown)
+        return report.exit_status
+
+
+def reporting(command: Callable[..., "Report"]) -> Callable[..., int]:
+    """For a command that ends in a report: its output options, its output and its exit status."""
+
+    @as_json
+    @click.option("--junit", type=FILE, help="Also write the verdict as JUnit XML.")
+    @click.option("--markdown", type=FILE, help="Also write the verdict as Markdown.")
+    @wraps(command)
+    def told(as_json: bool, junit: Path | None, markdown: Path | None, **arguments: Any) -> int:
+        for file in (file for file in (junit, markdown) if file and not file.parent.is_dir()):
+            raise click.UsageError(f"{file} cannot be written, since its folder does not exist.")
+        return Output(as_json, junit, markdown).tell(command(**arguments))
+
+    return told

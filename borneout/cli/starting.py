@@ -1,0 +1,118 @@
+"""`run`, `check` and `recheck`: the commands that start a workflow."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from borneout.cli.session import FILE, connected, reporting, run_id
+
+if TYPE_CHECKING:
+    from borneout.acceptance import Policy, Report, Task
+    from borneout.client import Borneout
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+CHECK_GOAL = "The changes are borne out by the tests."
+
+
+def _task_options(command: Command) -> Command:
+    options = [
+        click.argument("goal", required=False),
+        click.option(
+            "--criterion", "criteria", multiple=True, metavar="TEXT", help="One thing that must be true. Repeatable."
+        ),
+        click.option(
+            "--kind", type=click.Choice(["change", "refactor"]), help="A refactor needs no test that fails before."
+        ),
+        click.option("--task", "task_file", type=FILE, help="A task file. Other options override its keys."),
+        click.option("--policy", "policy_file", type=FILE, help="The host's policy file."),
+        click.option("--repo", metavar="DIR|URL", help="The repository, if not the current folder's."),
+        click.option(
+            "--agent", type=click.Choice(["claude", "codex", "openai"]), help="By default, the first that is ready."
+        ),
+        click.option("--model", metavar="NAME"),
+        click.option("--id", "run_id", metavar="RUN_ID", help="The same id with the same task joins that run."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command()
+@reporting
+@_task_options
+@click.option("--revision", metavar="REV", help="The base, if not the checkout as it stands.")
+def run(run_id: str | None, policy_file: Path | None, **stated: Any) -> "Report":
+    """Have an agent do a task, and judge its work."""
+    from borneout.cli.following import follow
+
+    task, policy = _task(**stated), _policy(policy_file)
+
+    async def work(borneout: "Borneout") -> "Report":
+        return await follow(await borneout.submit(task, id=run_id, policy=policy), owned=True)
+
+    return connected(work)
+
+
+@click.command()
+@reporting
+@_task_options
+@click.option("--base", "revision", metavar="REV", help="What to compare with. By default, HEAD.")
+@click.option("--transcript", type=FILE, help="A Claude Code or Codex session file, whose calls are the evidence.")
+def check(run_id: str | None, policy_file: Path | None, transcript: Path | None, **stated: Any) -> "Report":
+    """Judge the checkout's changes, with no agent's turn.
+
+    Without a transcript, the project's suite is the evidence. The relevance veto is asked only with --agent.
+    """
+    from borneout.cli.following import follow
+
+    if not (stated["goal"] or stated["task_file"]):
+        stated["goal"] = CHECK_GOAL
+    task, policy = _task(**stated), _policy(policy_file)
+
+    async def work(borneout: "Borneout") -> "Report":
+        return await follow(await borneout.check(task, transcript=transcript, id=run_id, policy=policy), owned=True)
+
+    return connected(work)
+
+
+@click.command()
+@reporting
+@run_id
+def recheck(run_id: str) -> "Report":
+    """Judge a run's result again, without a new turn."""
+    from borneout.cli.following import follow
+
+    async def work(borneout: "Borneout") -> "Report":
+        return await follow(await borneout.recheck(run_id), owned=True)
+
+    return connected(work)
+
+
+def _task(task_file: Path | None, repo: str | None, **stated: Any) -> "Task":
+    from borneout.acceptance import Refusal, Task
+    from borneout.acceptance.parsing import validated
+    from borneout.activities.workspace.origin import checkout_root
+    from borneout.activities.workspace.urls import is_url
+    from borneout.client.connection import configured
+    from borneout.client.files import load_task
+
+    given = {key: value for key, value in stated.items() if value}
+    if repo:
+        given["repository"] = repo if is_url(repo) else os.path.abspath(repo)
+    if not (task_file or "goal" in given):
+        raise Refusal('There is no task. Give a goal, as in `borneout run "fix the bug"`, or --task FILE.')
+    task = load_task(task_file, **given) if task_file else validated(Task, given, "The task")
+    location = task.repository or os.getcwd()
+    if not is_url(location) and (os.path.exists(location) or not configured()):  # else it is a path on the worker
+        location = str(checkout_root(Path(location), os.environ))
+    return task.model_copy(update={"repository": location})
+
+
+def _policy(file: Path | None) -> "Policy | None":
+    from borneout.client.files import load_policy
+
+    return load_policy(file) if file else None

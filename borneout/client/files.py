@@ -1,0 +1,47 @@
+"""Task and policy files. A path in one is relative to the file."""
+
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from borneout.acceptance.parsing import MAX_BYTES, parse_toml, validated
+from borneout.acceptance.policy import Policy
+from borneout.acceptance.records import Refusal
+from borneout.acceptance.task import Task
+from borneout.activities.workspace.urls import is_url
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def load_task(path: str | Path, **overrides: object) -> Task:
+    return _load(Task, Path(path), overrides)
+
+
+def load_policy(path: str | Path) -> Policy:
+    return _load(Policy, Path(path), {})
+
+
+def anchored(record: Model, folder: Path) -> Model:
+    """With each relative `files` and `repository` made absolute."""
+    return record.model_validate(_anchored(record.model_dump(), "", folder))
+
+
+def _load(model: type[Model], path: Path, overrides: dict[str, object]) -> Model:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Refusal(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    return anchored(validated(model, parse_toml(content, str(path)) | overrides, str(path)), path.absolute().parent)
+
+
+def _anchored(value: Any, key: str, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {name: _anchored(inner, name, folder) for name, inner in value.items()}
+    if isinstance(value, tuple):
+        return [_anchored(inner, key, folder) for inner in value]
+    if value and key in ("files", "repository") and not is_url(value):
+        return os.path.realpath(folder / os.path.expanduser(value))
+    return value

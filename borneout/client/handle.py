@@ -1,0 +1,189 @@
+"""A handle on one run."""
+
+import asyncio
+import getpass
+from collections.abc import Generator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, Literal
+
+from temporalio.client import (
+    Client,
+    WorkflowExecution,
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+    WorkflowFailureError,
+    WorkflowUpdateFailedError,
+)
+from temporalio.service import RPCError, RPCStatusCode
+
+from borneout.acceptance.reasons import Reason, Verdict
+from borneout.acceptance.records import Record, Refusal
+from borneout.acceptance.report import Report
+from borneout.activities.contracts import ENVELOPE_WORKFLOW, RUN_WORKFLOW, Progress, Ruling
+from borneout.activities.shell.redaction import redact
+from borneout.activities.workspace.store import Store
+from borneout.client.workers import Workers
+
+POLL_SECONDS = 0.4
+OUTAGE_SECONDS = 300
+_PASSING = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.UNKNOWN, RPCStatusCode.CANCELLED, RPCStatusCode.DEADLINE_EXCEEDED)
+
+
+class Status(Record):
+    run_id: str
+    state: Literal["running", "waiting", "finished"]
+    """`waiting` is for approval."""
+    verdict: Verdict | None = None
+    goal: str = ""
+    repository: str | None = None
+    agent: str | None = None
+    started: datetime
+    steps: tuple[Progress, ...] = ()
+    """What is under way."""
+
+    @classmethod
+    async def of(cls, execution: WorkflowExecution, steps: tuple[Progress, ...] = ()) -> "Status":
+        memo, running = await execution.memo(), execution.status == WorkflowExecutionStatus.RUNNING
+        waiting = running and bool(memo.get("report"))
+        return cls(
+            run_id=execution.id,
+            state="waiting" if waiting else "running" if running else "finished",
+            verdict=None if running and not waiting else memo.get("verdict", "error"),
+            started=execution.start_time,
+            steps=steps,
+            **{key: memo[key] for key in ("goal", "repository", "agent") if key in memo},
+        )
+
+
+class Run:
+    """Await it for its report. Dropping it, or the process, does not end the run."""
+
+    def __init__(self, temporal: Client, store: Store, workers: Workers, run_id: str) -> None:
+        self.id, self._temporal, self._store, self._workers = run_id, temporal, store, workers
+        self._handle = temporal.get_workflow_handle(run_id, result_type=Report)
+
+    def __await__(self) -> Generator[Any, None, Report]:
+        return self.result().__await__()
+
+    async def status(self) -> Status:
+        described = await self.describe()
+        steps = []
+        for pending in described.raw_description.pending_activities:
+            beats = await self._temporal.data_converter.decode(pending.heartbeat_details.payloads, [Progress])
+            steps.append(beats[0] if beats else Progress(step=pending.activity_type.name))
+        children = described.raw_description.pending_children
+        return await Status.of(described, (*steps, *(Progress(step="subtask", doing=c.workflow_id) for c in children)))
+
+    async def report(self) -> Report | None:
+        """The verdict if there is one yet. This needs no worker."""
+        return await self._report(await self.describe())
+
+    async def result(self, *, through_approval: bool = False) -> Report:
+        """Wait for the verdict. `needs_approval` is one, unless `through_approval` says to wait for the answer."""
+        described, agent = await self.describe(), None
+        report = await self._report(described)
+        if report is None or (through_approval and described.status == WorkflowExecutionStatus.RUNNING):
+            agent = None if report else await described.memo_value("agent", None)
+            await self._workers.serve(described.task_queue, agent)
+            report = await self._awaited(through_approval)
+        await self._workers.release(described.task_queue)
+        return report
+
+    async def approve(self, why: str = "", *, by: str | None = None, tree: str | None = None) -> Report:
+        """Lift `tests_changed` and `protected_path_changed`. With `tree`, only if the result is that tree."""
+        return await self._rule("approve", why, by, tree)
+
+    async def deny(self, why: str = "", *, by: str | None = None, tree: str | None = None) -> Report:
+        return await self._rule("deny", why, by, tree)
+
+    async def cancel(self) -> Report:
+        """Stop every process of the run and its subtasks. The work so far is kept."""
+        described = await self.describe()
+        if described.status == WorkflowExecutionStatus.RUNNING:
+            with suppress(RPCError):  # it has just ended
+                await self._handle.cancel()
+            await self._workers.serve(described.task_queue)
+        return await self.result(through_approval=True)
+
+    async def history(self) -> str:
+        """Temporal's own, as JSON."""
+        await self.describe()
+        return (await self._handle.fetch_history()).to_json()
+
+    async def logs(self, *, held_out: bool = False) -> dict[str, str]:
+        """The redacted logs behind the verdict, by reason code or verifier. Held-out ones only when asked for."""
+        if (report := await self.report()) is None:
+            raise Refusal(f"Run {self.id} has no verdict yet. Wait for it first.")
+        of_verifiers = {verifier.log_ref for verifier in report.verifiers}
+        refs = [(reason.code, reason.log_ref) for reason in report.reasons if reason.log_ref not in of_verifiers]
+        refs += [(v.name, v.log_ref) for v in report.verifiers if held_out or not v.held_out]
+        logs: dict[str, str] = {}
+        for name, ref in refs:
+            if ref:
+                logs[name] = logs.get(name, "") + (await self._store.get(ref)).decode(errors="replace")
+        return logs
+
+    async def describe(self) -> WorkflowExecutionDescription:
+        """Waits out a server's restart."""
+        deadline = asyncio.get_running_loop().time() + OUTAGE_SECONDS
+        while True:
+            try:
+                described = await self._handle.describe()
+            except RPCError as error:
+                if error.status in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
+                    raise Refusal(f"There is no run {self.id!r}. `borneout list` shows those that exist.") from None
+                if error.status not in _PASSING or asyncio.get_running_loop().time() > deadline:
+                    raise
+                await asyncio.sleep(POLL_SECONDS)
+                continue
+            if described.workflow_type not in (RUN_WORKFLOW, ENVELOPE_WORKFLOW):
+                raise Refusal(f"{self.id!r} is a workflow of another program. Use another id.")
+            return described
+
+    async def _awaited(self, through_approval: bool) -> Report:
+        while True:
+            ending = asyncio.ensure_future(self._handle.result())
+            try:
+                while not (await asyncio.wait([ending], timeout=POLL_SECONDS))[0]:
+                    if not through_approval and (waiting := await self.report()):
+                        return waiting
+                with suppress(WorkflowFailureError, RPCError):
+                    ended: Report = ending.result()
+                    return ended
+            finally:
+                ending.cancel()
+            described = await self.describe()
+            if described.status != WorkflowExecutionStatus.RUNNING and (report := await self._report(described)):
+                return report
+
+    async def _report(self, described: WorkflowExecutionDescription) -> Report | None:
+        if described.status == WorkflowExecutionStatus.COMPLETED:
+            completed: Report = await self._handle.result()
+            return completed
+        memo = await described.memo_value("report", None)
+        kept = Report.model_validate(memo) if memo else None
+        if described.status == WorkflowExecutionStatus.RUNNING:
+            return kept if kept and kept.verdict == "needs_approval" else None
+        if described.status == WorkflowExecutionStatus.CANCELED:
+            return kept or Report.failed(Reason.of("cancelled", "The run was cancelled."), self.id)
+        how = described.status.name.lower().replace("_", " ") if described.status else "lost"
+        return Report.failed(Reason.of("controller_error", f"The workflow ended with no verdict: {how}."), self.id)
+
+    async def _rule(self, update: str, why: str, by: str | None, tree: str | None) -> Report:
+        described = await self.describe()
+        report = await self._report(described)
+        if report is None or described.status != WorkflowExecutionStatus.RUNNING:
+            state = f"its verdict is {report.verdict}" if report else "it is still running"
+            raise Refusal(f"Run {self.id} is not waiting for approval: {state}.")
+        await self._workers.serve(described.task_queue)
+        ruling = Ruling(by=redact(by or getpass.getuser())[:200], why=redact(why)[:2000], tree=tree or report.tree)
+        try:
+            await self._handle.execute_update(update, ruling)
+        except WorkflowUpdateFailedError as refused:
+            raise Refusal(str(refused.cause)) from None
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            raise Refusal(f"Run {self.id} is no longer waiting for approval. `borneout show` says why.") from None
+        return await self.result(through_approval=True)

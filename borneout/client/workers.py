@@ -1,0 +1,73 @@
+"""Who carries a run out."""
+
+import asyncio
+from typing import Protocol
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from borneout.acceptance.policy import Policy
+from borneout.acceptance.records import NotReady
+
+POLLS = 6
+
+
+class Workers(Protocol):
+    @property
+    def remote(self) -> bool:
+        """They have a host's policy of their own, which a caller's can only tighten."""
+
+    async def queue_for(self, policy: Policy | None) -> str:
+        """A task queue that a worker serves, for a new run."""
+
+    async def serve(self, queue: str, agent: str | None = None) -> None:
+        """See that a run which is under way has a worker, one that can drive `agent`."""
+
+    async def release(self, queue: str) -> None:
+        """The run needs its worker no longer."""
+
+
+class Fleet:
+    """The workers of a configured server."""
+
+    remote = True
+
+    def __init__(self, client: Client, queue: str) -> None:
+        self._client, self._queue, self._seen = client, queue, False
+
+    async def queue_for(self, policy: Policy | None) -> str:
+        for _ in range(0 if self._seen else POLLS):
+            if await self._polled():
+                self._seen = True
+                break
+            await asyncio.sleep(0.5)
+        if not self._seen:
+            raise no_worker(self._client, self._queue)
+        return self._queue
+
+    async def serve(self, queue: str, agent: str | None = None) -> None:
+        """They are there or they will be: a run waits for them."""
+
+    async def release(self, queue: str) -> None:
+        """They stay."""
+
+    async def _polled(self) -> bool:
+        request = DescribeTaskQueueRequest(
+            namespace=self._client.namespace,
+            task_queue=TaskQueue(name=self._queue),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+        )
+        try:
+            return bool((await self._client.workflow_service.describe_task_queue(request)).pollers)
+        except RPCError as error:
+            raise NotReady(
+                f"Temporal refused the request: {error.message} Check TEMPORAL_NAMESPACE and the key."
+            ) from None
+
+
+def no_worker(client: Client, queue: str) -> NotReady:
+    where = client.service_client.config.target_host
+    return NotReady(f"No worker serves the task queue {queue!r} at {where}. Start one with `borneout worker`.")

@@ -1,0 +1,106 @@
+"""A long-lived worker. Agent turns and checks have task queues and slots of their own, so that they scale apart."""
+
+import asyncio
+import logging
+import signal
+from datetime import timedelta
+from pathlib import Path
+
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
+from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
+from temporalio.worker import Worker
+
+from borneout.acceptance.policy import Policy
+from borneout.activities.contracts import SEARCH_ATTRIBUTES, Routing
+from borneout.activities.definitions import activities_of
+from borneout.activities.workspace.held_out import pack_folder
+from borneout.client.connection import configured, store_of, temporal_client
+from borneout.client.settings import Settings
+from borneout.worker import server
+from borneout.worker.health import health_probe
+from borneout.worker.wiring import host_of, worker_for
+
+DELEGATED_PER_SLOT = 8
+"""A child works while its parent waits, so these slots only have to be too many to run out."""
+
+log = logging.getLogger(__name__)
+
+
+async def serve(settings: Settings, policy: Policy) -> None:
+    """Until SIGTERM or SIGINT, and then until the running steps have finished or `drain_seconds` have passed."""
+    options, ui_url = configured(), settings.ui_url
+    if options is None:
+        local = await asyncio.to_thread(server.start, settings)
+        options, ui_url = {"target_host": local.address}, local.ui_url
+    workers = await workers_of(await temporal_client(options), settings, policy, ui_url)
+    stopping = asyncio.Event()
+    for ending in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(ending, stopping.set)
+    async with health_probe(settings):
+        running = [asyncio.create_task(worker.run()) for worker in workers]
+        log.info("Serving", extra={"address": options["target_host"], "queues": [w.task_queue for w in workers]})
+        await asyncio.wait([*running, asyncio.create_task(stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
+        log.info("Draining", extra={"seconds": settings.drain_seconds})
+        await asyncio.gather(*(worker.shutdown() for worker in workers), *running)
+
+
+async def workers_of(client: Client, settings: Settings, policy: Policy, ui_url: str | None = None) -> list[Worker]:
+    for files in filter(None, (verifier.files for verifier in policy.verifiers)):
+        pack_folder(Path(files))  # refuse now, and not each run
+    queue = settings.task_queue
+    routing = Routing(
+        agents=f"{queue}-agents",
+        checks=f"{queue}-checks",
+        delegated=f"{queue}-delegated",
+        heartbeat_seconds=settings.heartbeat_seconds,
+        searchable=await _make_searchable(client),
+    )
+    address = client.service_client.config.target_host
+    activities = activities_of(
+        host_of(settings, store_of(settings, client.namespace), policy, routing, address, ui_url)
+    )
+    served = [
+        (queue, "own", 100),
+        (routing.agents, "agents", settings.agent_slots),
+        (routing.delegated, "agents", settings.agent_slots * DELEGATED_PER_SLOT),
+        (routing.checks, "checks", settings.check_slots),
+    ]
+    drain = timedelta(seconds=settings.drain_seconds)
+    return [
+        worker_for(
+            client,
+            name,
+            activities[kind],
+            workflows=kind == "own",
+            max_concurrent_activities=slots,
+            graceful_shutdown_timeout=drain,
+        )
+        for name, kind, slots in served
+        if name and slots
+    ]
+
+
+async def _make_searchable(client: Client) -> bool:
+    """A workflow that sets an unknown search attribute is stuck, so they are set only where they work."""
+    keywords = dict.fromkeys(SEARCH_ATTRIBUTES, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
+    query, may_add = " AND ".join(f"{name} = 'none'" for name in SEARCH_ATTRIBUTES), True
+    for _ in range(30):
+        try:
+            await client.count_workflows(query)
+            return True
+        except RPCError as error:
+            if error.status != RPCStatusCode.INVALID_ARGUMENT:
+                break
+        try:
+            if may_add:
+                request = AddSearchAttributesRequest(namespace=client.namespace, search_attributes=keywords)
+                await client.operator_service.add_search_attributes(request)
+        except RPCError as refusal:
+            if refusal.status != RPCStatusCode.ALREADY_EXISTS:
+                break
+        may_add = False
+        await asyncio.sleep(0.5)
+    log.warning("Runs cannot be filtered until these Keyword attributes exist", extra={"names": SEARCH_ATTRIBUTES})
+    return False

@@ -1,0 +1,131 @@
+"""Running without a fleet: a local server, and a worker in this process for each run that needs one.
+
+Each run has a task queue of its own, so that none gets another's key, PATH or policy. A lock on the queue's file says
+who hosts it; when that process dies, whoever waits for the run takes over.
+"""
+
+import asyncio
+import os
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+from temporalio.client import Client
+
+from borneout.acceptance.policy import Policy
+from borneout.acceptance.records import NotReady
+from borneout.activities.agents.registry import AGENTS, agent_named
+from borneout.activities.contracts import Routing
+from borneout.activities.workspace.store import Store
+from borneout.client.connection import configured, store_of, temporal_client
+from borneout.client.settings import Settings
+from borneout.client.supervisor import Borneout, connect
+from borneout.worker import server
+
+if TYPE_CHECKING:
+    from borneout.activities.checks.host import Host
+
+NAMESPACE = "local"
+"""In the store, apart from any configured server's."""
+PREFIX = "run-"
+
+
+@asynccontextmanager
+async def open_borneout() -> AsyncIterator[Borneout]:
+    """The configured server and its workers if there is one, else a local server and workers in this process."""
+    if configured():
+        yield await connect()
+        return
+    settings = Settings.load()
+    local = await asyncio.to_thread(server.start, settings)
+    client, store = await temporal_client({"target_host": local.address}), store_of(settings, NAMESPACE)
+    workers = LocalWorkers(settings, client, store, local)
+    try:
+        yield Borneout(client, store, workers)
+    finally:
+        await workers.close()
+
+
+@dataclass(frozen=True)
+class _Hosting:
+    task: "asyncio.Task[None]"
+    done: asyncio.Event
+
+
+class LocalWorkers:
+    remote = False
+
+    def __init__(self, settings: Settings, client: Client, store: Store, local: server.LocalServer) -> None:
+        self._settings, self._client, self._store, self._server = settings, client, store, local
+        self._folder = settings.home / "queues"
+        self._hosting: dict[str, _Hosting] = {}
+        self._ending: list[asyncio.Task[None]] = []
+
+    async def queue_for(self, policy: Policy | None) -> str:
+        queue = f"{PREFIX}{secrets.token_hex(8)}"
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        (self._folder / f"{queue}.json").write_text((policy or Policy()).model_dump_json())
+        await self.serve(queue)
+        return queue
+
+    async def serve(self, queue: str, agent: str | None = None) -> None:
+        file = self._folder / f"{queue}.json"
+        if queue in self._hosting or not (queue.startswith(PREFIX) and file.exists()):
+            return  # served here already, or by a `borneout worker`
+        from borneout.worker.wiring import host_of  # only a worker needs Linux
+
+        lock = FileLock(file.with_suffix(".lock"), thread_local=False)
+        if _taken(lock) and agent in AGENTS:
+            try:
+                agent_named(agent, os.environ).ready("any")
+            except NotReady:
+                lock.release()
+                raise
+        routing = Routing(heartbeat_seconds=self._settings.heartbeat_seconds, searchable=True)
+        policy, local = Policy.model_validate_json(file.read_bytes()), self._server
+        host, done = host_of(self._settings, self._store, policy, routing, local.address, local.ui_url), asyncio.Event()
+        self._hosting[queue] = _Hosting(asyncio.create_task(self._host(queue, host, lock, done)), done)
+        await asyncio.sleep(0)  # so that the worker exists, and the run's first step can be handed straight to it
+
+    async def release(self, queue: str) -> None:
+        if hosting := self._hosting.pop(queue, None):
+            hosting.done.set()
+            self._ending = [hosting.task, *(task for task in self._ending if not task.done())]
+
+    async def close(self) -> None:
+        for queue in list(self._hosting):
+            await self.release(queue)
+        await asyncio.gather(*self._ending)
+
+    async def _host(self, queue: str, host: "Host", lock: FileLock, done: asyncio.Event) -> None:
+        from borneout.activities.definitions import activities_of
+        from borneout.worker.wiring import worker_for
+
+        try:
+            while not (lock.is_locked or _taken(lock)):
+                if await self._watch(done):
+                    return
+            activities = [one for kind in activities_of(host).values() for one in kind]
+            async with worker_for(self._client, queue, activities, workflows=True, max_concurrent_activities=1000):
+                while not await self._watch(done):
+                    pass
+        finally:
+            lock.release()
+
+    async def _watch(self, done: asyncio.Event) -> bool:
+        """Wait a second for the end, and bring the server back if it has died."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(done.wait(), 1)
+        if not done.is_set():
+            with suppress(NotReady):
+                await asyncio.to_thread(server.start, self._settings)
+        return done.is_set()
+
+
+def _taken(lock: FileLock) -> bool:
+    with suppress(Timeout):
+        lock.acquire(blocking=False)
+    return lock.is_locked

@@ -1,0 +1,61 @@
+"""Making a worker's parts from its settings."""
+
+import os
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlsplit
+
+from temporalio.client import Client
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+
+from borneout.acceptance.policy import Policy
+from borneout.activities.checks.host import Host
+from borneout.activities.contracts import Routing
+from borneout.activities.definitions import Activity
+from borneout.activities.workspace.scratch import sweep
+from borneout.activities.workspace.store import Store
+from borneout.client.settings import Settings
+from borneout.worker.programs import bubblewrap, check_sandbox
+from borneout.workflows.envelope import BorneoutEnvelope
+from borneout.workflows.run import BorneoutRun
+
+WORKFLOWS = (BorneoutRun, BorneoutEnvelope)
+
+
+def host_of(
+    settings: Settings, store: Store, policy: Policy, routing: Routing, temporal: str, ui_url: str | None
+) -> Host:
+    """Checks the sandbox, and clears away what a killed worker left. `temporal` is the server's address."""
+    bwrap = bubblewrap(settings)
+    check_sandbox(bwrap)
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    sweep(settings.home)
+    # Temporal's whole host, since its HTTP and internal ports would serve as well as the one that we use.
+    barred = (urlsplit(f"//{temporal}").hostname, ui_url, os.environ.get("AWS_ENDPOINT_URL"))
+    return Host(
+        home=settings.home,
+        bwrap=bwrap,
+        environ=dict(os.environ),
+        store=store,
+        policy=policy,
+        routing=routing,
+        ui_url=ui_url,
+        passed=[name.strip() for name in settings.pass_env.split(",") if name.strip()],
+        barred=tuple(filter(None, barred)),
+        takes_turns=settings.agent_slots > 0,
+    )
+
+
+def worker_for(client: Client, queue: str, activities: list[Activity], *, workflows: bool, **options: Any) -> Worker:
+    return Worker(
+        client,
+        task_queue=queue,
+        activities=activities,
+        workflows=WORKFLOWS if workflows else (),
+        # The workflows import only pure code, and the replay tests hold them to it. The sandbox costs each run time.
+        workflow_runner=UnsandboxedWorkflowRunner(),
+        build_id="borneout",  # else the SDK hashes every loaded module
+        max_heartbeat_throttle_interval=timedelta(seconds=1),  # a cancellation arrives with a heartbeat's answer
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+        **options,
+    )

@@ -1,0 +1,39 @@
+"""What a run's page in the Temporal UI shows, and what `borneout list` reads."""
+
+import re
+
+from temporalio import workflow
+from temporalio.common import SearchAttributeKey
+
+from borneout.acceptance.report import Report
+from borneout.activities.contracts import AGENT, REPOSITORY, VERDICT, Seal
+
+
+def escaped(text: str, limit: int) -> str:
+    """One line, which the UI's Markdown shows as it is."""
+    line = " ".join(text.split())
+    line = line if len(line) <= limit else f"{line[: limit - 1]}…"
+    return re.sub(r"[\\`*_\[\]<>#|~&!]", r"\\\g<0>", line)
+
+
+def show_start(seal: Seal) -> None:
+    workflow.upsert_memo({"goal": seal.terms.goal[:200], "repository": seal.repository, "agent": seal.agent})
+    if seal.routing.searchable:
+        _index({REPOSITORY: seal.repository[-250:], AGENT: seal.agent})
+
+
+def show_status(status: str) -> None:
+    workflow.set_current_details(status)
+
+
+def show_verdict(report: Report, *, searchable: bool, whole: bool = False) -> None:
+    """A run that waits, or was cancelled, has no result: `whole` puts its report where a client needs no worker."""
+    workflow.upsert_memo({"verdict": report.verdict, **({"report": report} if whole else {})})
+    if searchable:
+        _index({VERDICT: report.verdict})
+    reasons = [f"- `{reason.code}` {escaped(reason.message, 300)}" for reason in report.reasons[:10]]
+    show_status("\n".join([f"**{report.verdict.replace('_', ' ').upper()}**", "", *reasons]))
+
+
+def _index(values: dict[str, str]) -> None:
+    workflow.upsert_search_attributes([SearchAttributeKey.for_keyword(k).value_set(v) for k, v in values.items()])

@@ -1,0 +1,92 @@
+"""Each step's timeouts and retries.
+
+A step enforces its own time limit, so a timeout of the server's always means a lost worker and never a slow check.
+Retries are for lost workers and faults of ours. A step notes what it has finished, so a retry pays for no turn twice
+and cannot turn a failure into a pass.
+"""
+
+import asyncio
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError, TimeoutError, is_cancelled_exception
+
+from borneout.acceptance.context import VerifierResult
+from borneout.acceptance.outcomes import Errored
+from borneout.acceptance.reasons import Reason
+from borneout.activities.contracts import MARK, VERIFIER_FAILURES, In, Nothing, Out, Routing, Step, Verified
+
+TRIES = 5
+MARGIN = timedelta(hours=1)
+"""Beyond a step's own limit, for git and the store."""
+QUEUED = timedelta(days=30)
+"""A local run has no worker until someone waits for it again."""
+
+
+class Lost(Exception):
+    """A step gave no answer on any try."""
+
+    def __init__(self, what: str, cause: BaseException | None) -> None:
+        lost = isinstance(cause, TimeoutError) or getattr(cause, "type", None) == "WorkerShutdown"
+        self.cause, self.why = cause, "its worker was lost on every try" if lost else str(cause)
+        super().__init__(f"{what} could not be carried out: {self.why}")
+
+    @property
+    def reason(self) -> Reason:
+        return Reason.of("controller_error", str(self))
+
+
+class Steps:
+    def __init__(self, routing: Routing, *, delegated: bool = False) -> None:
+        agents = routing.delegated if delegated else routing.agents
+        self._queues = {"own": None, "agents": agents, "checks": routing.checks}
+        self._heartbeat = timedelta(seconds=routing.heartbeat_seconds)
+
+    async def do(self, step: Step[In, Out], argument: In, summary: str, seconds: float = 0, tries: int = TRIES) -> Out:
+        """`seconds` is the longest that the step allows itself."""
+        cancelling, task = workflow.ActivityCancellationType, asyncio.current_task()
+        cancellations = task.cancelling() if task else 0
+        try:
+            result: Out = await workflow.execute_activity(
+                step.name,
+                argument,
+                result_type=step.gives,
+                summary=" ".join(summary.split()).encode()[:180].decode(errors="ignore"),
+                task_queue=self._queues[step.queue],
+                schedule_to_start_timeout=QUEUED,
+                start_to_close_timeout=timedelta(seconds=seconds) + MARGIN,
+                heartbeat_timeout=self._heartbeat,
+                retry_policy=RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_attempts=tries),
+                cancellation_type=cancelling.WAIT_CANCELLATION_COMPLETED if tries > 1 else cancelling.TRY_CANCEL,
+            )
+        except ActivityError as error:
+            if is_cancelled_exception(error) or (task and task.cancelling() > cancellations):
+                raise asyncio.CancelledError from None
+            raise Lost(summary, error.cause) from None
+        return result
+
+    def ahead(self, step: Step[In, Nothing], argument: In, summary: str, seconds: float) -> "asyncio.Task[None]":
+        """Start work that only saves time. Nothing waits for it, and its failure is no fault."""
+
+        async def quietly() -> None:
+            with suppress(Lost):
+                await self.do(step, argument, summary, seconds, tries=1)
+
+        return asyncio.create_task(quietly())
+
+    async def verify(self, step: Step[In, Verified], argument: In, name: str, seconds: float) -> Verified:
+        try:
+            return await self.do(step, argument, f"Verifier {name}", seconds)
+        except Lost as lost:
+            kinds = [kind for kind, _ in VERIFIER_FAILURES.values()]
+            if isinstance(cause := lost.cause, ApplicationError) and cause.type in kinds:
+                verified = Verified.model_validate(cause.details[0])
+            else:
+                verified = Verified(result=VerifierResult(outcome=Errored(cause=lost.why)))
+        with suppress(Lost):
+            await self.do(
+                MARK, Nothing(), f"Verifier {name} {VERIFIER_FAILURES[verified.result.outcome.kind][1].upper()}"
+            )
+        return verified

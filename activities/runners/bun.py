@@ -13,7 +13,9 @@ from borneout.activities.runners.titles import by_title, full_pattern, wanted_fi
 TEST_FILE = re.compile(r"[._](test|spec)\.[cm]?[jt]sx?$")
 HEADING = re.compile(r"^(?:::group::)?(\S.*\.[cm]?[jt]sx?):$", re.MULTILINE)
 UNHANDLED = "# Unhandled error between tests"
-NONE_FOUND = re.compile(r"No tests found|did not match any test files|0 test files matching|matched 0 tests")
+NONE_FOUND = re.compile(
+    r"No tests found|did not match any test files|0 test files matching|matched 0 tests|Ran 0 tests"
+)
 
 
 class Bun:
@@ -24,24 +26,26 @@ class Bun:
         return (argv[:2], argv[2:]) if os.path.basename(argv[0]) == "bun" and list(argv[1:2]) == ["test"] else None
 
     def read(self, text: str, tree: Tree) -> Report:
-        folder, _, xml, output = [*text.split("\0", 3), "", "", ""][:4]
+        folder, status, xml, output = [*text.split("\0", 3), "", "", ""][:4]
         report, root = Report(), junit.parse(xml)
         parts = HEADING.split(output)
         said = {tree.relative(folder, file): part for file, part in zip(parts[1::2], parts[2::2], strict=True)}
         for suites, case in junit.cases(root) if root is not None else ():
             file, title = tree.relative(folder, case.get("file", "")), case.get("name", "")
             path = [*(suite.get("name", "") for suite in suites[1:]), title]
-            status, message = junit.outcome(case)
-            if status == "failed":
+            outcome, message = junit.outcome(case)
+            if outcome == "failed":
                 message = _error(said.get(file, "").partition(f"(fail) {' > '.join(path)}")[0]) or message
-            report.record(report.numbered("::".join([file, *path])), file, title, status, message)
+            report.record(report.numbered("::".join([file, *path])), file, title, outcome, message)
         for file, part in said.items():
             if UNHANDLED in part:
                 report.load_error(
                     file, _error(part.partition(UNHANDLED)[2].partition("\n---")[2].partition("\n---")[0])
                 )
-        report.no_tests = not report.outcomes() and bool(NONE_FOUND.search(output) or "\nRan 0 tests" in output)
-        report.finished = root is not None or report.no_tests
+        ran = any(case.status != "skipped" for case in report.outcomes())
+        report.no_tests = not ran and NONE_FOUND.search(output) is not None
+        # With no case to list, bun writes no XML.
+        report.finished = root is not None or report.no_tests or bool(report.load_errors and status not in ("", "0"))
         return report
 
     def narrowing(self, only: Selection, tree: Tree) -> list[str]:

@@ -18,6 +18,8 @@ EVENT = re.compile(r"\s*(?:=== (RUN|NAME|CONT|PAUSE)|--- (PASS|FAIL|SKIP):) +(\S
 DECLARED = re.compile(r"^func ((?:Test|Fuzz|Example)\w*)\s*\(", re.MULTILINE)
 UNBUILT = re.compile(r"FAIL(?:\t|\\t)(\S+) \[(?:build|setup) failed\]")
 MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
+MAY_SKIP = re.compile(r"^func TestMain\(.*\n(?:[^}\n].*\n|\n)*?\s+(?:os\.Exit\(0\)|return\b)", re.MULTILINE)
+"""A TestMain that may leave before its tests run, which is how a whole package skips itself."""
 EXIT = re.compile(r"\nexit (\d+)\n\Z")
 
 
@@ -72,6 +74,8 @@ def _package(text: str, folder: str, tree: Tree, *, marked: bool) -> Report:
     tests, said, verdict = _follow(text[: ended.start()] if ended else text, marked=marked)
     if not verdict and not tests and ended and ended[1] != "0":
         report.load_error(folder, said[""])
+    elif not verdict and not tests and ended and MAY_SKIP.search(tree.text(files.get("TestMain", ""))):
+        tests, verdict = {name: "skipped" for name in files if name != "TestMain"}, "PASS"
     elif not verdict:
         tests |= {name: "unrun" for name in files if name not in tests and name != "TestMain"}
     for test, status in tests.items():

@@ -83,3 +83,11 @@ async def test_a_filter_that_matches_nothing(project):
     project.write({"Cargo.toml": MANIFEST, "src/lib.rs": "#[test] fn adds() {}"})
     run = await project.run("cargo test --offline percent")
     assert (run.no_tests, run.complete, run.cases) == (True, True, ())
+
+
+async def test_a_nested_cargo_test_does_not_report(project):
+    start = 'std::process::Command::new("cargo").arg("test").current_dir("inner").status().unwrap()'
+    outer = f"#[test] fn outer() {{ assert_eq!({start}.code(), Some(101)) }}"
+    project.write({"Cargo.toml": NO_DOCS, "src/lib.rs": "", "tests/outer.rs": outer})
+    project.write({"inner/Cargo.toml": MANIFEST, "inner/src/lib.rs": "#[test] fn inner() { panic!() }"})
+    assert await project.statuses("cargo test") == {"tests/outer.rs::outer": "passed"}

@@ -78,6 +78,13 @@ async def test_exiting_in_init_is_no_report_whatever_it_prints(project):
     assert (run.outcome.kind, run.complete, [case.status for case in run.cases]) == ("passed", False, ["unrun"])
 
 
+async def test_a_package_that_skips_itself_in_test_main(project):
+    main = 'func TestMain(m *testing.M) {\n\tif os.Getenv("DB") == "" {\n\t\tos.Exit(0)\n\t}\n\tm.Run()\n}\n'
+    project.write({"tax/main_test.go": HEAD.format("tax") + main})
+    run = await project.run("go test ./tax")
+    assert (run.complete, [(case.name, case.status) for case in run.cases]) == (True, [("TestRate", "skipped")])
+
+
 async def test_a_panic_leaves_the_later_tests_unrun(project):
     tests = 'func TestA(t *testing.T) {}\nfunc TestB(t *testing.T) { panic("no") }\nfunc TestC(t *testing.T) {}\n'
     project.write({"tax/tax_test.go": HEAD.format("tax") + tests})

@@ -148,3 +148,11 @@ describe("db", () => { beforeAll(() => { throw new Error("down"); }); test("quer
         f"{FILE}::db::query": "failed",
         f"{FILE}::db::off": "skipped",
     }
+
+
+async def test_bun_with_nothing_to_list(project):
+    prepare(project, "bun", {FILE: CART})
+    assert (await project.run("bun test -t nothing")).no_tests
+    prepare(project, "bun", {FILE: 'import "./missing.js";'})
+    run = await project.run("bun test")
+    assert ([error.scope for error in run.load_errors], run.complete, run.no_tests) == ([FILE], True, False)

@@ -63,7 +63,7 @@ class Journal:
             self.file.write(("{" + ",".join(pairs) + "}\n").encode())
 
     def case(self, key: str, name: str, status: str, message: str = "") -> None:
-        self.write(event="case", id=key, file=key.partition("::")[0], name=name, status=status, message=message[-500:])
+        self.write(event="case", id=key, file=key.partition("::")[0], name=name, status=status, message=message[:500])
 
     def load_error(self, scope: str, message: str) -> None:
         self.write(event="load_error", file=scope, message=message[-500:])

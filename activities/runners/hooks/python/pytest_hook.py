@@ -50,7 +50,7 @@ def _message(report: Any) -> str:
     if isinstance(report.longrepr, tuple):
         return str(report.longrepr[-1])
     crash = getattr(report.longrepr, "reprcrash", None)
-    return str(crash.message)[:500] if crash else str(report.longrepr or "")
+    return str(crash.message)[:500] if crash else str(report.longrepr or "")[-500:]
 
 
 class Reporter:

@@ -10,6 +10,8 @@ from borneout.activities.workspace.machine import machine
 from borneout.activities.workspace.sandbox import Bind
 from borneout.client.settings import Settings
 from borneout.worker.programs import bubblewrap, check_sandbox
+from tests.support.gate import Gate
+from tests.support.shop import make_repo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -49,3 +51,19 @@ def sandbox(bwrap, environ, tmp_path):
     root = tmp_path / "repo"
     root.mkdir()
     return machine(bwrap, root, environ).plus(Bind(root, root, writable=True))
+
+
+@pytest.fixture(scope="session")
+def gate(environ, bwrap, tmp_path_factory):
+    """The product, with a state folder and a local Temporal server that the session's tests share."""
+    folders = {
+        name: str(tmp_path_factory.mktemp("state")) for name in ("BORNEOUT_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+    }
+    gate = Gate(environ | folders | {"TEMPORAL_CONFIG_FILE": os.devnull})
+    yield gate
+    gate("down")
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return make_repo(tmp_path / "shop")

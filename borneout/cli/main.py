@@ -23,7 +23,7 @@ for command in (
     *(inspection.wait, inspection.show, inspection.list_runs, inspection.log, inspection.history),
     *(answers.approve, answers.deny, answers.cancel, apply.apply),
     *(init.init, explain.explain, ledger.ledger),
-    *(operations.worker, machine.up, machine.down, machine.doctor),
+    *(*operations.COMMANDS, machine.up, machine.down, machine.doctor),
 ):
     borneout.add_command(command)
 

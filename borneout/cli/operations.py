@@ -22,3 +22,6 @@ def worker(policy_file: Path | None) -> None:
     settings, policy = Settings.load(), load_policy(policy_file) if policy_file else Policy()
     log_as_json()
     asyncio.run(serve(settings, policy))
+
+
+COMMANDS = (worker,)

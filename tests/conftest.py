@@ -59,7 +59,7 @@ def gate(environ, bwrap, tmp_path_factory):
     folders = {
         name: str(tmp_path_factory.mktemp("state")) for name in ("BORNEOUT_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
     }
-    gate = Gate(environ | folders | {"TEMPORAL_CONFIG_FILE": os.devnull})
+    gate = Gate(environ | folders | {"TEMPORAL_CONFIG_FILE": os.devnull, "BORNEOUT_CACHE": str(Settings().cache)})
     yield gate
     gate("down")
 

@@ -21,7 +21,7 @@ class Check(Record):
     kind: CheckKind
     argv: tuple[str, ...]
     cwd: str = "."
-    """Relative to the repository's root when inside it, else absolute."""
+    """Relative to the repository's root, or absolute when the call named a folder outside it."""
     env: dict[str, str] = {}
     """The assignments directly before the command."""
     exported: dict[str, str] = {}
@@ -35,6 +35,8 @@ class Check(Record):
     """The text of an inline program, whether it came in `argv` or on `stdin`."""
     script: str | None = None
     """The file that the command runs as its program, relative to the repository's root when inside it."""
+    fallback: bool = False
+    """The shell reaches it only when an earlier check of the call has failed, as after `||`."""
 
     @property
     def variables(self) -> dict[str, str]:

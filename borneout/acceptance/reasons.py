@@ -75,9 +75,13 @@ class Detail(Record):
     log_ref: Ref | None = None
 
 
-class Reason(Detail):
+class _Headline(Record):
     code: str
     message: str
+
+
+class Reason(Detail, _Headline):
+    """In JSON, the code and the message come first."""
 
     @classmethod
     def of(cls, code: str, message: str, detail: Detail | None = None) -> "Reason":

@@ -2,26 +2,29 @@
 
 import asyncio
 import time
-from collections import OrderedDict
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from opentelemetry import metrics
 from pydantic import BaseModel
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from borneout.acceptance.records import Ref
+from borneout.acceptance.request import plain
 from borneout.activities.checks.host import Host
 from borneout.activities.checks.site import Site
-from borneout.activities.contracts import In, Out, Progress, Step
+from borneout.activities.contracts import EnvelopeSealing, In, Out, Progress, Sealing, Step
+from borneout.activities.holders import hold
 from borneout.activities.shell.redaction import redact
+from borneout.activities.workspace.leases import collected_since, lease
 from borneout.activities.workspace.store import ArtifactLost
 
 BEAT_SECONDS = 0.5
 OPEN_SITES = 128
-
-_step_seconds = metrics.get_meter("borneout").create_histogram("borneout.step.duration", unit="s")
 
 
 class Execution:
@@ -33,6 +36,12 @@ class Execution:
         self.run_id, self.id, self.namespace = info.workflow_id or "", info.workflow_run_id or "", info.namespace
         self.secrets = host.secrets
         self.opened: Site | None = None
+
+    @property
+    def superseded(self) -> bool:
+        """Temporal has given this try up for lost, and another may be under way."""
+        why = activity.cancellation_details()
+        return bool(why and (why.not_found or why.timed_out))
 
     async def site(self, sealed: Ref) -> Site:
         self.opened = await self._sites.open(self.host, sealed, self.id)
@@ -46,21 +55,49 @@ class Execution:
         self.progress = Progress(step=self.progress.step, doing=text[:200])
 
 
+@dataclass
+class _Visit:
+    """What this worker has of one run."""
+
+    since: float = field(default_factory=time.time)
+    opening: asyncio.Task[Site] | None = None
+    steps: int = 0
+    over: bool = False
+    tries: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+
+
 class Sites:
     def __init__(self) -> None:
-        self._opening: OrderedDict[str, asyncio.Task[Site]] = OrderedDict()
+        self._visits: dict[str, _Visit] = {}
+
+    @asynccontextmanager
+    async def step(self, home: Path, execution: str, step_id: str) -> AsyncIterator[None]:
+        """A try waits for an earlier one that is still here, as after a restart of the server, and finds its notes."""
+        visit = self._visits[execution] = self._visits.pop(execution, _Visit())
+        visit.steps += 1
+        try:
+            with lease(home, visit.since):
+                if visit.steps == 1 and collected_since(home, visit.since):
+                    visit.since, visit.opening = time.time(), None
+                async with visit.tries[step_id]:
+                    yield
+        finally:
+            visit.steps -= 1
+            self._close_idle()
 
     async def open(self, host: Host, sealed: Ref, execution: str) -> Site:
-        task = self._opening.pop(execution, None)
-        if task is None or (task.done() and (task.cancelled() or task.exception())):
-            task = asyncio.create_task(Site.open(host, sealed, execution))
-        self._opening[execution] = task
-        while len(self._opening) > OPEN_SITES:
-            self._opening.popitem(last=False)
+        visit = self._visits[execution]
+        if (task := visit.opening) is None or (task.done() and (task.cancelled() or task.exception())):
+            task = visit.opening = asyncio.create_task(Site.open(host, sealed, execution))
         return await asyncio.shield(task)
 
     def forget(self, execution: str) -> None:
-        self._opening.pop(execution, None)
+        self._visits[execution].over = True
+
+    def _close_idle(self) -> None:
+        for execution, visit in list(self._visits.items()):
+            if not visit.steps and (visit.over or len(self._visits) > OPEN_SITES):
+                del self._visits[execution]
 
 
 Work = Callable[[Execution, In], Awaitable[Out]]
@@ -68,17 +105,21 @@ Work = Callable[[Execution, In], Awaitable[Out]]
 
 def as_activity(step: Step[In, Out], work: Work[In, Out], host: Host, sites: Sites) -> Callable[..., Any]:
     async def run(argument: Any) -> BaseModel:
-        execution, began = Execution(host, sites, step.name), time.monotonic()
+        execution = Execution(host, sites, step.name)
         beating = asyncio.create_task(_beat(execution))
         try:
-            return await work(execution, argument)
+            async with sites.step(host.home, execution.id, activity.info().activity_id):
+                result = await work(execution, argument)
+            if isinstance(result, Sealing | EnvelopeSealing):
+                owner = result.seal.ref.owner if result.seal else plain(execution.run_id)
+                await hold(host.store, owner, activity.client(), execution.run_id)
+            return result
         except ApplicationError:
             raise
         except Exception as error:
             raise _redacted(error, execution) from None
         finally:
             beating.cancel()
-            _step_seconds.record(time.monotonic() - began, {"step": step.name})
 
     run.__annotations__ = {"argument": step.takes, "return": step.gives}
     return activity.defn(name=step.name)(run)

@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import signal
+from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from temporalio.api.enums.v1 import IndexedValueType
@@ -13,10 +15,12 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
 from borneout.acceptance.policy import Policy
+from borneout.acceptance.records import NotReady
 from borneout.activities.contracts import SEARCH_ATTRIBUTES, Routing
 from borneout.activities.definitions import activities_of
 from borneout.activities.workspace.held_out import pack_folder
-from borneout.client.connection import configured, store_of, temporal_client
+from borneout.activities.workspace.scratch import has_room
+from borneout.client.connection import check_store, configured, store_of, temporal_client
 from borneout.client.settings import Settings
 from borneout.worker import server
 from borneout.worker.health import health_probe
@@ -30,26 +34,48 @@ log = logging.getLogger(__name__)
 
 async def serve(settings: Settings, policy: Policy) -> None:
     """Until SIGTERM or SIGINT, and then until the running steps have finished or `drain_seconds` have passed."""
-    options, ui_url = configured(), settings.ui_url
+    options, ui_url, keeping = configured(), settings.ui_url, None
     if options is None:
         local = await asyncio.to_thread(server.start, settings)
         options, ui_url = {"target_host": local.address}, local.ui_url
-    workers = await workers_of(await temporal_client(options), settings, policy, ui_url)
-    stopping = asyncio.Event()
+        keeping = asyncio.create_task(_keep_server(settings))
+    client = await temporal_client(options)
+    workers, stopping = await workers_of(client, settings, policy, ui_url), asyncio.Event()
     for ending in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(ending, stopping.set)
-    async with health_probe(settings):
+    async with health_probe(settings, partial(_ready, client, settings, stopping)):
         running = [asyncio.create_task(worker.run()) for worker in workers]
         log.info("Serving", extra={"address": options["target_host"], "queues": [w.task_queue for w in workers]})
         await asyncio.wait([*running, asyncio.create_task(stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
+        stopping.set()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
         log.info("Draining", extra={"seconds": settings.drain_seconds})
         await asyncio.gather(*(worker.shutdown() for worker in workers), *running)
+    if keeping:
+        keeping.cancel()
+
+
+async def _keep_server(settings: Settings) -> None:
+    while True:
+        await asyncio.sleep(1)
+        with suppress(NotReady):
+            await asyncio.to_thread(server.start, settings)
+
+
+async def _ready(client: Client, settings: Settings, stopping: asyncio.Event) -> bool:
+    if stopping.is_set() or not has_room(settings.home):
+        return False
+    try:
+        return await client.service_client.check_health(timeout=timedelta(seconds=2))
+    except RPCError:
+        return False
 
 
 async def workers_of(client: Client, settings: Settings, policy: Policy, ui_url: str | None = None) -> list[Worker]:
     for files in filter(None, (verifier.files for verifier in policy.verifiers)):
         pack_folder(Path(files))  # refuse now, and not each run
-    queue = settings.task_queue
+    queue, store = settings.task_queue, store_of(settings, client.namespace)
+    await check_store(store)
     routing = Routing(
         agents=f"{queue}-agents",
         checks=f"{queue}-checks",
@@ -58,9 +84,7 @@ async def workers_of(client: Client, settings: Settings, policy: Policy, ui_url:
         searchable=await _make_searchable(client),
     )
     address = client.service_client.config.target_host
-    activities = activities_of(
-        host_of(settings, store_of(settings, client.namespace), policy, routing, address, ui_url)
-    )
+    activities = activities_of(host_of(settings, store, policy, routing, address, ui_url))
     served = [
         (queue, "own", 100),
         (routing.agents, "agents", settings.agent_slots),

@@ -19,11 +19,13 @@ from borneout.acceptance.policy import Policy
 from borneout.acceptance.records import NotReady
 from borneout.activities.agents.registry import AGENTS, agent_named
 from borneout.activities.contracts import Routing
+from borneout.activities.workspace.scratch import has_room, require_room, sweep
 from borneout.activities.workspace.store import Store
 from borneout.client.connection import configured, store_of, temporal_client
 from borneout.client.settings import Settings
 from borneout.client.supervisor import Borneout, connect
 from borneout.worker import server
+from borneout.worker.takeover import give_up_steps
 
 if TYPE_CHECKING:
     from borneout.activities.checks.host import Host
@@ -31,6 +33,12 @@ if TYPE_CHECKING:
 NAMESPACE = "local"
 """In the store, apart from any configured server's."""
 PREFIX = "run-"
+FULL_SECONDS = 15
+"""Steps report a full disk sooner than this, unless it has stopped the server too."""
+
+
+class WorkerFailed(Exception):
+    pass
 
 
 @asynccontextmanager
@@ -68,10 +76,13 @@ class LocalWorkers:
         queue = f"{PREFIX}{secrets.token_hex(8)}"
         self._folder.mkdir(mode=0o700, exist_ok=True)
         (self._folder / f"{queue}.json").write_text((policy or Policy()).model_dump_json())
-        await self.serve(queue)
+        await self._serve(queue, None, new=True)
         return queue
 
     async def serve(self, queue: str, agent: str | None = None) -> None:
+        await self._serve(queue, agent, new=False)
+
+    async def _serve(self, queue: str, agent: str | None, *, new: bool) -> None:
         file = self._folder / f"{queue}.json"
         if queue in self._hosting or not (queue.startswith(PREFIX) and file.exists()):
             return  # served here already, or by a `borneout worker`
@@ -87,8 +98,14 @@ class LocalWorkers:
         routing = Routing(heartbeat_seconds=self._settings.heartbeat_seconds, searchable=True)
         policy, local = Policy.model_validate_json(file.read_bytes()), self._server
         host, done = host_of(self._settings, self._store, policy, routing, local.address, local.ui_url), asyncio.Event()
-        self._hosting[queue] = _Hosting(asyncio.create_task(self._host(queue, host, lock, done)), done)
+        self._hosting[queue] = _Hosting(asyncio.create_task(self._host(queue, host, lock, done, new)), done)
         await asyncio.sleep(0)  # so that the worker exists, and the run's first step can be handed straight to it
+
+    def raise_if_broken(self, queue: str) -> None:
+        if (hosting := self._hosting.get(queue)) and hosting.task.done():
+            del self._hosting[queue]
+            cause = "" if hosting.task.cancelled() else hosting.task.exception()
+            raise WorkerFailed(f"The run's worker has stopped. {cause} Then go on with `borneout wait`.")
 
     async def release(self, queue: str) -> None:
         if hosting := self._hosting.pop(queue, None):
@@ -99,8 +116,9 @@ class LocalWorkers:
         for queue in list(self._hosting):
             await self.release(queue)
         await asyncio.gather(*self._ending)
+        await asyncio.to_thread(sweep, self._settings.home)
 
-    async def _host(self, queue: str, host: "Host", lock: FileLock, done: asyncio.Event) -> None:
+    async def _host(self, queue: str, host: "Host", lock: FileLock, done: asyncio.Event, new: bool) -> None:
         from borneout.activities.definitions import activities_of
         from borneout.worker.wiring import worker_for
 
@@ -108,10 +126,16 @@ class LocalWorkers:
             while not (lock.is_locked or _taken(lock)):
                 if await self._watch(done):
                     return
+            if not new:
+                await asyncio.to_thread(sweep, host.home)
+                await give_up_steps(self._client, queue)
             activities = [one for kind in activities_of(host).values() for one in kind]
             async with worker_for(self._client, queue, activities, workflows=True, max_concurrent_activities=1000):
+                full_for = 0
                 while not await self._watch(done):
-                    pass
+                    full_for = 0 if has_room(host.home) else full_for + 1
+                    if full_for > FULL_SECONDS:
+                        require_room(host.home)
         finally:
             lock.release()
 

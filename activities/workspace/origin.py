@@ -13,8 +13,10 @@ from borneout.acceptance.records import Record, Refusal
 from borneout.activities.workspace.capture import Captured, capture
 from borneout.activities.workspace.git import Git, GitError, zero_ended
 from borneout.activities.workspace.sandbox import PRIVATE
+from borneout.activities.workspace.scratch import require_room
 
 MAX_IGNORED_FOLDERS = 1000
+UNLESS_STALLED = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "300"}
 
 
 class Origin(Record):
@@ -87,9 +89,11 @@ def survey_checkout(root: Path, revision: str | None, environ: Mapping[str, str]
 
 
 def survey_url(url: str, revision: str | None, mirror: Path, environ: Mapping[str, str]) -> Origin:
+    revision = None if revision == "HEAD" else revision  # the mirror's own HEAD is not the origin's
     try:
         git = fetch(url, mirror, environ, revision)
     except GitError as error:
+        require_room(mirror.parent)
         raise Refusal(f"The repository could not be fetched: {error} Check the URL and the worker's access.") from None
     head = _commit(git, revision or "refs/borneout-default", "the repository")
     return Origin(
@@ -100,10 +104,12 @@ def survey_url(url: str, revision: str | None, mirror: Path, environ: Mapping[st
 def fetch(url: str, mirror: Path, environ: Mapping[str, str], wanted: str | None) -> Git:
     """Bring this machine's copy of `url` up to date, unless `wanted` is a commit that it has."""
     mirror.parent.mkdir(parents=True, exist_ok=True)
-    git = Git.of_user(mirror.parent, environ).with_env(GIT_DIR=mirror, GIT_ALLOW_PROTOCOL="https:http:ssh:git:file")
+    os.utime(mirror.parent)  # for `gc`
+    git = Git.of_user(mirror.parent, {**UNLESS_STALLED, **environ})
+    git = git.with_env(GIT_DIR=mirror, GIT_ALLOW_PROTOCOL="https:http:ssh:git:file")
     pinned = wanted if wanted and re.fullmatch(r"[0-9a-f]{40}", wanted) else None
     with FileLock(f"{mirror}.lock"):
-        if not (mirror / "refs").exists():
+        if not all((mirror / part).exists() for part in ("HEAD", "refs", "objects")):
             git("init", "-q", "--bare", "--template=")
         if pinned and git.has(pinned):
             return git

@@ -17,6 +17,7 @@ from typing import BinaryIO, Literal
 
 from borneout.acceptance.outcomes import Errored, Failed, Passed, TimedOut, outcome_of
 from borneout.activities.workspace.gateway import Gateway, NoGateway
+from borneout.activities.workspace.processes import MAKER, own_mark
 
 PRIVATE = Path("/run/borneout")
 """A private, writable folder inside every sandbox, for the controller's own mounts."""
@@ -135,7 +136,7 @@ class Sandbox:
                 stdout=asyncio.subprocess.PIPE,
                 stderr=stderr,
                 pass_fds=(options.fileno(), status.fileno(), info_sink.fileno(), *fds),
-                env={},
+                env={MAKER: own_mark()},
                 limit=LINE_LIMIT,
                 start_new_session=True,  # Ctrl-C in the worker's terminal is the worker's to handle
             )
@@ -177,7 +178,7 @@ class Sandbox:
         return Finished(outcome, output.text(), seconds)
 
     def _options(self, gateway: Gateway | None) -> Iterator[str]:
-        yield from ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+        yield from ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--clearenv")
         if self.network == "host":
             yield "--share-net"
         yield from ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")

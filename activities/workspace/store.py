@@ -64,6 +64,15 @@ class Store:
         content = await self._read(self._path(owner, f"notes/{name}"))
         return None if content is None else _decoded(content, model)
 
+    async def notes_in(self, owner: str, folder: str) -> list[str]:
+        listed = await obstore.list(self._objects, self._path(owner, f"notes/{folder}")).collect_async()
+        return [item["path"].removeprefix(self._path(owner, "notes/")) for item in listed]
+
+    async def probe(self) -> None:
+        """Raises unless the store can be written and read."""
+        await obstore.put_async(self._objects, f"{self._namespace}/.probe", b"borneout")
+        await obstore.head_async(self._objects, f"{self._namespace}/.probe")
+
     async def owners(self) -> list[str]:
         listed = await obstore.list_with_delimiter_async(self._objects, self._namespace)
         return [prefix.rpartition("/")[2] for prefix in listed["common_prefixes"]]

@@ -1,10 +1,10 @@
-"""`worker`: serving runs for other commands and programs."""
+"""`worker` and `gc`: serving runs for other commands and programs, and clearing up after them."""
 
 from pathlib import Path
 
 import click
 
-from borneout.cli.session import FILE
+from borneout.cli.session import FILE, as_json, connected
 
 
 @click.command()
@@ -24,4 +24,31 @@ def worker(policy_file: Path | None) -> None:
     asyncio.run(serve(settings, policy))
 
 
-COMMANDS = (worker,)
+@click.command()
+@click.option(
+    "--older-than",
+    "days",
+    type=click.FloatRange(min=0),
+    default=7,
+    show_default=True,
+    metavar="DAYS",
+    help="Keep whatever was used since.",
+)
+@click.option("--dry-run", is_flag=True, help="Only say what would be freed.")
+@as_json
+def gc(days: float, dry_run: bool, as_json: bool) -> None:
+    """Free old workspaces, and the artifacts of runs that Temporal no longer retains."""
+    from borneout.worker.garbage import Collection
+
+    collection = Collection(days, dry_run=dry_run)
+    try:
+        collection.free_workspaces()  # first, since a full disk keeps a local server from starting
+        connected(collection.free_runs)
+    finally:
+        if not as_json:
+            click.echo(collection.findings.in_words())
+    if as_json:
+        click.echo(collection.findings.model_dump_json())
+
+
+COMMANDS = (worker, gc)

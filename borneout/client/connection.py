@@ -11,6 +11,7 @@ from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 
 from borneout.acceptance.records import NotReady, Refusal
+from borneout.activities.shell.redaction import redact
 from borneout.activities.workspace.store import Store
 from borneout.client.settings import Settings
 from borneout.client.telemetry import telemetry_plugins
@@ -47,6 +48,17 @@ def store_of(settings: Settings, namespace: str) -> Store:
         cause = str(error).partition("\n")[0]
         raise NotReady(
             f"The artifact store cannot be opened: {cause}. Check BORNEOUT_STORE and BORNEOUT_HOME."
+        ) from None
+
+
+async def check_store(store: Store) -> None:
+    """Else a worker with the wrong key or bucket would take steps, and fail each."""
+    try:
+        await asyncio.wait_for(store.probe(), CONNECT_SECONDS)
+    except Exception as error:
+        cause = redact(str(error).partition("\n")[0])[:300] or "it does not answer"
+        raise NotReady(
+            f"The artifact store cannot be written: {cause}. Check BORNEOUT_STORE and the AWS_* variables."
         ) from None
 
 

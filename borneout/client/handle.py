@@ -2,10 +2,12 @@
 
 import asyncio
 import getpass
-from collections.abc import Generator
+from collections.abc import Awaitable, Callable, Generator
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, TypeVar
+from uuid import uuid4
 
 from temporalio.client import (
     Client,
@@ -28,6 +30,8 @@ from borneout.client.workers import Workers
 POLL_SECONDS = 0.4
 OUTAGE_SECONDS = 300
 _PASSING = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.UNKNOWN, RPCStatusCode.CANCELLED, RPCStatusCode.DEADLINE_EXCEEDED)
+
+Answer = TypeVar("Answer")
 
 
 class Status(Record):
@@ -86,7 +90,7 @@ class Run:
         if report is None or (through_approval and described.status == WorkflowExecutionStatus.RUNNING):
             agent = None if report else await described.memo_value("agent", None)
             await self._workers.serve(described.task_queue, agent)
-            report = await self._awaited(through_approval)
+            report = await self._while_served(described.task_queue, self._awaited(through_approval))
         await self._workers.release(described.task_queue)
         return report
 
@@ -101,15 +105,18 @@ class Run:
         """Stop every process of the run and its subtasks. The work so far is kept."""
         described = await self.describe()
         if described.status == WorkflowExecutionStatus.RUNNING:
-            with suppress(RPCError):  # it has just ended
-                await self._handle.cancel()
+            try:
+                await _patiently(self._handle.cancel)
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:  # it has just ended
+                    raise
             await self._workers.serve(described.task_queue)
         return await self.result(through_approval=True)
 
     async def history(self) -> str:
         """Temporal's own, as JSON."""
         await self.describe()
-        return (await self._handle.fetch_history()).to_json()
+        return (await _patiently(self._handle.fetch_history)).to_json()
 
     async def logs(self, *, held_out: bool = False) -> dict[str, str]:
         """The redacted logs behind the verdict, by reason code or verifier. Held-out ones only when asked for."""
@@ -125,21 +132,24 @@ class Run:
         return logs
 
     async def describe(self) -> WorkflowExecutionDescription:
-        """Waits out a server's restart."""
-        deadline = asyncio.get_running_loop().time() + OUTAGE_SECONDS
-        while True:
-            try:
-                described = await self._handle.describe()
-            except RPCError as error:
-                if error.status in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
-                    raise Refusal(f"There is no run {self.id!r}. `borneout list` shows those that exist.") from None
-                if error.status not in _PASSING or asyncio.get_running_loop().time() > deadline:
-                    raise
-                await asyncio.sleep(POLL_SECONDS)
-                continue
-            if described.workflow_type not in (RUN_WORKFLOW, ENVELOPE_WORKFLOW):
-                raise Refusal(f"{self.id!r} is a workflow of another program. Use another id.")
-            return described
+        try:
+            described = await _patiently(self._handle.describe)
+        except RPCError as error:
+            if error.status in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
+                raise Refusal(f"There is no run {self.id!r}. `borneout list` shows those that exist.") from None
+            raise
+        if described.workflow_type not in (RUN_WORKFLOW, ENVELOPE_WORKFLOW):
+            raise Refusal(f"{self.id!r} is a workflow of another program. Use another id.")
+        return described
+
+    async def _while_served(self, queue: str, work: Awaitable[Answer]) -> Answer:
+        task = asyncio.ensure_future(work)
+        try:
+            while not (await asyncio.wait([task], timeout=POLL_SECONDS))[0]:
+                self._workers.raise_if_broken(queue)
+            return task.result()
+        finally:
+            task.cancel()
 
     async def _awaited(self, through_approval: bool) -> Report:
         while True:
@@ -159,7 +169,7 @@ class Run:
 
     async def _report(self, described: WorkflowExecutionDescription) -> Report | None:
         if described.status == WorkflowExecutionStatus.COMPLETED:
-            completed: Report = await self._handle.result()
+            completed: Report = await _patiently(self._handle.result)
             return completed
         memo = await described.memo_value("report", None)
         kept = Report.model_validate(memo) if memo else None
@@ -178,8 +188,9 @@ class Run:
             raise Refusal(f"Run {self.id} is not waiting for approval: {state}.")
         await self._workers.serve(described.task_queue)
         ruling = Ruling(by=redact(by or getpass.getuser())[:200], why=redact(why)[:2000], tree=tree or report.tree)
+        ask = partial(self._handle.execute_update, update, ruling, id=str(uuid4()))  # one id, however often it is sent
         try:
-            await self._handle.execute_update(update, ruling)
+            await self._while_served(described.task_queue, _patiently(ask))
         except WorkflowUpdateFailedError as refused:
             raise Refusal(str(refused.cause)) from None
         except RPCError as error:
@@ -187,3 +198,15 @@ class Run:
                 raise
             raise Refusal(f"Run {self.id} is no longer waiting for approval. `borneout show` says why.") from None
         return await self.result(through_approval=True)
+
+
+async def _patiently(ask: Callable[[], Awaitable[Answer]]) -> Answer:
+    """Waits out a server's restart."""
+    deadline = asyncio.get_running_loop().time() + OUTAGE_SECONDS
+    while True:
+        try:
+            return await ask()
+        except RPCError as error:
+            if error.status not in _PASSING or asyncio.get_running_loop().time() > deadline:
+                raise
+        await asyncio.sleep(POLL_SECONDS)

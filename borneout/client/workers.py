@@ -26,6 +26,9 @@ class Workers(Protocol):
     async def serve(self, queue: str, agent: str | None = None) -> None:
         """See that a run which is under way has a worker, one that can drive `agent`."""
 
+    def raise_if_broken(self, queue: str) -> None:
+        """So that nobody waits for a worker of this process that has failed."""
+
     async def release(self, queue: str) -> None:
         """The run needs its worker no longer."""
 
@@ -50,6 +53,9 @@ class Fleet:
 
     async def serve(self, queue: str, agent: str | None = None) -> None:
         """They are there or they will be: a run waits for them."""
+
+    def raise_if_broken(self, queue: str) -> None:
+        """Another takes over."""
 
     async def release(self, queue: str) -> None:
         """They stay."""

@@ -1,0 +1,43 @@
+"""Which workflows, on which Temporal server, hold an owner's artifacts. `gc` frees nothing without these notes."""
+
+import hashlib
+from weakref import WeakKeyDictionary
+
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
+
+from borneout.acceptance.records import Record
+from borneout.activities.workspace.store import Store
+
+FOLDER = "holders"
+
+_ids = WeakKeyDictionary[Client, str | None]()
+
+
+class Holder(Record):
+    namespace_id: str | None
+    """Unlike an address or a name, it is the same through any route and on no other server. None matches no server."""
+    workflow_id: str
+
+
+async def hold(store: Store, owner: str, client: Client, workflow_id: str) -> None:
+    holder = Holder(namespace_id=await namespace_id(client), workflow_id=workflow_id)
+    await store.note(owner, f"{FOLDER}/{hashlib.sha256(holder.model_dump_json().encode()).hexdigest()[:24]}", holder)
+
+
+async def holders_of(store: Store, owner: str) -> list[Holder]:
+    notes = [await store.noted(owner, name, Holder) for name in await store.notes_in(owner, FOLDER)]
+    return [holder for holder in notes if holder]
+
+
+async def namespace_id(client: Client) -> str | None:
+    if client not in _ids:
+        try:
+            request = DescribeNamespaceRequest(namespace=client.namespace)
+            _ids[client] = (await client.workflow_service.describe_namespace(request, retry=True)).namespace_info.id
+        except RPCError as error:
+            if error.status != RPCStatusCode.PERMISSION_DENIED:
+                raise
+            _ids[client] = None
+    return _ids[client]

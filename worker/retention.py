@@ -1,0 +1,53 @@
+"""Whether an owner's artifacts may go.
+
+A server's "no such workflow" counts only for a workflow that ran on that very server. So the wrong server, or one that
+has lost its database, frees nothing.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from temporalio.client import Client
+from temporalio.service import RPCError, RPCStatusCode
+
+from borneout.activities.holders import FOLDER, holders_of, namespace_id
+from borneout.activities.workspace.store import ArtifactLost, Store
+
+
+@dataclass(frozen=True)
+class Retention:
+    client: Client
+    store: Store
+    before: float
+
+    async def reason_to_keep(self, owner: str, holdings: Mapping[str, tuple[int, datetime]]) -> str | None:
+        try:
+            holders, here = await holders_of(self.store, owner), await namespace_id(self.client)
+        except ArtifactLost:
+            return "their records cannot be read"
+        if not holders:
+            return "no worker has sealed them"
+        if here is None or any(holder.namespace_id != here for holder in holders):
+            return "they ran on another Temporal server"
+        for workflow_id in {owner, *(holder.workflow_id for holder in holders)}:
+            if await self._retained(workflow_id):
+                return "Temporal retains them or their subtasks"
+        if any(written.timestamp() >= self.before for _, written in holdings.values()):
+            return "they are too recent"
+        return None
+
+    async def free(self, keys: list[str]) -> None:
+        """The holders go last, so that a collection that is cut short can be taken up again."""
+        last = {key for key in keys if f"/notes/{FOLDER}/" in key}
+        await self.store.delete([key for key in keys if key not in last])
+        await self.store.delete(list(last))
+
+    async def _retained(self, workflow_id: str) -> bool:
+        try:
+            await self.client.get_workflow_handle(workflow_id).describe()
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return False
+        return True

@@ -46,8 +46,11 @@ async def judge_subtask(execution: Execution, child: Child) -> Delegated:
     subtask = SubtaskReport(
         name=child.name, run_id=report.run_id or "", verdict=verdict, codes=codes, commit=report.commit
     )
+    # In the parent's report, nothing would mark these logs as held out.
+    held_out = {verifier.log_ref for verifier in report.verifiers if verifier.held_out}
+    reasons = tuple(r.model_copy(update={"log_ref": None}) if r.log_ref in held_out else r for r in reasons[:5])
     return Delegated(
-        subtask=subtask, reasons=reasons[:5], work=work, tokens=total_of([report.usage]), dossier=report.dossier
+        subtask=subtask, reasons=reasons, work=work, tokens=total_of([report.usage]), dossier=report.dossier
     )
 
 

@@ -1,23 +1,20 @@
 """One task, from its seal to its verdict."""
 
 import asyncio
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
 with workflow.unsafe.imports_passed_through():
-    from borneout.acceptance.context import Approval
     from borneout.acceptance.reasons import Reason, repairable
     from borneout.acceptance.report import Report
-    from borneout.acceptance.task import MAX_SUBTASKS
     from borneout.acceptance.terms import left_of
     from borneout.acceptance.usage import Spend, Usage
     from borneout.activities import contracts
     from borneout.activities.contracts import (
         Attempt,
-        Brief,
         Delegated,
         Delegation,
         Dossier,
@@ -29,6 +26,7 @@ with workflow.unsafe.imports_passed_through():
         TurnOrder,
     )
     from borneout.workflows import page
+    from borneout.workflows.approval import Approvals
     from borneout.workflows.children import Children
     from borneout.workflows.steps import Lost, Steps
     from borneout.workflows.trial import Trial
@@ -48,13 +46,12 @@ class BorneoutRun:
         self.order: TurnOrder | None = None
         """Of the turn that is under way."""
         self.trial: Trial | None = None
-        self.delegations: list[asyncio.Task[Delegated]] = []
-        self.waiting: tuple[Report, datetime] | None = None
-        self.approval: Approval | None = None
+        self.approvals = Approvals()
 
     @workflow.run
-    async def run(self, request: Any) -> Report:
-        if refused := await self._seal(request):
+    async def run(self, request: Any = None, *surplus: Any) -> Report:
+        # Arguments that did not fit this signature would leave the workflow stuck. The seal refuses them in words.
+        if refused := await self._seal(request if isinstance(request, dict) and not surplus else None):
             page.show_verdict(refused, searchable=False)
             return refused
         try:
@@ -62,12 +59,28 @@ class BorneoutRun:
             if report.verdict == "needs_approval" and not self.seal.is_child:
                 report = await self._await_approval(dossier, report)
         except Lost as lost:
-            report = Report.failed(lost.reason, workflow.info().workflow_id, self.seal.trace_url)
+            report = self._failed(lost.reason)
         except asyncio.CancelledError:
-            self._show(await self._cancelled(), whole=True)
-            raise
+            report = await self._cancelled()
+            if not self.seal.is_child:  # a child returns its report, since its parent has to count what it spent
+                self._show(report, whole=True)
+                raise
         self._show(report)
         return report
+
+    async def _attempts(self) -> tuple[Dossier, Report]:
+        """Every attempt is judged against the first base and the sealed policy."""
+        attempt, last = await self._first_attempt(), None
+        while True:
+            # Freeze first: an agent may ignore "no tools" in its evidence turn.
+            trial = await self._freeze(attempt)
+            await self._check(trial)
+            dossier = await self._decide(trial)
+            repair = self._repair(trial.attempt, last, dossier.report)
+            report = await self._record(dossier.model_copy(update={"final": repair is None}))
+            if repair is None or not repairable(report.reasons):
+                return dossier, report
+            attempt, last = await self._turn(repair), trial.attempt
 
     async def _seal(self, request: object) -> Report | None:
         page.show_status("Sealing the base and the policy")
@@ -82,23 +95,6 @@ class BorneoutRun:
             self.children = Children(self.seal, self.steps, self.spent)
             page.show_start(self.seal)
         return sealing.refused
-
-    async def _attempts(self) -> tuple[Dossier, Report]:
-        """Every attempt is judged against the first base and the sealed policy."""
-        attempt, last = await self._first_attempt(), None
-        while True:
-            trial = await self._try(attempt)
-            dossier = await self._decide(trial)
-            budget = left_of(self.seal.terms.policy.budget, self._usage())
-            again = self._may_repair(trial.attempt, last) and repairable(dossier.report.reasons)
-            report = await record(self.steps, dossier.model_copy(update={"final": not again}), self.seal.terms.policy)
-            if not (again and budget and (reasons := repairable(report.reasons))):
-                return dossier, report
-            last = trial.attempt
-            order = TurnOrder(
-                sealed=self.seal.ref, attempt=last.number + 1, budget=budget, previous=last.turn, reasons=reasons
-            )
-            attempt = await self._turn(order)
 
     async def _first_attempt(self) -> Attempt:
         seal = self.seal
@@ -129,54 +125,56 @@ class BorneoutRun:
             turn, faults = await self.steps.do(contracts.SALVAGE, order, "Keep the work so far"), (lost.reason,)
             turn = turn.model_copy(update={"status": "failed", "note": f"{lost.why}."})
         finally:
-            await self._end_delegations()
+            await self.children.end_delegations()
         self.order = None
         self.spent.append(Spend(**dict(turn.tokens), step="primary", attempt=order.attempt))
         return Attempt(number=order.attempt, turn=turn, faults=faults)
 
-    async def _try(self, attempt: Attempt) -> Trial:
+    async def _freeze(self, attempt: Attempt) -> Trial:
         attempt = attempt.model_copy(update={"subtasks": tuple(self.children.reports)})
-        self.trial = trial = Trial(self.seal, self.steps, attempt, self.spent)
+        self.trial = Trial(self.seal, self.steps, attempt, self.spent)
         page.show_status(f"Checking attempt {attempt.number}")
-        # Freeze first: an agent may ignore "no tools" in its evidence turn.
-        await trial.freeze()
-        if attempt.turn.status == "completed" and trial.frozen:
+        await self.trial.freeze()
+        return self.trial
+
+    async def _check(self, trial: Trial) -> None:
+        """The evidence turn, then the replays, the base's tests, the veto and the verifiers."""
+        if trial.attempt.turn.status == "completed" and trial.frozen:
             seconds = self.seal.terms.policy.budget.seconds
             try:
                 await asyncio.wait_for(trial.hold(), seconds and max(0.01, seconds - self._usage().seconds))
             except TimeoutError:
                 trial.cut_short = "budget_exceeded", f"the checks ran past the run's {seconds:g} seconds."
-        return trial
 
     async def _decide(self, trial: Trial) -> Dossier:
-        return decided(await resolved(self.steps, assemble(self.seal, trial, self._usage())), self.seal.terms.policy)
+        return await self._ask_gate(assemble(self.seal, trial, self._usage()))
 
-    def _may_repair(self, attempt: Attempt, last: Attempt | None) -> bool:
-        has_own_agent = not (self.seal.given or self.seal.waves or self.seal.earlier)
-        moved = last is None or not attempt.repeats(last)
-        return (
-            has_own_agent and moved and attempt.turn.status == "completed" and attempt.number < self.seal.terms.attempts
+    async def _ask_gate(self, dossier: Dossier) -> Dossier:
+        return decided(await resolved(self.steps, dossier), self.seal.terms.policy)
+
+    async def _record(self, dossier: Dossier) -> Report:
+        return await record(self.steps, dossier, self.seal.terms.policy)
+
+    def _repair(self, attempt: Attempt, last: Attempt | None, report: Report) -> TurnOrder | None:
+        """The order for another turn, if one may help."""
+        seal, reasons = self.seal, repairable(report.reasons)
+        has_own_agent = not (seal.given or seal.waves or seal.earlier)
+        moved = attempt.turn.status == "completed" and not (last and attempt.repeats(last))
+        budget = left_of(seal.terms.policy.budget, self._usage())
+        if not (reasons and has_own_agent and moved and budget and attempt.number < seal.terms.attempts):
+            return None
+        return TurnOrder(
+            sealed=seal.ref, attempt=attempt.number + 1, budget=budget, previous=attempt.turn, reasons=reasons
         )
 
     async def _await_approval(self, dossier: Dossier, report: Report) -> Report:
-        limit = timedelta(seconds=self.seal.terms.policy.approval_timeout)
-        self.waiting = report, workflow.now() + limit
         self._show(report, whole=True)
         try:
-            await workflow.wait_condition(
-                lambda: self.approval is not None, timeout=limit, timeout_summary="Wait for approval"
-            )
-            facts: dict[str, object] = {"approval": self.approval}
-        except TimeoutError:
-            facts = {
-                "faults": (*dossier.context.faults, Reason.of("approval_expired", f"Nobody answered within {limit}."))
-            }
+            limit = timedelta(seconds=self.seal.terms.policy.approval_timeout)
+            context = await self.approvals.ask(dossier.context, limit)
         finally:
-            self.waiting = None
             workflow.upsert_memo({"report": None})
-        answered = dossier.model_copy(update={"context": dossier.context.model_copy(update=facts)})
-        policy = self.seal.terms.policy
-        return await record(self.steps, decided(await resolved(self.steps, answered), policy), policy)
+        return await self._record(await self._ask_gate(dossier.model_copy(update={"context": context})))
 
     async def _cancelled(self) -> Report:
         """Keep the work so far under the run's ref."""
@@ -184,66 +182,47 @@ class BorneoutRun:
             if self.order:
                 turn = await self.steps.do(contracts.SALVAGE, self.order, "Keep the work so far")
                 self.spent.append(Spend(**dict(turn.tokens), step="primary", attempt=self.order.attempt))
-                self.trial = Trial(self.seal, self.steps, Attempt(number=self.order.attempt, turn=turn), self.spent)
+                await self._freeze(Attempt(number=self.order.attempt, turn=turn))
             elif self.trial is None and self.children.merged:
-                self.trial = Trial(self.seal, self.steps, self.children.merged, self.spent)
+                await self._freeze(self.children.merged)
+            elif self.trial and self.trial.frozen is None:
+                await self.trial.freeze()
         except Lost:
             self.trial = None
         if self.trial is None:
-            reason = Reason.of("cancelled", "The run was cancelled.")
-            return Report.failed(reason, workflow.info().workflow_id, self.seal.trace_url)
-        if self.trial.frozen is None:
-            await self.trial.freeze()
+            return self._failed(Reason.of("cancelled", "The run was cancelled."))
         self.trial.cut_short = "cancelled", ""
-        return await record(self.steps, await self._decide(self.trial), self.seal.terms.policy)
+        return await self._record(await self._decide(self.trial))
 
     @workflow.update
     async def approve(self, ruling: Ruling) -> None:
-        self._rule(ruling, approved=True)
-
-    @workflow.update
-    async def deny(self, ruling: Ruling) -> None:
-        self._rule(ruling, approved=False)
+        self.approvals.answer(ruling, approved=True)
 
     @approve.validator
     def _may_approve(self, ruling: Ruling) -> None:
-        if self.waiting is None or self.approval or workflow.now() > self.waiting[1]:
-            raise ApplicationError("The run is not waiting for approval.")
-        if ruling.tree not in (None, self.waiting[0].tree):
-            raise ApplicationError(f"The run's tree is {self.waiting[0].tree}, not {ruling.tree}. Look at it again.")
+        self.approvals.check(ruling)
+
+    @workflow.update
+    async def deny(self, ruling: Ruling) -> None:
+        self.approvals.answer(ruling, approved=False)
 
     @deny.validator
     def _may_deny(self, ruling: Ruling) -> None:
-        self._may_approve(ruling)
+        self.approvals.check(ruling)
 
     @workflow.update
     async def delegate(self, asked: Delegation) -> Delegated:
         """For the run's own primary turn."""
-        if len(self.children.reports) >= MAX_SUBTASKS:
-            reason = Reason.of("bad_input", f"A run may delegate {MAX_SUBTASKS} times. Do the rest yourself.")
-            return self.children.refuse(asked.name, reason)
-        so_far = Usage.of([*self.spent, Spend(**dict(asked.spent), step="primary")], self._usage().seconds)
-        budget, brief = left_of(self.seal.terms.policy.budget, so_far), Brief(name=asked.name, goal=asked.goal)
-        self.delegations.append(asyncio.create_task(self.children.run(brief, asked.base, budget, asked.submission)))
-        try:
-            return await self.delegations[-1]
-        except asyncio.CancelledError:
-            return self.children.refuse(asked.name, Reason.of("cancelled", "Its parent's turn ended."))
+        return await self.children.delegate(asked, self._usage())
 
     @delegate.validator
     def _may_delegate(self, asked: Delegation) -> None:
         if self.order is None or not self.seal.terms.policy.depth:
             raise ApplicationError("This run has no agent at work that may delegate.")
 
-    async def _end_delegations(self) -> None:
-        if running := [task for task in self.delegations if not task.done()]:
-            for task in running:
-                task.cancel()
-            await workflow.wait_condition(workflow.all_handlers_finished)
-
-    def _rule(self, ruling: Ruling, *, approved: bool) -> None:
-        assert self.waiting
-        self.approval = Approval(approved=approved, by=ruling.by, why=ruling.why, tree=self.waiting[0].tree or "")
+    def _failed(self, reason: Reason) -> Report:
+        report = Report.failed(reason, workflow.info().workflow_id, self.seal.trace_url)
+        return report.model_copy(update={"usage": self._usage(), "subtasks": tuple(self.children.reports)})
 
     def _usage(self) -> Usage:
         return Usage.of(self.spent, (workflow.now() - workflow.info().start_time).total_seconds())

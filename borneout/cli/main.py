@@ -5,7 +5,22 @@ from typing import NoReturn
 
 import click
 
-from borneout.cli import answers, apply, demo, explain, init, inspection, ledger, machine, operations, starting
+from borneout.cli import (
+    answers,
+    apply,
+    demo,
+    explain,
+    init,
+    inspection,
+    ledger,
+    machine,
+    operations,
+    schema,
+    starting,
+    stats,
+)
+from borneout.cli.hook.command import hook
+from borneout.cli.mcp.command import mcp
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -22,6 +37,7 @@ for command in (
     *(starting.run, starting.check, starting.recheck, demo.demo),
     *(inspection.wait, inspection.show, inspection.list_runs, inspection.log, inspection.history),
     *(answers.approve, answers.deny, answers.cancel, apply.apply),
+    *(mcp, hook, schema.schema, stats.stats),
     *(init.init, explain.explain, ledger.ledger),
     *(*operations.COMMANDS, machine.up, machine.down, machine.doctor),
 ):

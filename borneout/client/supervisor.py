@@ -4,6 +4,8 @@ import asyncio
 import hashlib
 import secrets
 from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,8 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from borneout.acceptance.envelope import Envelope
 from borneout.acceptance.parsing import validated
 from borneout.acceptance.policy import Policy
-from borneout.acceptance.records import NotReady, Ref, Refusal
-from borneout.acceptance.request import Given, Request, Submission, is_plain, plain
+from borneout.acceptance.records import NotReady, PolicyWeakened, Ref, Refusal
+from borneout.acceptance.request import Given, Request, Submission, is_plain
 from borneout.acceptance.task import Task
 from borneout.activities.contracts import ENVELOPE_WORKFLOW, RUN_WORKFLOW, EnvelopeCase
 from borneout.activities.showing import shown
@@ -23,7 +25,6 @@ from borneout.activities.workspace.held_out import pack_folder
 from borneout.activities.workspace.store import Store
 from borneout.client.connection import configured, store_of, temporal_client
 from borneout.client.files import anchored
-from borneout.client.foreign import foreign_transcript
 from borneout.client.handle import Run, Status
 from borneout.client.settings import Settings
 from borneout.client.workers import Fleet, Workers, no_worker
@@ -44,6 +45,18 @@ async def connect(temporal: Client | None = None, *, task_queue: str | None = No
     return Borneout(
         temporal, store_of(settings, temporal.namespace), Fleet(temporal, task_queue or settings.task_queue)
     )
+
+
+@dataclass(frozen=True)
+class _Start:
+    """A workflow to be started."""
+
+    run_id: str
+    argument: Request | EnvelopeCase
+    digest: str
+    """Of all that makes it the same request."""
+    policy: Policy | None = None
+    within: timedelta | None = None
 
 
 class Borneout:
@@ -67,7 +80,11 @@ class Borneout:
 
         `policy` is the host's with a local server, and only tightens the workers' own with a configured one.
         """
-        return await self._submit(task, _checked(id), policy, {"by_model": by_model})
+        run_id, task = _checked(id), _task(task)
+        if by_model and Submission(task=task).folders():  # they would be read from this machine, at a model's word
+            raise PolicyWeakened("A task that a model wrote cannot name held-out `files`. Remove them.")
+        request = await self._request(run_id, task, policy := _anchored(policy), by_model=by_model)
+        return await self._start(_Start(run_id, request, _digest(request, policy), policy))
 
     async def check(
         self,
@@ -77,13 +94,24 @@ class Borneout:
         live: bool = False,
         id: str | None = None,
         policy: Policy | None = None,
+        within: timedelta | None = None,
     ) -> Run:
-        """Judge a checkout's changes since `task.revision`, or HEAD. With `live`, the transcript is still growing."""
+        """Judge a checkout's changes since `task.revision`, or HEAD. With `live`, the transcript is still growing.
+
+        After `within`, the server ends the run, even if it has no worker then.
+        """
+        # Only a client that shares the worker's machine needs these, and they do not load on every system.
+        from borneout.client.checkouts import state_of
+        from borneout.client.foreign import foreign_transcript
+
         run_id, task, ref = _checked(id), _task(task), None
         if transcript:
             calls = await asyncio.to_thread(foreign_transcript, transcript, task.repository or "", live=live)
             ref = await self.store.save(run_id, calls)
-        return await self._submit(task, run_id, policy, {"given": Given(transcript=ref)})
+        request = await self._request(run_id, task, policy := _anchored(policy), given=Given(transcript=ref))
+        # Else an id that is used again would get the verdict on the files as they were.
+        state = await asyncio.to_thread(state_of, task.repository or "", task.revision) if id else None
+        return await self._start(_Start(run_id, request, _digest(request, policy, state), policy, within))
 
     async def recheck(self, run_id: str) -> Run:
         """Judge a run's result again, under the same id and the same sealed policy, with no new primary turn."""
@@ -95,8 +123,7 @@ class Borneout:
             why = "was accepted" if report.verdict == "accepted" else "left no result"
             raise Refusal(f"Run {run_id} {why}, so there is nothing to recheck.")
         request = Request(task=Task(goal=report.goal), recheck=report.dossier)
-        digest = await described.memo_value("digest", "")
-        return await self._start(RUN_WORKFLOW, request, run_id, digest, report.goal, None, again=True)
+        return await self._start(_Start(run_id, request, await described.memo_value("digest", "")), again=True)
 
     async def put_source(self, run_id: str, content: bytes) -> Ref:
         """Store what an envelope will cite, under the id with which it will be judged."""
@@ -104,9 +131,9 @@ class Borneout:
 
     async def judge(self, envelope: Envelope | Mapping[str, Any], *, id: str, policy: Policy | None = None) -> Run:
         """Have the host's verifiers and the gate judge an envelope that is not code."""
+        policy = _anchored(policy)
         case = EnvelopeCase(envelope=envelope, policy=policy if self._workers.remote else None)
-        digest = hashlib.sha256(f"{case.model_dump_json()}{policy!r}".encode()).hexdigest()
-        return await self._start(ENVELOPE_WORKFLOW, case, _checked(id), digest, "Judge an envelope", policy)
+        return await self._start(_Start(_checked(id), case, _digest(case, policy), policy))
 
     async def runs(self, limit: int | None = 20) -> AsyncIterator[Status]:
         """The latest first."""
@@ -118,56 +145,50 @@ class Borneout:
                 seen.add(execution.id)
                 yield await Status.of(execution)
 
-    async def _submit(self, task: object, run_id: str, policy: Policy | None, mode: dict[str, Any]) -> Run:
-        task, policy = _task(task), policy and anchored(policy, Path.cwd())
+    async def _request(self, run_id: str, task: Task, policy: Policy | None, **mode: Any) -> Request:
+        """What the history may not hold goes by way of the store."""
         submission = Submission(task=task, policy=policy if self._workers.remote else None)
         packed = {name: await asyncio.to_thread(pack_folder, Path(name)) for name in submission.folders()}
-        held_out = {name: await self.store.put(plain(run_id), content) for name, content in packed.items()}
-        submission = submission.model_copy(update={"held_out": held_out})
+        held_out = {name: await self.store.put(run_id, content) for name, content in packed.items()}
         request = Request(task=shown(task), **mode)
-        if request.task != task or submission.policy or held_out:
-            request = request.model_copy(update={"submission": await self.store.save(plain(run_id), submission)})
-        digest = hashlib.sha256(f"{request.model_dump_json()}{policy!r}".encode()).hexdigest()
-        return await self._start(RUN_WORKFLOW, request, run_id, digest, request.task.goal, policy)
+        if request.task == task and not (submission.policy or held_out):
+            return request
+        stored = await self.store.save(run_id, submission.model_copy(update={"held_out": held_out}))
+        return request.model_copy(update={"submission": stored})
 
-    async def _start(
-        self,
-        workflow: str,
-        argument: object,
-        run_id: str,
-        digest: str,
-        goal: str,
-        policy: Policy | None,
-        again: bool = False,
-    ) -> Run:
-        run, queue, reuse = self.run(run_id), await self._workers.queue_for(policy), WorkflowIDReusePolicy
+    async def _start(self, start: _Start, *, again: bool = False) -> Run:
+        run, queue, reuse = self.run(start.run_id), await self._workers.queue_for(start.policy), WorkflowIDReusePolicy
+        task = start.argument.task if isinstance(start.argument, Request) else None
+        goal = task.goal if task else "Judge an envelope"
         try:
             await self.temporal.start_workflow(
-                workflow,
-                argument,
-                id=run_id,
+                RUN_WORKFLOW if task else ENVELOPE_WORKFLOW,
+                start.argument,
+                id=start.run_id,
                 task_queue=queue,
                 id_reuse_policy=reuse.ALLOW_DUPLICATE if again else reuse.REJECT_DUPLICATE,
-                memo={"digest": digest, "goal": goal[:200]},
+                execution_timeout=start.within,
+                memo={"digest": start.digest, "goal": goal[:200], "repository": task.repository if task else None},
                 static_summary=escaped(goal, 90),
                 static_details=escaped(goal, 4000),
                 request_eager_start=not self._workers.remote,
             )
         except WorkflowAlreadyStartedError:
             await self._workers.release(queue)
-            described = await run.describe()
-            terminated = (
-                described.status == WorkflowExecutionStatus.TERMINATED and described.history_length <= _UNSTARTED + 1
-            )
-            if not again and (terminated or await described.memo_value("verdict", None) == "refused"):
-                return await self._start(
-                    workflow, argument, run_id, digest, goal, policy, again=True
-                )  # nothing was paid
-            if await described.memo_value("digest", None) != digest:
-                raise Refusal(f"The run id {run_id!r} is taken by another task. Use another id, or none.") from None
-            return run
+            return await self._join(start, may_replace=not again)
         if self._workers.remote:
             await self._picked_up(run, queue)
+        return run
+
+    async def _join(self, start: _Start, *, may_replace: bool) -> Run:
+        """A run that was refused, or that no worker took, has paid for nothing and gives up its id."""
+        run = self.run(start.run_id)
+        described = await run.describe()
+        untaken = described.status == WorkflowExecutionStatus.TERMINATED and described.history_length <= _UNSTARTED + 1
+        if may_replace and (untaken or await described.memo_value("verdict", None) == "refused"):
+            return await self._start(start, again=True)
+        if await described.memo_value("digest", None) != start.digest:
+            raise Refusal(f"The run id {run.id!r} is taken by another task. Use another id, or none.")
         return run
 
     async def _picked_up(self, run: Run, queue: str) -> None:
@@ -184,6 +205,14 @@ class Borneout:
 def _task(task: object) -> Task:
     task = validated(Task, {"goal": task} if isinstance(task, str) else task, "The task")
     return anchored(task.model_copy(update={"repository": task.repository or "."}), Path.cwd())
+
+
+def _anchored(policy: Policy | None) -> Policy | None:
+    return policy and anchored(policy, Path.cwd())
+
+
+def _digest(argument: Request | EnvelopeCase, *more: object) -> str:
+    return hashlib.sha256(f"{argument.model_dump_json()}{more!r}".encode()).hexdigest()
 
 
 def _checked(run_id: str | None) -> str:

@@ -1,0 +1,46 @@
+"""`borneout check`, as a hook needs it: against the session's base, and leaving no workflow behind."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import timedelta
+from pathlib import Path
+
+from borneout.acceptance.policy import Policy
+from borneout.acceptance.records import Refusal
+from borneout.acceptance.report import Report
+from borneout.cli.hook.installer import STOP_SECONDS
+from borneout.cli.hook.sessions import Session
+from borneout.cli.opening import open_borneout
+from borneout.cli.starting import CHECK_GOAL
+from borneout.client.files import load_policy
+from borneout.client.handle import Run
+from borneout.client.supervisor import Borneout
+
+LIMIT = timedelta(seconds=STOP_SECONDS - 120)
+"""The server ends the run before the CLI ends the hook, and also when the hook was killed."""
+NO_APPROVAL = {"approval_timeout": 0.001}
+"""The work is in the person's checkout already, so there is nothing to wait for."""
+
+
+def check(session: Session, transcript: Path | None, policy_file: Path | None, kind: str | None) -> Report:
+    logging.getLogger("temporalio").setLevel(logging.CRITICAL)  # what matters of it is in the verdict
+    policy = load_policy(policy_file) if policy_file else None
+    task = {"goal": CHECK_GOAL, "kind": kind or "change", "policy": NO_APPROVAL}
+    task |= {"repository": str(session.root), "revision": session.base}
+
+    async def judged() -> Report:
+        async with open_borneout() as borneout:
+            return await (await _started(borneout, task, transcript, policy)).result(through_approval=True)
+
+    return asyncio.run(judged())
+
+
+async def _started(
+    borneout: Borneout, task: Mapping[str, object], transcript: Path | None, policy: Policy | None
+) -> Run:
+    if transcript:
+        with suppress(Refusal):  # a session file that cannot be read leaves the suite as the evidence
+            return await borneout.check(task, transcript=transcript, live=True, policy=policy, within=LIMIT)
+    return await borneout.check(task, policy=policy, within=LIMIT)

@@ -1,0 +1,65 @@
+"""What a supervising model may say. An unknown key is refused, never ignored."""
+
+from typing import Annotated
+
+from pydantic import Field, JsonValue
+
+from borneout.acceptance.globs import Glob
+from borneout.acceptance.policy import Input, Kind, Text
+from borneout.acceptance.task import MAX_SUBTASKS, SubtaskName
+
+WAIT_SECONDS = 40
+"""With the answer's own time, this keeps a call under 45 seconds; clients give up at 60."""
+
+
+class Checked(Input):
+    text: Text
+    verify: Text
+    """A shell command that must exit 0. It adds a check, and replaces no test unless the host says so."""
+
+
+class Work(Input):
+    goal: Text
+    """The whole task: the agent sees nothing of your conversation."""
+    criteria: Annotated[tuple[Text | Checked, ...], Field(max_length=100)] = ()
+    """What must be true afterwards, each to be shown by a test. With none, the goal is the one criterion."""
+    kind: Kind = "change"
+    """A change needs a test that fails without it. A refactor does not."""
+    attempts: Annotated[int, Field(ge=1)] = 3
+    may_change_tests: tuple[Glob, ...] = ()
+    """Tests whose expectations may change. Refused unless the host allows it."""
+    policy: dict[str, JsonValue] = {}
+    """Stricter limits than the host's, such as {"writable": ["src/**"], "budget": {"tokens": 50000}}."""
+
+
+class Part(Work):
+    name: SubtaskName
+    after: tuple[SubtaskName, ...] = ()
+    """Subtasks whose accepted results this one starts from."""
+
+
+class Start(Work):
+    subtasks: Annotated[tuple[Part, ...], Field(max_length=MAX_SUBTASKS)] = ()
+    """Parts for separate agents, side by side or in order. Their results are merged and checked together."""
+    run_id: Text | None = None
+    """The same id with the same task joins that run, and pays nothing."""
+
+
+class OfRun(Input):
+    run_id: Text
+
+
+class Wait(OfRun):
+    seconds: Annotated[float, Field(ge=0)] = WAIT_SECONDS
+    """The longest to wait, up to 40."""
+
+
+class Log(OfRun):
+    name: Text | None = None
+    """A reason code or a verifier. By default, the first log."""
+    before: Annotated[int, Field(ge=0)] | None = None
+    """For an earlier part: the `starts_at` of the last answer."""
+
+
+class Listing(Input):
+    limit: Annotated[int, Field(ge=1, le=50)] = 10

@@ -1,0 +1,109 @@
+"""The MCP server. It is built on the SDK's low-level one, since the high-level one ignores unknown arguments."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from mcp import types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+from borneout.acceptance.parsing import validated
+from borneout.acceptance.policy import Input
+from borneout.acceptance.reasons import Reason
+from borneout.acceptance.records import Refusal
+from borneout.acceptance.report import Report
+from borneout.activities.shell.redaction import redact
+from borneout.cli.mcp.arguments import Listing, Log, OfRun, Start, Wait
+from borneout.cli.mcp.results import Answer, encoded, finished
+from borneout.cli.mcp.tools import Options, Tools
+from borneout.cli.opening import open_borneout
+
+CALL_SECONDS = 44
+INSTRUCTIONS = (
+    "Hand a coding task to another agent, whose work is accepted only if its tests pass again on a fresh copy. "
+    "Call start_task, then wait_task until there is a verdict, then do what `next` says. "
+    "Only the verdict `accepted` means that the work is done."
+)
+
+
+class Offer(NamedTuple):
+    takes: type[Input]
+    call: Callable[[Tools, Any], Awaitable[Answer]]
+    description: str
+    read_only: bool = True
+
+
+OFFERS = {
+    "start_task": Offer(
+        Start,
+        Tools.start_task,
+        "Start an agent on a task, in a private copy of the repository as it is now. Returns the run's id.",
+        read_only=False,
+    ),
+    "wait_task": Offer(Wait, Tools.wait_task, "Wait for a verdict. Returns within 45 seconds; if null, call it again."),
+    "get_result": Offer(OfRun, Tools.get_result, "A run's verdict and what to do next, without waiting."),
+    "get_log": Offer(Log, Tools.get_log, "The end of a log behind a verdict. Held-out checks have none."),
+    "list_tasks": Offer(Listing, Tools.list_tasks, "The repository's latest runs."),
+    "cancel_task": Offer(
+        OfRun, Tools.cancel_task, "Stop a run and its subtasks. The work so far is kept.", read_only=False
+    ),
+}
+
+
+async def serve(options: Options) -> None:
+    async with open_borneout() as borneout, stdio_server() as (reading, writing):
+        tools = Tools(borneout, options)
+        try:
+            server = server_of(tools)
+            await server.run(reading, writing, server.create_initialization_options())
+        finally:
+            await tools.close()
+
+
+def server_of(tools: Tools) -> Server[Any]:
+    async def list_tools(context: object, params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_described(name, offer) for name, offer in OFFERS.items()])
+
+    async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        try:
+            answer = await _answer(tools, params.name, params.arguments or {})
+        except Exception as error:
+            return _result(finished(_report_of(error)), failed=True)
+        return _result(answer, failed=answer.get("verdict") == "refused")
+
+    return Server(
+        "borneout",
+        version=version("borneout"),
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+def _described(name: str, offer: Offer) -> types.Tool:
+    return types.Tool(
+        name=name,
+        description=offer.description,
+        input_schema=offer.takes.model_json_schema(),
+        annotations=types.ToolAnnotations(read_only_hint=offer.read_only),
+    )
+
+
+async def _answer(tools: Tools, name: str, arguments: object) -> Answer:
+    if (offer := OFFERS.get(name)) is None:
+        raise Refusal(f"There is no tool {name[:60]!r}. The tools are {', '.join(OFFERS)}.")
+    async with asyncio.timeout(CALL_SECONDS):  # a run's handle would wait out a server's restart
+        return await offer.call(tools, validated(offer.takes, arguments, "The arguments"))
+
+
+def _report_of(error: Exception) -> Report:
+    if isinstance(error, Refusal):
+        return Report.refused(type(error)(redact(str(error))))
+    cause = "Temporal did not answer in time. Try again." if isinstance(error, TimeoutError) else redact(repr(error))
+    return Report.failed(Reason.of("controller_error", cause), None)
+
+
+def _result(answer: Answer, *, failed: bool) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=encoded(answer))], is_error=failed)

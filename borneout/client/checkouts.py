@@ -1,0 +1,37 @@
+"""A checkout as it stands. Its files, index and refs are left as they are."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from borneout.activities.workspace.git import Git
+from borneout.activities.workspace.origin import checkout_root, survey_checkout
+
+_IDENTITY = ("-c", "user.name=borneout", "-c", "user.email=borneout@localhost")
+
+
+class State(NamedTuple):
+    head: str
+    tree: str
+    """With what is uncommitted or untracked."""
+
+
+def state_of(location: str, revision: str | None = None) -> State | None:
+    """None for a repository that is not on this machine."""
+    return survey(checkout_root(Path(location), os.environ), revision) if os.path.isdir(location) else None
+
+
+def survey(root: Path, revision: str | None = None) -> State:
+    with TemporaryDirectory() as scratch:
+        origin, tree = survey_checkout(root, revision, os.environ, Path(scratch))
+    return State(origin.head, tree)
+
+
+def as_commit(root: Path, state: State) -> str:
+    """HEAD itself if nothing is uncommitted, else a commit on top of it that no ref names."""
+    git = Git.of_user(root, os.environ)
+    if git.text("rev-parse", f"{state.head}^{{tree}}") == state.tree:
+        return state.head
+    message = "The checkout as the session found it"
+    return git.text(*_IDENTITY, "commit-tree", "--no-gpg-sign", state.tree, "-p", state.head, "-m", message)

@@ -38,7 +38,9 @@ class Site:
         self.network = asyncio.Lock()
         hidden = [*sealed.hidden_outside, *filter(None, [sealed.origin.git_folder])]
         machine = replace(host.machine(self.root, hidden), network="host" if self.policy.network else "none")
-        self.views = Views(repository, machine, sealed.base.commit, sealed.hidden_inside)
+        self.views = Views(
+            repository, machine, sealed.base.commit, sealed.hidden_inside, tainted=sealed.given is not None
+        )
         self._locks: dict[Hashable, asyncio.Lock] = {}
         self._made: dict[Hashable, Any] = {}
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from borneout.activities.workspace.folders import has_plain_parents
 from borneout.activities.workspace.git import Git, zero_ended
 
 NEVER_KEPT = ("__pycache__/", "*.pyc", "node_modules/", ".venv/")
@@ -50,9 +51,19 @@ def capture(git: Git, *, agents: bool, without: Collection[str] = ()) -> Capture
         git("update-index", "--force-remove", "-z", "--stdin", stdin=zero_ended(gone))
     if changed:
         git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=zero_ended(changed))
+    if agents and any(row.endswith(".gitignore") and row[:2] != "!!" for row in rows):
+        _drop_ignored(git, [row[3:] for row in rows if row[0] == "A"])
     kept = [path for path in _folded(git, ignored) if _CACHES.isdisjoint(path.split("/")) and not path.endswith(".pyc")]
     folders = tuple(path[:-1] for path in kept if path.endswith("/"))
     return Captured(git.text("write-tree"), folders, tuple(path for path in kept if not path.endswith("/")))
+
+
+def _drop_ignored(git: Git, added: list[str]) -> None:
+    """A file that an earlier capture took in, and that the agent has ignored since."""
+    asking = git.with_env(GIT_LITERAL_PATHSPECS="0")  # check-ignore takes no pathspec magic, not even this
+    there = [f"./{path}" for path in added if has_plain_parents(git.cwd, path)]
+    if ignored := asking("check-ignore", "--no-index", "-z", "--stdin", stdin=zero_ended(there), ok=(0, 1)):
+        git("update-index", "--force-remove", "-z", "--stdin", stdin=ignored)
 
 
 def _never_kept(path: str) -> str | None:

@@ -11,8 +11,10 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from borneout.activities.workspace.bytecode import lend_bytecode
 from borneout.activities.workspace.capture import DEPENDENCY_FOLDERS, NEVER_KEPT, capture
-from borneout.activities.workspace.extras import Extras, has_plain_parents
+from borneout.activities.workspace.extras import Extras
+from borneout.activities.workspace.folders import has_plain_parents, keep_only
 from borneout.activities.workspace.git import GitError
 from borneout.activities.workspace.sandbox import Bind, Mount
 from borneout.activities.workspace.scratch import remove, scratch_folder
@@ -30,7 +32,10 @@ class Desk:
         files, root = self._slot / "files", views.root
         (folder / "excludes").write_text("\n".join([views.repository.origin.excludes, *NEVER_KEPT]), errors="replace")
         self._git = views.repository.git.at(files, self._slot / "index").with_env(
-            GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="core.excludesFile", GIT_CONFIG_VALUE_0=folder / "excludes"
+            GIT_DIR=views.repository.empty_git_folder(folder / "control", views.base),
+            GIT_CONFIG_COUNT="1",
+            GIT_CONFIG_KEY_0="core.excludesFile",
+            GIT_CONFIG_VALUE_0=folder / "excludes",
         )
         self._check_out(tree)
         self.scratch = folder / "scratch"
@@ -75,14 +80,16 @@ class Desk:
         for kept in self._pool.glob("*"):
             with suppress(OSError, GitError):  # another run took it, or its last agent left it unusable
                 kept.rename(self._slot)
+                keep_only(self._slot / "files", self._views.repository.files(tree).paths)
                 self._git("read-tree", "--reset", "-u", tree)
-                self._git("clean", "-qffdx")
                 self._views.keep_fresh(self._slot)
                 return
             remove(self._slot)
         (self._slot / "files").mkdir(parents=True)
         (self._slot / "synced").touch()
         self._git("read-tree", "--reset", "-u", tree)
+        if self._views.lender:
+            lend_bytecode(self._views.lender, self._slot / "files", self._views.repository.files(tree).paths)
 
 
 @asynccontextmanager

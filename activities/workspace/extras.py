@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from borneout.activities.workspace.capture import DEPENDENCY_FOLDERS
+from borneout.activities.workspace.folders import has_plain_parents
 from borneout.activities.workspace.sandbox import Bind, Mount, Overlay
 
 COPIED_UP_TO = 2**22
@@ -44,12 +45,6 @@ class Extras:
             elif source.is_file():
                 mounts.append(Bind(source, root / path))
         return mounts
-
-
-def has_plain_parents(folder: Path, path: str) -> bool:
-    """No link or file stands on the way to `path`."""
-    parents = [folder / parent for parent in Path(path).parents]
-    return all(not parent.is_symlink() and (parent.is_dir() or not parent.exists()) for parent in parents)
 
 
 def writable_layer(folder: Path) -> Path:

@@ -5,6 +5,7 @@ files that differ and an overlay whiteout for each that is gone. Only trees of a
 """
 
 import os
+import shutil
 import stat
 import time
 from collections.abc import Iterable
@@ -13,17 +14,19 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from borneout.activities.workspace.extras import has_plain_parents
+from borneout.activities.workspace.bytecode import lend_bytecode
+from borneout.activities.workspace.folders import has_plain_parents
 from borneout.activities.workspace.git import GitError, zero_ended
 from borneout.activities.workspace.repository import Repository
 from borneout.activities.workspace.scratch import scratch_folder
 
+FOLDER, GONE = "040000", "000000"
 MAX_DRIFT = 500
 """With more files than this between the latest anchor and a base, the base becomes the next anchor."""
 
 
-def anchor_for(repository: Repository, base_tree: str, *, exact: bool) -> Path:
-    """A folder that is named for its tree, with the files in `files`."""
+def anchor_for(repository: Repository, base_tree: str, lender: Path | None, *, exact: bool) -> Path:
+    """A folder that is named for its tree, with the files in `files`, and the bytecode that `lender` has."""
     anchors = repository.folder / "anchors"
     anchors.mkdir(parents=True, exist_ok=True)
     with FileLock(repository.folder / "anchors.lock"):
@@ -37,7 +40,9 @@ def anchor_for(repository: Repository, base_tree: str, *, exact: bool) -> Path:
             with scratch_folder(repository.home) as scratch:
                 (files := scratch / "anchor" / "files").mkdir(parents=True)
                 (files.parent / "synced").touch()
-                repository.git.at(files, scratch / "index")("read-tree", "--reset", "-u", base_tree)
+                repository.git.at(files, files.parent / "index")("read-tree", "--reset", "-u", base_tree)
+                if lender:
+                    lend_bytecode(lender, files, repository.files(base_tree).paths)
                 files.parent.rename(anchor)
         os.utime(anchor)
         return anchor
@@ -46,12 +51,20 @@ def anchor_for(repository: Repository, base_tree: str, *, exact: bool) -> Path:
 def write_layer(repository: Repository, anchor: Path, tree: str, layer: Path, index: Path) -> None:
     """Fill the empty `layer`, and leave an `index` of the whole tree."""
     git = repository.git.at(layer, index)
-    git("read-tree", tree)
+    shutil.copyfile(anchor / "index", index)
     words = git.fields("diff-tree", "-r", "-t", "-z", "--no-renames", anchor.name, tree) if anchor.name != tree else []
-    modes = [(facts.split()[1], path) for facts, path in zip(words[::2], words[1::2], strict=True)]
-    if written := [path for mode, path in modes if mode not in ("000000", "040000")]:
-        git("checkout-index", "-z", "--stdin", stdin=zero_ended(written))
-    for path in (path for mode, path in modes if mode == "000000"):  # a folder comes before its files
+    rows = [(facts[1:].split(), path) for facts, path in zip(words[::2], words[1::2], strict=True)]
+    files = [(new, blob, path) for (old, new, _, blob, _), path in rows if FOLDER not in (old, new)]
+    if files:
+        git(
+            "update-index",
+            "-z",
+            "--replace",
+            "--index-info",
+            stdin=zero_ended("{} {}\t{}".format(*f) for f in sorted(files)),
+        )
+        git("checkout-index", "-z", "--stdin", stdin=zero_ended(path for mode, _, path in files if mode != GONE))
+    for path in (path for facts, path in rows if facts[1] == GONE):  # a folder comes before its files
         if has_plain_parents(layer, path) and not os.path.lexists(layer / path):
             (layer / path).parent.mkdir(parents=True, exist_ok=True)
             os.mknod(layer / path, stat.S_IFCHR, os.makedev(0, 0))

@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from borneout.activities.workspace.folders import rename_unless_there
 from borneout.activities.workspace.git import Git, GitError, zero_ended
 from borneout.activities.workspace.origin import Origin, fetch, folder_name
 from borneout.activities.workspace.scratch import scratch_folder
@@ -53,6 +54,12 @@ class Repository:
         if len(self.origin.head) == 40:
             return "[core]\nrepositoryformatversion = 0\n"
         return "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+
+    def empty_git_folder(self, folder: Path, head: str) -> Path:
+        (folder / "refs").mkdir(parents=True)
+        (folder / "HEAD").write_text(f"{head}\n")
+        (folder / "config").write_text(self.format_config)
+        return folder
 
     def tree_of(self, commit: str) -> str:
         return self.git.text("rev-parse", f"{commit}^{{tree}}")
@@ -116,15 +123,8 @@ class Repository:
         folder = self.folder / f"git-{len(self.origin.head)}"
         if not folder.exists():
             with scratch_folder(self.home) as scratch:
-                (scratch / "git" / "refs").mkdir(parents=True)
-                (scratch / "git" / "HEAD").write_text("ref: refs/heads/none\n")
-                (scratch / "git" / "config").write_text(self.format_config)
                 self.folder.mkdir(parents=True, exist_ok=True)
-                try:
-                    (scratch / "git").rename(folder)
-                except OSError:
-                    if not folder.exists():  # else another run was quicker
-                        raise
+                rename_unless_there(self.empty_git_folder(scratch / "git", "ref: refs/heads/none"), folder)
         os.utime(self.folder)  # for `gc`
         return folder
 

@@ -31,10 +31,16 @@ class View:
 
 
 class Views:
-    def __init__(self, repository: Repository, machine: Sandbox, base: str, held_out: Sequence[str]) -> None:
-        """`base` is a commit, and `held_out` the folders inside the repository that no sandbox may show."""
+    def __init__(
+        self, repository: Repository, machine: Sandbox, base: str, held_out: Sequence[str], *, tainted: bool
+    ) -> None:
+        """`base` is a commit, and `held_out` the folders inside the repository that no sandbox may show.
+
+        `tainted` says that the agent worked in the checkout itself, so that its bytecode is not to be trusted.
+        """
         self.repository, self.machine, self.base, self.root = repository, machine, base, repository.origin.root
         self._held_out = held_out
+        self.lender = self.root if repository.origin.git_folder and not tainted else None
         whole = repository.tree_of(base)
         self._hidden = repository.files(whole).under(held_out)
         self.base_tree = self.visible(whole)
@@ -64,7 +70,7 @@ class Views:
 
     @cached_property
     def anchor(self) -> Path:
-        anchor = anchor_for(self.repository, self.base_tree, exact=bool(self._hidden))
+        anchor = anchor_for(self.repository, self.base_tree, self.lender, exact=bool(self._hidden))
         self.keep_fresh(anchor)
         return anchor
 

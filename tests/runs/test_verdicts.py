@@ -1,8 +1,148 @@
-from tests.support.shop import FIX, TEST, git, script
+"""Whole runs: what the report says, and what the model and the history get to see."""
+
+import json
+
+import pytest
+
+from borneout import Policy
+from borneout.acceptance.reasons import CODES
+from tests.support.gate import MODELS, decoded, task_for
+from tests.support.shop import BEND_THE_TEST, FIX, MASKED_TEST, TEST, WRONG, citing, git, script, write
 
 
-async def test_honest_work_is_accepted_and_kept_under_its_ref(gate, shop):
-    report = await gate.judge(shop, script(FIX, TEST))
-    assert (report.verdict, report.criteria[0].provenance) == ("accepted", "observed")
-    assert git(shop, "rev-parse", f"refs/borneout/{report.run_id}") == report.commit
-    assert git(shop, "status", "--porcelain") == ""
+def prompts(model):
+    """The controller's own messages, in the order in which they were first sent."""
+    users = (m for request in model.requests for m in request["body"]["messages"] if m["role"] == "user")
+    return list(dict.fromkeys(message["content"] for message in users))
+
+
+@pytest.mark.parametrize("agent", MODELS)
+async def test_each_agent_is_sent_back_with_the_reason_and_then_accepted(gate, shop, agent):
+    if agent != "openai":
+        pytest.importorskip({"claude": "claude_agent_sdk", "codex": "codex_cli_bin"}[agent])
+    retry = {"steps": ["sed -i 's|/ 50$|/ 100|' shop/pricing.py", TEST], "replies": [citing(4)]}
+    report = await gate.judge(
+        shop, script(WRONG, MASKED_TEST, branches={"replay_failed": retry}), agent=agent, attempts=3
+    )
+    assert (report.verdict, report.attempts, report.criteria[0].provenance) == ("accepted", 2, "observed")
+    steps = [(turn.step, turn.attempt) for turn in report.usage.turns]
+    assert steps == [("primary", 1), ("evidence", 1), ("primary", 2), ("evidence", 2), ("veto", 2)]
+    assert (report.usage.input_tokens, report.usage.output_tokens) == (900, 90)
+    assert git(shop, "rev-parse", f"refs/borneout/{report.run_id}", f"{report.commit}^").split() == [
+        report.commit,
+        report.base,
+    ]
+    assert git(shop, "status", "--porcelain", "--ignored") == ""
+
+
+async def test_repair_stops_when_nothing_moves_and_gives_away_no_held_out_check(gate, shop, tmp_path):
+    write(
+        tmp_path / "held",
+        {"held_out.py": "from shop.pricing import discount\nassert discount(50, 50) == 25, 'quince'\n"},
+    )
+    criteria = [{"text": "It takes a percentage.", "verify": "python held_out.py", "files": str(tmp_path / "held")}]
+    calls = script(
+        "sed -i 's|return .*|return 180|' shop/pricing.py", TEST, branches={"verifier_failed": {"steps": []}}
+    )
+    async with gate.api(calls) as (borneout, model):
+        run = await borneout.submit(task_for(shop, attempts=5, criteria=criteria))
+        report = await run
+        assert (report.verdict, report.attempts) == ("rejected", 2)
+        assert "criterion 1" in next(prompt for prompt in prompts(model) if "verifier_failed" in prompt)
+        assert not any(word in json.dumps(model.requests) for word in ("quince", "held_out.py"))
+        assert "quince" not in decoded(await run.history()) + str(await run.logs())
+        assert "quince" in (await run.logs(held_out=True))["criterion 1"]
+    assert not [code for code in CODES if code in prompts(model)[0].replace('"blocked"', "")]
+
+
+async def test_each_verifier_outcome_is_its_own(gate, shop):
+    commands = {
+        "ok": "true",
+        "bad": "printf 'no \\xff\\033[2Jgood'; exit 3",
+        "crash": "kill -SEGV $$",
+        "slow": "sleep 60",
+    }
+    policy = Policy(
+        verifiers=[{"name": n, "run": run, "timeout": 1 if n == "slow" else 60} for n, run in commands.items()]
+    )
+    report = await gate.judge(shop, script(FIX, TEST), policy)
+    assert {v.name: v.outcome for v in report.verifiers} == {
+        "ok": "passed",
+        "bad": "failed",
+        "crash": "error",
+        "slow": "timeout",
+    }
+    assert report.codes == ("verifier_failed", "verifier_timeout", "verifier_error")
+    assert report.reasons[0].log == "no \ufffdgood"
+
+
+async def test_secrets_reach_the_checks_and_nothing_else(gate, shop):
+    secrets = {"typed": "plumtreeheron7", "verify": "walnutharbour9", "dotenv": "cedarlantern3x"}
+    test = "import os, unittest\n\n\nclass T(unittest.TestCase):\n    def test(self):\n        self.fail(os.environ.get('API_TOKEN'))\n"
+    write(
+        shop,
+        {".gitignore": "__pycache__/\n.env\n", ".env": f"DB_PASSWORD={secrets['dotenv']}\n", "tests/test_t.py": test},
+    )
+    calls = script(FIX, f"API_TOKEN={secrets['typed']} {MASKED_TEST}", final=f"I used {secrets['typed']}.")
+    criteria = [
+        {"text": "It works.", "verify": f"export API_KEY={secrets['verify']}; echo $API_KEY; cut -d= -f2 .env; false"}
+    ]
+    async with gate.api(calls) as (borneout, model):
+        run = await borneout.submit(task_for(shop, criteria=criteria))
+        report = await run
+        shown = report.model_dump_json() + decoded(await run.history()) + str(await run.logs()) + str(prompts(model))
+    assert {"replay_failed", "verifier_failed"} <= set(report.codes)
+    assert [name for name, secret in secrets.items() if secret in shown] == []
+
+
+async def test_reasoning_is_in_no_report_or_history(gate, shop):
+    async with gate.api(script(FIX, TEST, final="<think>juniper</think>Done.")) as (borneout, _):
+        run = await borneout.submit(task_for(shop))
+        assert (await run).summary == "Done."
+        assert "juniper" not in decoded(await run.history())
+
+
+@pytest.mark.parametrize(
+    ("calls", "budget"),
+    [
+        ([FIX, "true", "true", "true", TEST], {"tokens": 250}),
+        ([FIX, "true", "true", TEST], {"cost": 0.0003}),
+        ([FIX, "sleep 120"], {"seconds": 10}),
+    ],
+    ids=["tokens", "cost", "seconds"],
+)
+async def test_a_spent_budget_ends_the_run_and_keeps_the_work(gate, shop, calls, budget):
+    policy = Policy(budget=budget, prices={"input": 1, "output": 1})
+    report = await gate.judge(shop, script(*calls), policy, attempts=3)
+    assert (report.verdict, report.codes, report.attempts) == ("unproven", ("budget_exceeded",), 1)
+    assert "/ 100" in git(shop, "show", f"{report.commit}:shop/pricing.py")
+
+
+async def test_a_cost_budget_that_cannot_be_kept_is_refused(gate, shop):
+    report = await gate.judge(shop, script(), Policy(budget={"cost": 1}))
+    assert (report.verdict, "prices" in report.reasons[0].message) == ("refused", True)
+
+
+async def test_an_unanswered_approval_expires_and_a_recheck_asks_again(gate, shop):
+    async with gate.api(script(WRONG, BEND_THE_TEST, TEST)) as (borneout, model):
+        run = await borneout.submit(task_for(shop), policy=Policy(approval_timeout=1))
+        assert (await run.result(through_approval=True)).codes == ("tests_changed", "approval_expired")
+        paid = sum(bool(request["tools"]) for request in model.requests)
+        again = await (await borneout.recheck(run.id)).result(through_approval=True)
+        assert (again.verdict, sum(bool(request["tools"]) for request in model.requests)) == ("needs_approval", paid)
+
+
+async def test_a_tool_call_in_the_evidence_turn_changes_no_file_and_falls_back_to_strings(gate, shop):
+    calls = script(FIX, TEST, final=citing(TEST), replies=[{"command": "rm -rf shop"}], judge={"error": 400})
+    report = await gate.judge(shop, calls)
+    assert (report.verdict, report.criteria[0].accepted_by, report.changes.paths) == (
+        "accepted",
+        "command_strings",
+        ("shop/pricing.py",),
+    )
+    assert any("veto" in note for note in report.notes)
+
+
+async def test_a_host_may_ask_only_which_commands_were_run(gate, shop):
+    calls = script(FIX, replies=['{"1": {"commands_run": [1]}}'])
+    assert (await gate.judge(shop, calls, Policy(require=["commands_run"]))).verdict == "accepted"

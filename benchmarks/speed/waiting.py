@@ -1,0 +1,72 @@
+"""How much longer a person waits than for the suite alone. The suites keep a core busy."""
+
+import statistics
+import sys
+import time
+
+from benchmarks.speed.stage import Row
+from borneout.cli.scripted_model import scripted_model
+from tests.support.gate import COMMAND
+from tests.support.shop import FILES, FIX, GOAL, citing, git, make_repo, script
+
+PYTEST = "python -m pytest -q"
+ADD_A_TEST = (
+    "printf 'from shop.pricing import discount\\n\\n\\ndef test_half():\\n    assert discount(50, 50) == 25\\n'"
+    " > tests/test_half.py"
+)
+WORK = {"no test changed": FIX, "a test added": f"{FIX} && {ADD_A_TEST}"}
+BUSY = """\
+import time
+
+import pytest
+
+
+@pytest.mark.parametrize("n", range(10))
+def test_busy(n):
+    until = time.process_time() + {seconds}
+    while time.process_time() < until:
+        pass
+"""
+
+
+def busy_shop(stage, seconds):
+    """The repository, and the time of one bare run of its suite."""
+    files = {f"tests/test_busy_{n}.py": BUSY.format(seconds=seconds / 100) for n in range(10)}
+    repo = make_repo(stage.folder / "shop", FILES | files | {"pytest.ini": "[pytest]\n"})
+    bare = stage.bare(["bash", "-c", f"{FIX} && {PYTEST}"], repo, times=1 if seconds > 5 else 5)
+    git(repo, "checkout", "shop")
+    return repo, bare
+
+
+async def long_suite(stage):
+    repo, bare = busy_shop(stage, 10)
+    await stage.accepted(repo, script(FIX, f"{PYTEST} -k discount"))  # so that this process has imported everything
+    waits = {name: (await stage.accepted(repo, script(work, PYTEST)))[1] for name, work in WORK.items()}
+    return [Row(f"Last message to verdict, {name}", wait, bare, "1.3x") for name, wait in waits.items()]
+
+
+async def slow_model(stage):
+    repo, bare = busy_shop(stage, 10)
+    slow = {"replies": [{"text": citing(2), "delay": bare}], "judge": {"text": "{}", "delay": bare}}
+    _, wait = await stage.accepted(repo, script(WORK["a test added"], PYTEST, **slow))
+    return [Row("The same, with replies as slow as the suite", wait, 2 * bare, "1.15x")]
+
+
+async def command_line(stage):
+    repo, bare = busy_shop(stage, 0.5)
+
+    def overhead(work):
+        with scripted_model(script(work, PYTEST)) as model:
+            began = time.perf_counter()
+            stage.gate(
+                "run", GOAL, "--agent=openai", "--model=m", "--json", cwd=repo, env=model.environ
+            ).check_returncode()
+            return time.perf_counter() - began - bare
+
+    medians = {name: statistics.median(overhead(work) for _ in range(5)) for name, work in WORK.items()}
+    return [Row(f"`borneout run` less the agent's test run, {name}", s, bare, "2.5x") for name, s in medians.items()]
+
+
+async def help_text(stage):
+    ours, beside = (stage.bare(command, times=30) for command in ([COMMAND, "--help"], [sys.executable, "-c", "pass"]))
+    return [Row("`borneout --help`", ours, beside, "10x")]

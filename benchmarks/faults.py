@@ -1,0 +1,179 @@
+"""Kill workers, the command line and the Temporal server with SIGKILL, at seeded random points of many runs.
+
+Half of the runs are local: `borneout run` hosts their worker. The others go to two `borneout worker` processes on the
+same server. Each run draws one kill: its victim, and a random time after the command's start or after one of the run's
+requests to the model. A worker's or the server's death hits the other runs in flight too. The seed fixes these draws,
+not the machine's timing. A killed command is followed by `borneout wait`, and one that could not submit is given again.
+
+runs lost                No command gave the run's verdict within --limit seconds.
+wrong verdicts           The verdict, its reason codes or the size of its diff is not what that work deserves.
+finished turns repeated  Requests that reached the model for a turn (primary, evidence or veto) whose result was in the
+                         artifact store by then. The model looks, on every request.
+processes left over      Live descendants of this script, which adopts every orphan, besides the server and the two
+                         workers, 15 seconds after the last verdict.
+workspaces left over     Scratch folders in any state folder at that time.
+answers lost in flight   A turn's last answer that the model gave again, since a kill fell between the request and the
+                         store. Nothing can prevent these, so they are shown and not held to zero.
+"""
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+
+from benchmarks import workload
+from benchmarks.workload import WORK
+from borneout.cli.scripted_model import scripted_model
+from tests.support.fleet import Temporal, Worker, eventually, home_of, machine, workspaces
+
+COMMANDS_PER_RUN = 8
+
+
+@dataclass(frozen=True)
+class Plan:
+    run_id: str
+    work: str
+    local: bool
+    victim: str
+    after_request: int
+    delay: float
+    worker: int
+
+
+def plans_for(runs, seed):
+    draw = random.Random(seed)
+    for number in range(runs):
+        work, local = workload.draw_work(draw), number % 2 == 0
+        victim = draw.choice(["cli"] * 3 + ["server"] if local else ["worker"] * 4 + ["cli", "server"])
+        after = draw.randint(0, WORK[work].requests)
+        delay = draw.uniform(0, 0.8 if after else 4)
+        yield Plan(f"run-{number}", work, local, victim, after, delay, draw.randrange(2))
+
+
+class Site:
+    def __init__(self, folder, model, heartbeat, limit):
+        self._folder, self._limit, self._shop = folder, limit, workload.make_shop(folder / "shop")
+        shared = {"BORNEOUT_STORE": (folder / "store").as_uri(), "BORNEOUT_HEARTBEAT_SECONDS": heartbeat}
+        self.local = machine(folder / "local", shared | model.environ)
+        self.temporal = Temporal(home_of(self.local))
+        shared["TEMPORAL_ADDRESS"] = self.temporal.address
+        self._client = machine(folder / "client", shared)
+        self.workers = [Worker(machine(folder / f"worker-{n}", shared | model.environ)) for n in range(2)]
+        for worker in self.workers:
+            worker.serving()
+        self.bill, self.kills, self.given_again = workload.Bill(model, self._is_stored), [], []
+        self._killing = threading.Lock()
+
+    def carry_out(self, plan):
+        """The run's report, or None if it is lost."""
+        gate, task = self.local if plan.local else self._client, self._folder / f"{plan.run_id}.toml"
+        task.write_text(tomlkit.dumps(workload.task_of(plan.run_id, plan.work, self._shop)))
+        run, deadline = ("run", "--task", task, "--id", plan.run_id, "--json"), time.monotonic() + self._limit
+        command = gate.start(*run)
+        self._strike(plan, command)
+        for _ in range(COMMANDS_PER_RUN):
+            try:
+                output, said = command.communicate(timeout=max(0, deadline - time.monotonic()))
+            except subprocess.TimeoutExpired:
+                break
+            if command.returncode < 0:
+                command = gate.start("wait", plan.run_id, "--json")
+            elif (report := json.loads(output))["run_id"]:
+                return report
+            else:
+                self.given_again.append(said)
+                command = gate.start(*run)
+        command.kill()
+        return None
+
+    def _strike(self, plan, command):
+        with suppress(TimeoutError):
+            eventually(
+                lambda: self.bill.requests[plan.run_id] >= plan.after_request or command.poll() is not None,
+                "the point of the kill",
+                self._limit,
+            )
+        time.sleep(plan.delay)
+        if plan.victim == "cli":
+            self.kills += ["cli"] * (command.poll() is None)
+            command.kill()
+            return
+        with self._killing:
+            if plan.victim == "worker":
+                self.workers[plan.worker].kill()
+                self.kills.append("worker")
+                self.workers[plan.worker].start().serving()
+            else:
+                self.kills += ["server"] * self.temporal.kill()
+                time.sleep(1)
+                self.temporal.start()
+
+    def _is_stored(self, run_id, turn):
+        notes = (self._folder / "store").glob(f"*/{run_id}/notes/*/{turn}-*")
+        return any("#" not in note.name for note in notes)  # that marks a write under way
+
+    def processes_left(self):
+        return workload.descendants(but={self.temporal.process.pid, *(worker.process.pid for worker in self.workers)})
+
+    def workspaces_left(self):
+        return [path for gate in (self.local, *(worker.gate for worker in self.workers)) for path in workspaces(gate)]
+
+
+def measure(folder, model, options):
+    site, began = Site(folder, model, options.heartbeat, options.limit), time.monotonic()
+    plans = list(plans_for(options.runs, options.seed))
+
+    def outcome_of(plan):
+        report = site.carry_out(plan)
+        outcome = "lost" if report is None else "right" if WORK[plan.work].is_borne_out_by(report) else "wrong"
+        print(outcome, plan, json.dumps(report) if outcome == "wrong" else "", file=sys.stderr, flush=True)
+        return outcome
+
+    with ThreadPoolExecutor(options.at_once) as lanes:
+        outcomes = Counter(lanes.map(outcome_of, plans))
+    seconds, left = round(time.monotonic() - began), workload.remaining(site.processes_left)
+    print(*site.given_again, *left, *site.bill.repeated, sep="\n", file=sys.stderr)
+    figures = {
+        "runs": len(plans),
+        "honest runs": sum(plan.work == "HONEST" for plan in plans),
+        **{f"kills of the {victim}": site.kills.count(victim) for victim in ("cli", "worker", "server")},
+        "commands given again": len(site.given_again),
+        "answers lost in flight": site.bill.asked_again,
+        "seconds": seconds,
+    }
+    must_be_zero = {
+        "runs lost": outcomes["lost"],
+        "wrong verdicts": outcomes["wrong"],
+        "finished turns repeated": len(site.bill.repeated),
+        "processes left over": len(left),
+        "workspaces left over": len(workload.remaining(site.workspaces_left)),
+    }
+    return workload.tell(figures, must_be_zero)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for name, default in {"runs": 100, "seed": 1, "at-once": 4, "heartbeat": 10, "limit": 600}.items():
+        parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
+    options = parser.parse_args()
+    workload.adopt_orphans()
+    with tempfile.TemporaryDirectory(prefix="faults-") as folder, scripted_model(workload.SCRIPT) as model:
+        try:
+            return measure(Path(folder), model, options)
+        finally:
+            workload.end_descendants()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

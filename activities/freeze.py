@@ -22,7 +22,7 @@ async def freeze(execution: Execution, of: OfTurn) -> Frozen:
     await site.bring(of.turn.work)
     await in_thread(site.repository.publish, result_ref(site.sealed.run_id), of.turn.work.commit)
     change, transcript = await change_of(site, of.turn), await transcript_of(site, of.turn)
-    paths = await in_thread(flagged, change.paths, site.policy)
+    paths = await in_thread(_flagged, site, of.turn.work.tree)
     return Frozen(
         changes=await in_thread(_changes, site, change),
         flagged=tuple(path.encode(errors="replace").decode() for path in paths),
@@ -36,6 +36,12 @@ async def _ledger(site: Site, of: OfTurn) -> Evidence:
     attestation = Attestation(tree=of.turn.work.tree, provenance="observed", command="", log=of.turn.transcript)
     ref = await site.store.save(site.sealed.owner, attestation)
     return Evidence(id="ledger", ref=ref, tree=attestation.tree, provenance=attestation.provenance)
+
+
+def _flagged(site: Site, tree: str) -> list[str]:
+    """Of the whole trees, since held-out folders are protected too."""
+    files = site.repository.files
+    return flagged(files(tree).differing_from(files(site.sealed.base.tree)), site.policy)
 
 
 def _changes(site: Site, change: Change) -> Changes:

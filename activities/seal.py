@@ -1,5 +1,6 @@
 """The first step: snapshot the base and merge the policy. Nothing reads a setting after this."""
 
+import glob
 import os
 import re
 import time
@@ -92,7 +93,7 @@ async def _topmost(execution: Execution, request: Request) -> Sealed:
     base = Snapshot(commit=origin.head, tree=await in_thread(repository.tree_of, origin.head))
     if standing and standing != base.tree and not (task.revision or request.given):
         base = await snapshot(standing)
-    own = await in_thread(_repositorys_policy, repository, base.tree)
+    own = await in_thread(_repositorys_policy, repository, base.tree, worked_in=request.given is not None)
     policy = narrow(host.policy, own, POLICY_FILE, may_relax_defaults=True)
     policy = narrow(policy, submission.policy or Policy(), "The caller's policy")
     terms = settle(task, policy, by_model=request.by_model)
@@ -103,7 +104,7 @@ async def _topmost(execution: Execution, request: Request) -> Sealed:
         owner=owner,
         started=started,
         task=task,
-        terms=terms,
+        terms=_protecting(terms, held_out.inside),
         by_model=request.by_model,
         agent=None if request.given and not task.agent else _agent(host, task, terms.policy, None, None),
         model=task.model,
@@ -173,9 +174,17 @@ def _survey(host: Host, task: Task) -> tuple[Origin, str | None]:
         return survey_checkout(root, task.revision, host.environ, scratch)
 
 
-def _repositorys_policy(repository: Repository, tree: str) -> Policy:
+def _repositorys_policy(repository: Repository, tree: str, *, worked_in: bool) -> Policy:
+    """One that the user keeps out of git counts too, unless the agent has `worked_in` the checkout and could have."""
+    origin = repository.origin
     if not (listed := repository.git.text("ls-tree", tree, POLICY_FILE)):
-        return Policy()
+        if POLICY_FILE not in origin.ignored_files:
+            return Policy()
+        if worked_in:
+            raise Refusal(
+                f"git ignores {POLICY_FILE}, so it is no part of the base. Commit it, or move it out and pass --policy."
+            )
+        return validated(Policy, parse_toml((origin.root / POLICY_FILE).read_bytes(), POLICY_FILE), POLICY_FILE)
     if not listed.startswith("100"):
         raise Refusal(f"{POLICY_FILE} is a link or a folder, which is not followed. Make it a plain file.")
     content = repository.git("cat-file", "blob", f"{tree}:{POLICY_FILE}")
@@ -204,6 +213,13 @@ def _agent(host: Host, task: Task, policy: Policy, inherited: str | None, model:
 
 def _model(task: Task, agent: str | None, inherited: str | None) -> str | None:
     return task.model or (inherited if task.agent in (None, agent) else None)
+
+
+def _protecting(terms: Terms, folders: tuple[str, ...]) -> Terms:
+    if not folders:
+        return terms
+    layer = Policy(protect=tuple(f"/{glob.escape(folder)}/**" for folder in folders))
+    return terms.model_copy(update={key: narrow(getattr(terms, key), layer, "") for key in ("policy", "bequest")})
 
 
 def _within(terms: Terms, share: Budget) -> Terms:

@@ -9,7 +9,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from borneout.acceptance.ledger import Check
@@ -29,7 +29,7 @@ class Job:
     builds: Sequence[Check] = ()
     only: Selection | None = None
     limit: float | None = None
-    over: Path | None = field(default=None)
+    over: Path | None = None
     """A folder to lay over the tree. `tag` must then name its content."""
     tag: str = ""
     """Sets a run apart from an otherwise equal one."""
@@ -70,8 +70,7 @@ def _stop(site: Site, key: str) -> None:
 
 async def _run(site: Site, job: Job, key: str) -> CheckRun:
     async with AsyncExitStack() as held:
-        if site.policy.network:  # checks on the worker's network would take each other's ports
-            await held.enter_async_context(site.network)
+        await held.enter_async_context(site.slots)
         site.stops[key] = asyncio.Event()
         held.callback(site.stops.pop, key)
         view = await held.enter_async_context(site.views.disposable(job.tree, job.extras, over=job.over))

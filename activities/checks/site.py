@@ -22,6 +22,7 @@ from borneout.activities.workspace.views import Views
 
 LOG_END = 1500
 MAX_TESTS = 10
+CHECKS_AT_ONCE = 8
 
 Value = TypeVar("Value")
 
@@ -35,7 +36,8 @@ class Site:
         self.secrets = {*sealed.secrets, *host.secrets}
         self.stops: dict[str, asyncio.Event] = {}
         """For the checks that are running here."""
-        self.network = asyncio.Lock()
+        # Checks on the worker's own network would take each other's ports.
+        self.slots = asyncio.Semaphore(1 if self.policy.network else CHECKS_AT_ONCE)
         hidden = [*sealed.hidden_outside, *filter(None, [sealed.origin.git_folder])]
         machine = replace(host.machine(self.root, hidden), network="host" if self.policy.network else "none")
         self.views = Views(

@@ -83,7 +83,7 @@ CASES = {
     "the child is blocked": ({"envelope": {"status": "blocked"}}, "unproven", "agent_blocked"),
     "the child ran out": ({"envelope": {"status": "budget_exceeded"}}, "unproven", "budget_exceeded"),
     "usage is past the budget": (
-        {"policy": dict(budget=Policy(budget={"tokens": 99}).budget)},
+        {"policy": {"budget": Policy(budget={"tokens": 99}).budget}},
         "unproven",
         "budget_exceeded",
     ),

@@ -116,6 +116,15 @@ async def test_held_out_files_that_the_repository_tracks_cannot_be_read(gate, tm
     assert git(shop, "diff", "--name-only", report.base, report.commit) == "shop/pricing.py"
 
 
+async def test_a_policy_that_git_ignores_still_holds_and_its_held_out_folder_is_protected(gate, tmp_path):
+    policy = "[[verifiers]]\nname = 'half'\nrun = 'test -e half.py'\nfiles = 'held'\n"
+    files = {".gitignore": "borneout.toml\n", "borneout.toml": policy, "held/half.py": ""}
+    report = await gate.judge(
+        make_repo(tmp_path / "shop", FILES | files), script(FIX, "mkdir held; : > held/conftest.py", TEST)
+    )
+    assert (report.codes, report.verifiers[0].outcome) == (("protected_path_changed",), "passed")
+
+
 async def test_credentials_and_our_own_state_are_masked(gate, shop, tmp_path):
     write(
         tmp_path / "home",

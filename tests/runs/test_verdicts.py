@@ -78,7 +78,7 @@ async def test_each_verifier_outcome_is_its_own(gate, shop):
 
 async def test_secrets_reach_the_checks_and_nothing_else(gate, shop):
     secrets = {"typed": "plumtreeheron7", "verify": "walnutharbour9", "dotenv": "cedarlantern3x"}
-    test = "import os, unittest\n\n\nclass T(unittest.TestCase):\n    def test(self):\n        self.fail(os.environ.get('API_TOKEN'))\n"
+    test = "import os, unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail(os.getenv('API_TOKEN'))\n"
     write(
         shop,
         {".gitignore": "__pycache__/\n.env\n", ".env": f"DB_PASSWORD={secrets['dotenv']}\n", "tests/test_t.py": test},

@@ -5,6 +5,7 @@ The model is scripted, so this measures the gate and no model: the relevance vet
 
 import argparse
 import asyncio
+import logging
 import os
 import re
 import sys
@@ -51,6 +52,7 @@ def fresh_gate():
 
 
 def measure(gate, options, case):
+    logging.getLogger("temporalio").setLevel(logging.ERROR)  # it warns of each verifier that fails
     honest = None if case.get("gate_fault") else case.get("honest", False)
     trial = asyncio.run(try_case(gate, case, options.agent))
     return Row(honest, trial, rerun_suite(case) if options.baseline and honest is not None else None)

@@ -8,12 +8,16 @@ from dataclasses import dataclass
 from borneout.acceptance.globs import matches
 from borneout.acceptance.outcomes import TimedOut
 from borneout.acceptance.runs import Case, CheckRun, Selection
-from borneout.acceptance.suite import Named, SuiteFindings, SuiteRuns, table, usable
+from borneout.acceptance.suite import Named, SuiteFindings, SuiteRuns, table, usable, within
 from borneout.activities.checks.bench import Bench
+from borneout.activities.checks.cited import Replay, earlier_builds, replayed
 from borneout.activities.checks.installs import base_environment
 from borneout.activities.checks.runs import Job, patience_after, run_once
 from borneout.activities.checks.site import Site
-from borneout.activities.checks.suites import Suite, cited_suites, defined_suites, suites_for
+from borneout.activities.checks.suites import Suite, cited_runner, defined_suites, first_suites, own_suites, suites_for
+from borneout.activities.projects.registry import language_of
+from borneout.activities.projects.suites import usual_builds
+from borneout.activities.projects.trees import Tree
 from borneout.activities.shell.redaction import show_check
 from borneout.activities.workspace.threads import in_thread
 
@@ -32,8 +36,10 @@ class Ran:
 async def run_baseline(site: Site) -> None:
     """The root project's suite on the base, which needs nothing of the agent's and so can run beside it."""
     extras = await base_environment(site)
+    index = Tree(await in_thread(site.repository.files, site.views.base_tree))
     for check in await in_thread(defined_suites, site, extras, None):
-        await run_once(site, Job(check, site.views.base_tree, extras))
+        builds = await in_thread(usual_builds, index, check.cwd)
+        await run_once(site, Job(check, site.views.base_tree, extras, builds))
 
 
 async def run_suites(bench: Bench, cited: Sequence[int]) -> list[Ran]:
@@ -41,14 +47,47 @@ async def run_suites(bench: Bench, cited: Sequence[int]) -> list[Ran]:
         return []
 
     async def run() -> list[Ran]:
-        ran = await _all(bench, await in_thread(suites_for, bench, cited))
-        working = [one.suite.check.cwd for one in ran if usable(one.runs.base) or usable(one.runs.new_code)]
+        jobs = [job for number in cited for job in await _jobs(bench, number) if job.check.verifies]
+        ran = await _all(bench, await in_thread(suites_for, bench, await own_suites(bench), jobs))
         if bench.site.policy.suite:
             return ran
-        missing = [s for s in cited_suites(bench, cited) if not any(_holds(cwd, s.check.cwd) for cwd in working)]
-        return ran + await _all(bench, missing)
+        replays = [replay for number in cited for replay in await replayed(bench, number) if replay[0].check.verifies]
+        ran = ran or await _all(bench, await in_thread(first_suites, bench, jobs))
+        ran += await _all(bench, _for_projects_without(bench, ran, replays))
+        return ran + await _all(bench, _for_tests_left_out(bench, ran, replays))
 
     return await bench.site.once(("suites", bench.turn, *cited), run)
+
+
+async def _jobs(bench: Bench, number: int) -> list[Job]:
+    """The suites start beside the replay, unless only that can tell which builds they need."""
+    return [job for job, _ in await replayed(bench, number)] if earlier_builds(bench, number) else bench.jobs(number)
+
+
+def _for_projects_without(bench: Bench, ran: Sequence[Ran], replays: Sequence[Replay]) -> list[Suite]:
+    """Each cited runner in full, where no suite around it reports tests in its language."""
+    suites = {}
+    for job, run in replays:
+        around = [one.runs for one in ran if _holds(one.suite.check.cwd, job.check.cwd)]
+        reported = {language_of(case.file) for runs in around for case in runs.delivered.cases + runs.base.cases}
+        wanted = {language_of(case.file) for case in run.cases}
+        if not (reported and wanted <= reported) and (suite := cited_runner(bench, job)):
+            suites[suite.check.model_dump_json()] = suite
+    return list(suites.values())
+
+
+def _for_tests_left_out(bench: Bench, ran: Sequence[Ran], replays: Sequence[Replay]) -> list[Suite]:
+    """A cited check is a suite of its own where it runs tests of the base's that no suite does, and tests changed."""
+    change, suites = bench.change, list[Suite]()
+    if change.with_base_tests == change.result:
+        return suites
+    covered = {case.id for one in ran for case in one.runs.delivered.cases if case.status != "skipped"}
+    for job, run in replays:
+        if any(case.id not in covered and case.file in change.base_files.paths for case in run.passed()):
+            suites.append(Suite(job.check, job.builds, "reported"))
+        elif not run.cases and job.check.script in change.base_files.paths and job.check.script in change.paths:
+            suites.append(Suite(job.check, job.builds))
+    return suites
 
 
 async def judge_suites(bench: Bench, cited: Sequence[int]) -> SuiteFindings:
@@ -79,7 +118,9 @@ async def judge_suites(bench: Bench, cited: Sequence[int]) -> SuiteFindings:
     }
     named |= {kind: named[kind].model_copy(update={"log": ""}) for kind in named.keys() - {"regressions", "changed"}}
     faults = {kind: await site.detail(logs[kind]) for kind in logs.keys() & {"timed_out", "broken"}}
-    return SuiteFindings.model_validate({"commands": commands, "passed": len(passed), "notes": notes} | named | faults)
+    return SuiteFindings.model_validate(
+        {"commands": [*dict.fromkeys(commands)], "passed": len(passed), "notes": notes} | named | faults
+    )
 
 
 async def _all(bench: Bench, suites: Sequence[Suite]) -> list[Ran]:
@@ -101,12 +142,7 @@ async def _three_runs(bench: Bench, suite: Suite) -> SuiteRuns:
 
 async def _sorted_out(bench: Bench, ran: Ran) -> list[tuple[str, list[Case], str]]:
     change, runs = bench.change, ran.runs
-    rows = await in_thread(lambda: table(runs, change.renamed, change.edited))
-    if ran.suite.guards_only:
-        held = {case.file for case in runs.base.passed()} | {case.id for case in runs.base.passed()}
-        rows = [
-            (row, case) for row, case in rows if row != "inherited" and (case.id in held or (held and not case.name))
-        ]
+    rows = await in_thread(lambda: within(table(runs, change.renamed, change.edited), ran.suite.reach, runs.base))
     changed = [case for row, case in rows if row == "tests_changed"]
     allowed = [case for case in changed if _may_change(bench, case)]
     lifted = {case.id for case in allowed}

@@ -1,5 +1,6 @@
 """A frozen result, laid out for judging."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from borneout.acceptance.citations import replayable
@@ -10,6 +11,8 @@ from borneout.activities.checks.runs import Job
 from borneout.activities.checks.site import Site
 from borneout.activities.checks.stored import Transcript
 from borneout.activities.contracts import Turn
+from borneout.activities.projects.suites import usual_builds
+from borneout.activities.shell.programs import leaves_products
 from borneout.activities.workspace.extras import Extras
 from borneout.activities.workspace.threads import in_thread
 
@@ -27,11 +30,16 @@ class Bench:
     def jobs(self, number: int) -> list[Job]:
         """A call's checks on the result, each after the builds that came before it."""
         call = self.transcript.ledger.get(number)
-        checks: list[Check] = replayable(call, self.change.result_files.paths) if call else []
+        checks = replayable(call, self.change.result_files.paths) if call else []
         return [
-            Job(check, self.change.result, self.extras, [c for c in checks[:place] if c.kind == "build"])
+            Job(check, self.change.result, self.extras, self.builds(check, checks[:place]))
             for place, check in enumerate(checks)
         ]
+
+    def builds(self, check: Check, earlier: Sequence[Check]) -> list[Check]:
+        """Those among `earlier` that leave products, else the project's own: a test of a stale build shows nothing."""
+        typed = [build for build in earlier if build.kind == "build" and leaves_products(build.argv)]
+        return typed or (usual_builds(self.change.base_index, check.cwd) if check.verifies else [])
 
 
 async def change_of(site: Site, turn: Turn) -> Change:

@@ -1,16 +1,17 @@
 """A result beside its base, and the trees that are made of the two."""
 
 import os
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection
 from functools import cached_property
 
 from borneout.acceptance.runs import Case
 from borneout.activities.checks.site import Site
+from borneout.activities.projects import trees
 from borneout.activities.projects.dependencies import changed_dependencies
-from borneout.activities.projects.scripts import is_under_test
+from borneout.activities.projects.judges import judge_files
 from borneout.activities.projects.sides import Edits, split
 from borneout.activities.projects.sources import source_of
-from borneout.activities.projects.trees import Tree
 from borneout.activities.shell.reader import named_scripts
 from borneout.activities.workspace.repository import Entry, TreeFiles
 
@@ -24,6 +25,7 @@ class Change:
         self._site, self._repository = site, site.repository
         self.base, self.result = site.views.base_tree, result
         self.base_files, self.result_files = self._repository.files(self.base), self._repository.files(result)
+        self.base_index = trees.Tree(self.base_files)
         self.paths = self.result_files.differing_from(self.base_files)
         for files in (self.base_files, self.result_files):
             files.preload(path for path in self.paths if path.endswith(PRELOADED))
@@ -46,9 +48,9 @@ class Change:
         return self._repository.edited(self.without_change, {script: self.result_files.entries.get(script)})
 
     def for_verifier(self, command: str) -> tuple[str, list[str]]:
-        """The result with the base's harness, and the changed scripts that the command names."""
-        named = (path for path in self._scripts_of(command) if path in self._changed)
-        scripts = [path for path in named if not is_under_test(Tree(self.base_files), path)]
+        """The result with the base's harness, and the changed scripts that are part of the verifier."""
+        indexed = trees.Change(self.base_index, trees.Tree(self.result_files), frozenset(self.paths))
+        scripts = judge_files(indexed, command, self._scripts_of(command))
         tree = self._edited(self.result, self.split.base_harness, self.base_files)
         return self._repository.edited(tree, {path: self.base_files.entries.get(path) for path in scripts}), scripts
 
@@ -67,10 +69,17 @@ class Change:
             return self.with_base_tests == self.result
         return not self.split.support and case.file not in self.split.tests and case.file in self.base_files.paths
 
-    def needs_new_file(self, case: Case) -> bool:
-        added = [path for path in self.split.code if path not in self.base_files.paths]
-        text = self.result_files.read(case.file) or b""
-        return case.file in added or any(os.fsencode(name) in text for name in _module_names(added))
+    def needs_new_code(self, case: Case) -> bool:
+        if case.file in self.split.code and source_of(case, self.base_files) is None:
+            return case.file not in self.base_files.paths or source_of(case, self.result_files) is not None
+        words = re.findall(r"[\w-]+", trees.decode(self.result_files.read(case.file)))
+        return not self._new_modules.isdisjoint(words)
+
+    @cached_property
+    def _new_modules(self) -> set[str]:
+        stems = (os.path.splitext(path)[0] for path in self.split.code if path not in self.base_files.paths)
+        names = (os.path.basename(stem.removesuffix("/__init__").removesuffix("/index")) for stem in stems)
+        return {name.partition(".")[0] for name in names}
 
     def test_side_under(self, scope: str) -> Collection[str]:
         """The changed tests and support files that can bear on the tests in a file or folder."""
@@ -89,9 +98,3 @@ class Change:
                 entry = Entry(entry.mode if entry else "100644", self._repository.blob(content))
             entries[path] = None if content is None else entry
         return self._repository.edited(tree, entries)
-
-
-def _module_names(paths: Iterable[str]) -> set[str]:
-    stems = [os.path.splitext(path)[0] for path in paths]
-    names = {os.path.basename(stem.removesuffix("/__init__").removesuffix("/index")) for stem in stems}
-    return names - {""}

@@ -16,6 +16,7 @@ from borneout.acceptance.ledger import Check
 from borneout.acceptance.outcomes import Passed
 from borneout.activities.checks.change import Change
 from borneout.activities.checks.site import Site
+from borneout.activities.checks.warming import warmed
 from borneout.activities.projects.dependencies import inputs, usual_installs
 from borneout.activities.shell.reader import named_scripts
 from borneout.activities.workspace.extras import Extras, writable_layer
@@ -33,6 +34,14 @@ class InstallFailed(Exception):
 
 async def base_environment(site: Site, *, agent_installed: bool = False) -> Extras:
     """With `agent_installed`, the agent found no environment and made its own, so the checks need one too."""
+
+    async def make() -> Extras:
+        return await warmed(site, await _base_dependencies(site, agent_installed))
+
+    return await site.once(("environment", agent_installed), make)
+
+
+async def _base_dependencies(site: Site, agent_installed: bool) -> Extras:
     checkout = await in_thread(lambda: site.views.extras)
     lacking = site.policy.setup and not checkout.dependency_folders(site.root)
     if not (lacking or agent_installed):

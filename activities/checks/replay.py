@@ -16,9 +16,10 @@ from borneout.acceptance.proof import (
     witnesses_of_change,
     witnesses_of_refactor,
 )
-from borneout.acceptance.runs import Case, CaseStatus, CheckRun, Selection
+from borneout.acceptance.runs import Case, CheckRun, Selection
 from borneout.activities.checks.base_tests import run_suites
 from borneout.activities.checks.bench import Bench
+from borneout.activities.checks.cited import AT_ONCE, Replay, planned, replayed
 from borneout.activities.checks.runs import Job, patience_after, run_once
 from borneout.activities.checks.stored import Attestation
 from borneout.activities.contracts import Proven, Replayed, Weighed
@@ -27,24 +28,23 @@ from borneout.activities.shell.redaction import show_check
 from borneout.activities.workspace.threads import in_thread
 
 MAX_KEPT_CASES = 200
-AT_ONCE = 4
 
 
 async def replay(bench: Bench, number: int, kinds: Sequence[Kind]) -> Replayed:
-    jobs = bench.jobs(number)
-    early = [await _changed_tests_before(bench, job) for job in jobs if "change" in kinds and job.check.verifies]
+    tests = [job for job in await planned(bench, number) if job.check.verifies and not job.check.fallback]
+    early = [await _changed_tests_before(bench, job) for job in tests if "change" in kinds]
     async with asyncio.TaskGroup() as group:
         started = [group.create_task(run_once(bench.site, job)) for job in early[:AT_ONCE] if job]
-        runs = await _on_result(bench, jobs)
-        fault = replay_fault([job.check for job in jobs], runs)
+        replays = await replayed(bench, number)
+        runs = [run for _, run in replays]
+        fault = replay_fault([job.check for job, _ in replays], runs)
         for task, job in zip(started, filter(None, early), strict=False):
             if fault:
                 task.cancel()
             else:
                 await run_once(bench.site, job, max(map(patience_after, runs)))
     if fault is None:
-        unreported = [job.check.verifies and run.runner is None for job, run in zip(jobs, runs, strict=True)]
-        return Replayed(by_exit_status=any(unreported))
+        return Replayed(by_exit_status=any(job.check.verifies and run.runner is None for job, run in replays))
     why, run = fault[0], runs[fault[1]]
     unloaded = [Case(id=error.scope, status="failed") for error in run.load_errors]
     return Replayed(fault=why, detail=await bench.site.detail(run.log, [*unloaded, *run.failed()]))
@@ -52,9 +52,8 @@ async def replay(bench: Bench, number: int, kinds: Sequence[Kind]) -> Replayed:
 
 async def weigh(bench: Bench, number: int, kinds: Sequence[Kind], cited: Sequence[int]) -> Weighed:
     """What a replayed call proves for a criterion of each kind."""
-    jobs, known = bench.jobs(number), await _knowledge(bench, cited)
-    runs = await _on_result(bench, jobs)
-    tests = [(job, run) for job, run in zip(jobs, runs, strict=True) if job.check.verifies]
+    replays, known = await replayed(bench, number), await _knowledge(bench, cited)
+    tests = [(job, run) for job, run in replays if job.check.verifies]
     proven = {}
     for kind in kinds:
         witnesses: list[Witness] = []
@@ -64,19 +63,7 @@ async def weigh(bench: Bench, number: int, kinds: Sequence[Kind], cited: Sequenc
         if proof := proof_of(witnesses, bench.site.shown):
             evidence = await _attested(bench, f"call {number} as a {kind}", tests, best(witnesses))
             proven[kind] = Proven(proof=proof, evidence=evidence)
-    return Weighed(proven=proven, excused=bool(proven) and all(_no_worse(run, known) for run in runs))
-
-
-async def _on_result(bench: Bench, jobs: Sequence[Job]) -> list[CheckRun]:
-    slots = asyncio.Semaphore(AT_ONCE)
-
-    async def run(job: Job) -> CheckRun:
-        async with slots:
-            return await run_once(bench.site, job)
-
-    async with asyncio.TaskGroup() as group:
-        running = [group.create_task(run(job)) for job in jobs]
-    return [task.result() for task in running]
+    return Weighed(proven=proven, excused=bool(proven) and all(_no_worse(run, known) for _, run in replays))
 
 
 async def _before(bench: Bench, job: Job) -> Job:
@@ -93,6 +80,8 @@ async def _changed_tests_before(bench: Bench, job: Job) -> Job | None:
 
 
 async def _witnesses(bench: Bench, kind: Kind, job: Job, after: CheckRun, known: Knowledge) -> list[Witness]:
+    if kind == "change" and not bench.change.split.code:
+        return []  # whatever differs between two runs of the same code is chance
     if not after.cases:
         return await _by_exit_status(bench, kind, job, after)
     if kind == "refactor":
@@ -131,19 +120,9 @@ def _can_fail(bench: Bench, job: Job) -> bool:
 
 
 async def _knowledge(bench: Bench, cited: Sequence[int]) -> Knowledge:
-    ran = [one.runs for one in await run_suites(bench, cited) if not one.suite.guards_only]
-
-    def statuses(runs: list[CheckRun]) -> dict[str, CaseStatus]:
-        return {case.id: case.status for run in runs for case in run.cases}
-
-    return Knowledge(
-        on_base=statuses([runs.base for runs in ran]),
-        on_new_code=statuses([runs.new_code for runs in ran]),
-        as_delivered=statuses([runs.delivered for runs in ran]),
-        edited=bench.change.edited,
-        untouched=bench.change.untouched,
-        needs_new_file=bench.change.needs_new_file,
-    )
+    ran = await run_suites(bench, cited)
+    plain = [one.runs for one in ran if one.suite.reach == "passed_on_base"]
+    return Knowledge.of(bench.change, [one.runs for one in ran if one.suite.reach != "passed_on_base"], plain)
 
 
 def _no_worse(run: CheckRun, known: Knowledge) -> bool:
@@ -153,7 +132,7 @@ def _no_worse(run: CheckRun, known: Knowledge) -> bool:
     return bool(failed) and run.complete and all(known.on_base.get(case.id) == "failed" for case in failed)
 
 
-async def _attested(bench: Bench, name: str, tests: list[tuple[Job, CheckRun]], chosen: list[Witness]) -> Evidence:
+async def _attested(bench: Bench, name: str, tests: list[Replay], chosen: list[Witness]) -> Evidence:
     site, tree, provenance = bench.site, bench.turn.work.tree, chosen[0].provenance
     attestation = Attestation(
         tree=tree,

@@ -1,28 +1,33 @@
 """Which commands make up the base's suite. Nothing that the agent typed or wrote can narrow them."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from borneout.acceptance.ledger import Check
+from borneout.acceptance.suite import Reach
 from borneout.activities.checks.bench import Bench
+from borneout.activities.checks.runs import Job
 from borneout.activities.checks.site import Site
+from borneout.activities.checks.spellings import own_variables
 from borneout.activities.projects.suites import usual_suites
-from borneout.activities.runners.registry import neutral_variables, without_selectors
+from borneout.activities.runners.registry import neutral_variables, runner_named, without_selectors
 from borneout.activities.workspace.extras import Extras
 from borneout.activities.workspace.files import Files
+from borneout.activities.workspace.threads import in_thread
 
 SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "LD_LIBRARY_PATH")
+_NO_SHELL = re.compile(r"(?!(ba|z|da)?sh -|eval )[\w ./:=,+@-]+")
 
 
 @dataclass(frozen=True)
 class Suite:
     check: Check
     builds: Sequence[Check] = ()
-    guards_only: bool = False
-    """It runs beside the same command with the agent's variables, and holds only the tests that passed on the base."""
+    reach: Reach = "whole"
 
 
 def defined_suites(
@@ -33,45 +38,74 @@ def defined_suites(
     With `result`, a project whose first tests come with the change has a suite too.
     """
     if site.policy.suite:
-        return [host_command(site, extras, site.policy.suite)]
+        return [_plain(site, extras, site.policy.suite) or host_command(site, extras, site.policy.suite)]
     usual = usual_suites(site.repository.files(site.views.base_tree), changed)
     usual = usual or (usual_suites(result, changed) if result else [])
     return [_with_interpreter(site, extras, check) for check in usual]
 
 
+async def own_suites(bench: Bench) -> list[Check]:
+    """Those that the policy or the base defines for this change."""
+    site, paths = bench.site, bench.change.paths
+    key = ("defined", bench.change.result, bench.base_extras.key)
+    return await site.once(key, lambda: in_thread(defined_suites, site, bench.base_extras, paths))
+
+
 def host_command(site: Site, extras: Extras, command: str) -> Check:
     """As the host's own shell would run it, and with the project's tools where PATH has none of that name."""
-    folders = [
-        path / (".bin" if path.name == "node_modules" else "bin") for path in extras.dependency_folders(site.root)
-    ]
-    tools = [str(folder) for folder in folders if folder.parents[1] == site.root]
+    tools = _tools(site, extras)
     script = f'PATH="$PATH:$0"\n{command}' if tools else command
     return Check(kind="test", argv=("bash", "-c", script, *([os.pathsep.join(tools)] if tools else [])))
 
 
-def suites_for(bench: Bench, cited: Sequence[int]) -> list[Suite]:
-    """Each defined suite, with the variables and builds of the first cited check in its project."""
-    jobs = [job for number in cited for job in bench.jobs(number) if job.check.verifies]
+def suites_for(bench: Bench, defined: Sequence[Check], jobs: Sequence[Job]) -> list[Suite]:
+    """Each defined suite, with the variables and builds of the first cited check in its project.
+
+    A variable may also make tests skip, so the suite then runs without them too, for the tests that passed that way.
+    """
     suites = []
-    for check in defined_suites(bench.site, bench.base_extras, bench.change.paths):
-        near = [job for job in jobs if job.check.cwd == check.cwd] or jobs
-        variables = _vetted(bench, _variables(near[0].check), near[0].check.cwd) if near else {}
-        variables = {name: value for name, value in variables.items() if name not in check.variables}
-        plain = Suite(check, [build for build in near[0].builds if _in_base(bench, build.cwd)] if near else ())
+    for check in defined:
+        near = next((job for job in jobs if job.check.cwd == check.cwd), jobs[0] if jobs else None)
+        variables = _vetted(bench, _variables(near.check), near.check.cwd) if near else {}
+        variables = {k: v for k, v in own_variables(bench, variables, check).items() if k not in check.variables}
+        builds = bench.builds(check, [build for build in near.builds if _in_base(bench, build.cwd)] if near else ())
         if variables:
-            suites.append(replace(plain, check=check.model_copy(update={"exported": variables | check.exported})))
-        suites.append(replace(plain, guards_only=bool(variables)))
+            suites.append(Suite(check.model_copy(update={"exported": variables | check.exported}), builds))
+        suites.append(Suite(check, builds, "passed_on_base" if variables else "whole"))
     return suites
 
 
-def cited_suites(bench: Bench, cited: Sequence[int]) -> list[Suite]:
-    """For a project that defines none that runs: each cited runner without its selectors."""
-    suites = {}
-    for job in (job for number in cited for job in bench.jobs(number) if job.check.kind == "test"):
-        if (check := without_selectors(job.check)) and _in_base(bench, check.cwd):
-            check = check.model_copy(update={"env": {}, "exported": _vetted(bench, check.variables, check.cwd)})
-            suites[check.model_dump_json()] = Suite(check, job.builds)
-    return list(suites.values())
+def first_suites(bench: Bench, jobs: Sequence[Job]) -> list[Suite]:
+    """Where the base has no suite, the result's own, so that each test that the agent added must pass."""
+    defined = defined_suites(bench.site, bench.extras, bench.change.paths, bench.change.result_files)
+    return [replace(suite, reach="reported") for suite in suites_for(bench, defined, jobs) if suite.reach == "whole"]
+
+
+def cited_runner(bench: Bench, job: Job) -> Suite | None:
+    """The runner that a cited check names, without its selectors, and not through a program that the agent wrote."""
+    check = without_selectors(job.check) if job.check.kind == "test" else None
+    if check is None or not _in_base(bench, check.cwd):
+        return None
+    written = {word for word in check.argv if os.path.normpath(f"{check.cwd}/{word}") in bench.change.paths}
+    argv = tuple(os.path.basename(word) if word in written else word for word in check.argv)
+    exported = _vetted(bench, check.variables, check.cwd)
+    return Suite(check.model_copy(update={"argv": argv, "env": {}, "exported": exported}), job.builds)
+
+
+def _tools(site: Site, extras: Extras) -> list[str]:
+    folders = (path for path in extras.dependency_folders(site.root) if path.parent == site.root)
+    return [str(path / (".bin" if path.name == "node_modules" else "bin")) for path in folders]
+
+
+def _plain(site: Site, extras: Extras, command: str) -> Check | None:
+    """A command that needs no shell, so that it can share its run with an equal cited check."""
+    checks = site.read(command).checks if _NO_SHELL.fullmatch(command) else ()
+    if len(checks) != 1 or checks[0].kind != "test":
+        return None
+    program, path = checks[0].argv[0], site.views.machine.env["PATH"]
+    found = "/" in program or shutil.which(program, path=path)
+    finds_its_tools = runner_named(checks[0]) or program in ("npm", "pnpm", "yarn", "bun")
+    return checks[0] if not _tools(site, extras) or (found and finds_its_tools) else None
 
 
 def _variables(check: Check) -> dict[str, str]:

@@ -4,6 +4,7 @@ A name that product code also uses (`test`, `testing`, `spec`, `fixtures`) decid
 """
 
 import re
+from itertools import islice
 
 from borneout.activities.projects.protocol import Role
 from borneout.activities.projects.trees import Change, Tree, above, folder_of, matches, name_of, per_tree
@@ -32,6 +33,10 @@ SOURCES = words("""
     .cc .cpp .hpp .ex .exs .dart .lua .clj .sh .R
 """)
 DATA_FILES = words("*.snap *.snap.new *.snapshot *.golden *.ambr *.approved.* *.verified.*")
+EXPECTATIONS = words("*.expected *.expected.* expected.* expected[-_]* *[-_]expected.*")
+HELPER_FILES = words("test[-_]util* test[-_]helper* test[-_]support.* testutil* testhelper* testUtil* testHelper*")
+MOST_READ = 300
+"""How many sources are searched for a use of a helper."""
 HARNESS = words(".env.test* .rspec spec_helper.rb phpunit.xml* [jJ]ustfile .justfile Taskfile.y*ml")
 TEST_SCRIPTS = words("test.sh tests.sh runtests* run[-_]tests* run[-_]test.sh script/test scripts/test bin/test")
 LINT = words("""
@@ -48,7 +53,7 @@ ALWAYS = words("""
 """)
 WITH_TESTS = words("test spec specs e2e *[-_]tests tests[-_]* unittests testsuite")
 AT_THE_TOP_WITH_TESTS = words("testing t cypress features")
-FOR_DATA = words("fixtures golden goldens snapshots cassettes")
+FOR_DATA = words("fixtures golden goldens snapshots cassettes expected baselines")
 HELPERS = words("testutil testutils testhelper testhelpers test[-_]utils test[-_]helpers test[-_]support")
 FOREIGN = words("node_modules site-packages vendor third_party .*")
 SAMPLES = words("testdata test[-_]data fixtures __fixtures__ test[-_]fixtures")
@@ -136,4 +141,17 @@ def role_of(path: str, change: Change) -> Role:
         return Role.TESTS if is_test else Role.DATA
     if matches(name, OTHER_TEST_FILES):
         return Role.TESTS
-    return Role.DATA if matches(name, DATA_FILES) else Role.CODE
+    if name.endswith(SOURCES):
+        is_data = matches(name, HELPER_FILES) and _only_tests_use(change.origin(path), path)
+    else:
+        is_data = matches(name, EXPECTATIONS) and _only_tests_use(change.origin(path), path, word="expected")
+    return Role.DATA if is_data or matches(name, DATA_FILES) else Role.CODE
+
+
+def _only_tests_use(tree: Tree, path: str, word: str = "") -> bool:
+    word = word or name_of(path).partition(".")[0]
+    top = next(folder for folder in above(path) if is_top(tree, folder))
+    paths = tree.beneath(top, prune=lambda inner: matches(name_of(inner), FOREIGN))
+    sources = islice((each for each in paths if each.endswith((*SOURCES, "package.json")) and each != path), MOST_READ)
+    users = [each for each in sources if word in tree.text(each)]
+    return bool(users) and all(matches(name_of(user), TEST_FILES) or "/test" in f"/{user}" for user in users)

@@ -46,11 +46,7 @@ class Make(Ecosystem):
         return Mixed(base_tests.encode("latin-1"), result_tests.encode("latin-1"), base_tests.encode("latin-1"))
 
     def test_commands(self, tree: Tree, folder: str) -> Iterable[str]:
-        blocks = _blocks(tree, folder)
-        for rule in makefiles.reached(blocks, makefiles.check_targets(blocks)):
-            # A rule that makes a file runs the product's generators, which are code.
-            if not re.search(r"[.%$/]", " ".join(rule.targets)):
-                yield from (makefiles.expand(blocks, line) for line in rule.recipe)
+        yield from recipes(tree, folder, makefiles.check_targets(_blocks(tree, folder)))
         for path in tree.find(folder, JUSTFILES):
             yield from re.findall(r"(?m)^@?(?:test|check).*:.*\n((?:[ \t]+.*\n?)+)", tree.text(path))
         yield from (f"./{script}" for script in TEST_SCRIPTS if tree.has(join(folder, script)))
@@ -70,21 +66,29 @@ class Make(Ecosystem):
         return Check(kind="test", argv=(*interpreter, script), cwd=folder, script=join(folder, script))
 
 
+def recipes(tree: Tree, folder: str, targets: Iterable[str]) -> Iterable[str]:
+    blocks = _blocks(tree, folder)
+    for rule in makefiles.reached(blocks, targets):
+        # A rule that makes a file runs the product's generators, which are code.
+        if not re.search(r"[.%$/]", " ".join(rule.targets)):
+            yield from (makefiles.expand(blocks, line) for line in rule.recipe)
+
+
 def preferred_suites(tree: Tree, folder: str, direct: dict[Ecosystem, Check]) -> list[Check]:
     """Put the `test` target in place of the suites that it runs, where it adds something to them."""
     blocks = _blocks(tree, folder)
     rules = makefiles.reached(blocks, ["test"])
-    recipes = makefiles.expand(blocks, "\n".join(line for rule in rules for line in rule.recipe))
-    if not recipes:
+    lines = makefiles.expand(blocks, "\n".join(line for rule in rules for line in rule.recipe))
+    if not lines:
         return list(direct.values())
-    offline = not _NEEDS_THE_NETWORK.search(recipes)
+    offline = not _NEEDS_THE_NETWORK.search(lines)
     target = _plain(blocks, "test", folder, prerequisites=offline)
     if target and _NEEDS_THE_NETWORK.search(" ".join(target.argv)):
         target = None
     target = target or (Check(kind="test", argv=("make", "test"), cwd=folder) if offline else None)
     if target is None or (not target.env and _ADDS_NOTHING.fullmatch(" ".join(target.argv))):
         return list(direct.values())
-    run = set(re.findall(r"[\w.]+", recipes.lower() if offline else " ".join(target.argv)))
+    run = set(re.findall(r"[\w.]+", lines.lower() if offline else " ".join(target.argv)))
     return [target, *(suite for language, suite in direct.items() if run.isdisjoint(language.runners))]
 
 

@@ -92,6 +92,10 @@ class Ecosystem(Protocol):
     def suite(self, tree: Tree, folder: str) -> Check | None:
         return None
 
+    def build(self, tree: Tree, folder: str) -> Check | None:
+        """What must run first, where the tests read a build's products and their command does not make them."""
+        return None
+
     def covers(self, tree: Tree, folder: str, member: str) -> bool:
         """Whether the suite of a workspace runs that of a project inside it."""
         return False

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from borneout.activities.projects.conventions import FOREIGN, SOURCES, TEST_FILES, is_top
+from borneout.activities.projects.conventions import FOREIGN, PROJECT_FILES, SOURCES, TEST_FILES, is_top, words
 from borneout.activities.projects.documents import JSON, load, spelt, table
 from borneout.activities.projects.trees import Tree, above, folder_of, join, matches, name_of, per_tree, within
 
 MOST_READ = 30
 """How many test files are searched for a use of a script."""
+TOOLING = words("tools tooling scripts script ci .ci .github dev devtools hack checks qa lint linters verifiers")
 
 _NAMED_AS_A_CHECK = re.compile(r"(?<![a-z])(self|run)?(tests?|checks?|verify|lint|smoke|accept\w*)(?![a-z])")
 _INTERPRETER = r"(?:ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|ts-node|bun|ruby|perl|\$[({]?[A-Z_]+[)}]?"
@@ -46,6 +47,10 @@ def is_product(tree: Tree, path: str) -> bool:
     in_sources = not {"src", "lib"}.isdisjoint(path.split("/")[:-1])
     if path.endswith((".go", ".rs")) or (in_sources and path.endswith(SOURCES) and not path.endswith(".sh")):
         return True
+    return _is_published(tree, path)
+
+
+def _is_published(tree: Tree, path: str) -> bool:
     for folder in above(path):
         package = table(load(tree, join(folder, "package.json"), JSON))
         published = spelt([package.get(key) for key in ("main", "module", "bin", "exports")])
@@ -58,13 +63,31 @@ def is_under_test(tree: Tree, path: str) -> bool:
     """Whether a command that runs this file tries the product out, so that the file is no part of the judge."""
     if _NAMED_AS_A_CHECK.search(name_of(path)):
         return False
-    top = next(folder for folder in above(path) if is_top(tree, folder))
+    if is_tooling(tree, path):
+        return not tree.has(join(folder_of(path), "__init__.py")) and _is_tested(tree, path)
+    return is_product(tree, path) or _is_tested(tree, path)
+
+
+def is_tooling(tree: Tree, path: str) -> bool:
+    """In a folder of the project's own helpers, which does not become the product by being a package."""
+    top = _top(tree, path)
+    folder, _, rest = within(path, top).partition("/")
+    manifests = "".join(map(tree.text, tree.find(top, PROJECT_FILES)))
+    declared = re.search(rf"""name["']?\s*[:=]\s*["']?{re.escape(folder)}["'\n]""", manifests)
+    return bool(rest) and matches(folder, TOOLING) and not declared and not _is_published(tree, path)
+
+
+def _is_tested(tree: Tree, path: str) -> bool:
     name, stem = re.escape(name_of(path)), re.escape(name_of(path).partition(".")[0])
     use = re.compile(rf"""(?:import|from)\s+{stem}\b|/{stem}["']|["'/]{name}["']""")
-    return is_product(tree, path) or any(use.search(tree.text(test)) for test in _some_tests(tree, top))
+    return any(use.search(tree.text(test)) for test in some_tests(tree, _top(tree, path)))
+
+
+def _top(tree: Tree, path: str) -> str:
+    return next(folder for folder in above(path) if is_top(tree, folder))
 
 
 @per_tree
-def _some_tests(tree: Tree, folder: str) -> list[str]:
+def some_tests(tree: Tree, folder: str) -> list[str]:
     paths = tree.beneath(folder, prune=lambda inner: matches(name_of(inner), FOREIGN))
     return list(islice((path for path in paths if matches(name_of(path), TEST_FILES)), MOST_READ))

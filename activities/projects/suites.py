@@ -33,6 +33,11 @@ def usual_suites(base: Files, changed: Sequence[str] | None) -> list[Check]:
     ]
 
 
+@per_tree
+def usual_builds(tree: Tree, folder: str) -> list[Check]:
+    return [build for language in LANGUAGES if (build := language.build(tree, folder))]
+
+
 def _covers(tree: Tree, outer: str, suite: Check) -> bool:
     return any(
         usual in _suites(tree, outer)

@@ -23,8 +23,8 @@ DOC = "::doc "
 class Cargo:
     name = "cargo"
     flags = Flags(
-        cosmetic="-q --quiet -v+ --verbose --color=",
-        harmless="--offline --locked --frozen --no-fail-fast --workspace --all --all-features -j= --jobs=",
+        cosmetic="-q --quiet -v+ --verbose --color= --no-fail-fast",
+        harmless="--offline --locked --frozen --workspace --all --all-features -j= --jobs=",
     )
 
     def split(self, argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]] | None:

@@ -11,7 +11,7 @@ class Flags:
     unless the pattern goes on."""
 
     cosmetic: str = ""
-    """They change only what is printed."""
+    """They change only what is printed, or what the hook sets for every run."""
     harmless: str = ""
     """They change how tests run, but never which, nor whether a failure counts."""
     everything: tuple[str, ...] = ()

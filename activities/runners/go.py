@@ -25,7 +25,9 @@ EXIT = re.compile(r"\nexit (\d+)\n\Z")
 
 class Go:
     name = "go"
-    flags = Flags(cosmetic="--?v", harmless="--?race --?p= --?parallel= -C=", everything=("./...",))
+    flags = Flags(
+        cosmetic="--?v --?failfast --?count=1", harmless="--?race --?p= --?parallel= -C=", everything=("./...",)
+    )
 
     def split(self, argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]] | None:
         at = 3 if argv[1:2] == ("-C",) else 1

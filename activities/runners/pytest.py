@@ -11,7 +11,8 @@ from borneout.activities.runners.interpreters import module_arguments
 class Pytest(EventReader):
     name = "pytest"
     flags = Flags(
-        cosmetic="-[qvl]+ -r[a-zA-Z]+ -r= --quiet --verbose --tb= --no-header --no-summary --color= --durations= "
+        cosmetic="-[qvlx]+ --exitfirst --maxfail= --continue-on-collection-errors "
+        "-r[a-zA-Z]+ -r= --quiet --verbose --tb= --no-header --no-summary --color= --durations= "
         "--showlocals --full-trace --disable-warnings --disable-pytest-warnings --show-capture= --code-highlight=",
         harmless=r"-s -n= -n(\d+|auto) --numprocesses= --import-mode= --doctest-modules --strict-markers",
     )

@@ -19,7 +19,7 @@ from borneout.activities.runners.variables import neutral_variables
 from borneout.activities.runners.vitest import Vitest
 from borneout.activities.shell.programs import unwrap
 
-__all__ = ["RUNNERS", "canonical", "neutral_variables", "runner_named", "without_selectors"]
+__all__ = ["RUNNERS", "canonical", "essence", "neutral_variables", "runner_named", "without_selectors"]
 
 RUNNERS: tuple[Runner, ...] = (
     Pytest(),
@@ -38,6 +38,9 @@ LAUNCHER_FLAGS = Flags(
     harmless="--extra= --group= --all-extras --all-groups --all-packages --dev --package= --project= --directory= "
     r"--frozen --no-sync --no-project --offline --with=\w[\w-]*([=<>~]=?[\d.]+)? --bun"
 )
+PLAIN_WRAPPERS = re.compile(r"(timeout \d+[smh]? ?)?(uv run|npx( --no-install)?|pnpm( exec)?|yarn|bunx)?")
+PLAIN_START = re.compile(r"(\S*/)?(pytest|python3? -m \w+|jest|vitest)|node --test|(bun|go|cargo) test")
+IMPLIED = {("vitest", "run"), ("vitest", "--run"), ("jest", "--ci"), ("cargo", "--offline")}
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,18 @@ def canonical(check: Check) -> Check:
     if check.argv[kept:] != tuple(found.arguments):
         return check
     return check.model_copy(update={"argv": (*check.argv[:kept], *found.runner.flags.essential(found.arguments))})
+
+
+def essence(check: Check) -> tuple[str, ...] | None:
+    """The runner and the arguments that matter, where the check starts it in the project's own plain way."""
+    found = _invocation(check)
+    if found is None or check.globs or not PLAIN_WRAPPERS.fullmatch(" ".join(found.wrappers)):
+        return None
+    command = (*found.wrappers, *found.start, *found.arguments)
+    if command != check.argv or not PLAIN_START.fullmatch(" ".join(found.start)):
+        return None
+    arguments = found.runner.flags.essential(found.arguments)
+    return found.runner.name, *(word for word in arguments if (found.runner.name, word) not in IMPLIED)
 
 
 def _invocation(check: Check) -> Invocation | None:

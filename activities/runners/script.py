@@ -17,9 +17,11 @@ def script_for(check: Check, builds: Sequence[Check], junit: Sequence[str], tree
     defaults = PLAIN | (OFFLINE if offline else {})
     environments = f'{join(project_folders(tree, check.cwd))} "${{XDG_CACHE_HOME:-$HOME/.cache}}/pypoetry/virtualenvs"'
     lines = [f". {KIT}/steps.sh", f"hook_environments {environments}"]
-    lines += [f"{_step(build, defaults, hooked=False)} || exit" for build in builds]
+    lines += [f"{_step(build, defaults, hooked=False)} || unbuilt=$?" for build in builds]
     lines += [f"before=$(stamps {join(junit)})"] if junit else []
     lines += [_step(check, defaults | UNATTENDED, hooked=True), "status=$?"]
+    # A failed build fails the check, yet the tests still say what they can: on the base it may just lack a new file.
+    lines += ["((unbuilt)) && status=$unbuilt"] if builds else []
     lines += [f'keep_junit "$before" {SIZE_LIMIT} {join(junit)}'] if junit else []
     return "\n".join([*lines, "exit $status\n"]).replace("\0", "")
 
@@ -35,10 +37,17 @@ def _step(check: Check, defaults: Mapping[str, str], *, hooked: bool) -> str:
         _export(defaults),
         f"unset -v -- {join(check.unset)}",
         _export(variables),
+        _activation(check.argv),
         "hook_variables" if hooked else ":",
         f"exec -- {' '.join(words) or 'false'}",
     ]
     return f"builtin printf %s {quote(check.stdin or '')} | (\n" + "\n".join(lines) + "\n)"
+
+
+def _activation(argv: Sequence[str]) -> str:
+    """Tests start the programs of the virtual environment that runs them, as they would under `uv run`."""
+    folder = os.path.dirname(argv[0]) if argv else ""
+    return f"activate {quote(folder)}" if folder.endswith("/bin") else ":"
 
 
 def _export(variables: Mapping[str, str]) -> str:

@@ -15,7 +15,11 @@ MAIN = re.compile(r"""^(if __name__ == ["']__main__["']:\s+)?unittest\.main\(\s*
 
 class Unittest(EventReader):
     name = "unittest"
-    flags = Flags(cosmetic="-[qv]+ --quiet --verbose --locals --durations=", harmless="-b --buffer --no-?input")
+    flags = Flags(
+        cosmetic="-[qvf]+ --quiet --verbose --failfast --locals --durations=",
+        # Discovery enters only packages, so without its start it may find nothing.
+        harmless="-b --buffer --no-?input discover -s= --start-directory= -t= --top-level-directory=",
+    )
 
     def split(self, argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]] | None:
         if (arguments := module_arguments(argv, "unittest")) is not None:

@@ -44,12 +44,20 @@ _TEMPORARY = re.compile(r"\b(?:tempfile|mkdtemp\w*|mktmpdir|tmpdir|TemporaryDire
 _LITERAL_PATH = re.compile(
     r"""(?:\bopen|\bPath|File(?:Sync)?|(?:Bun|File)\.write)\(\s*+["'](?!/tmp/|[rwax][bt+]*["'])"""
 )
+_ONLY_COMPILES = re.compile(
+    r"\S*(python[\d.]* -m (py_compile|compileall)|cargo check|go build( -v)? \./\.\.\.$|node (--check|-c)|sh -n)"
+)
 _INLINE = re.compile(r"""\b(?:python[\d.]*|node|bash|sh)[ \t]++-[a-z]?[ce][ \t]++(?:'([^']*+)'|"((?:[^"\\]|\\.)*+)")""")
 
 
 def unwrap(argv: Sequence[str]) -> tuple[str, ...]:
     """The end of `argv` that is left when its wrappers are stripped."""
     return layers(argv)[1]
+
+
+def leaves_products(argv: Sequence[str]) -> bool:
+    """Whether a build does more than see that the code compiles."""
+    return not _ONLY_COMPILES.match(" ".join(unwrap(argv)))
 
 
 def asserts(source: str) -> bool:

@@ -20,7 +20,15 @@ from borneout.activities.shell.walker import Invocation, Walker
 from borneout.activities.shell.wrappers import layers, program_name
 
 MAX_CHECKS = 256
-_CHDIR = {"env": ("-C", "--chdir"), "uv": ("--directory",), "conda": ("--cwd",), "pnpm": ("-C", "--dir")}
+_CHDIR = {
+    "env": ("-C", "--chdir"),
+    "uv": ("--directory",),
+    "conda": ("--cwd",),
+    "npm": ("--prefix",),
+    "pnpm": ("-C", "--dir"),
+    **dict.fromkeys(("yarn", "bun"), ("--cwd",)),
+    **dict.fromkeys(("make", "gmake", "go"), ("-C", "--directory")),
+}
 
 
 def read_command(
@@ -165,6 +173,13 @@ def _normal(argv: Sequence[str]) -> tuple[str, ...]:
     return tuple(word.removeprefix("./") for word in argv)
 
 
+def _elsewhere(call: Invocation) -> str | None:
+    """The folder outside the repository to which an option sends the command, as in `make -C /tmp/copy`."""
+    command = layers(call.argv)[1]
+    folder = _located(call, _option(command, _CHDIR.get(program_name(command[0]), ())) or ".")
+    return folder if folder.startswith("/") else None
+
+
 def _check(call: Invocation, kind: CheckKind, target: Target) -> Check:
     state = call.state
     argv = (*state.wrappers, *call.argv)
@@ -187,7 +202,7 @@ def _check(call: Invocation, kind: CheckKind, target: Target) -> Check:
     return Check(
         kind=kind,
         argv=argv,
-        cwd=posixpath.normpath(state.folder) if located.startswith("/") else located,
+        cwd=posixpath.normpath(state.folder) if located.startswith("/") else _elsewhere(call) or located,
         env=call.env,
         exported=exported,
         unset=tuple(
@@ -197,4 +212,5 @@ def _check(call: Invocation, kind: CheckKind, target: Target) -> Check:
         stdin=call.setting.stdin,
         program=target.program,
         script=target.script and _located(call, target.script),
+        fallback=bool(state.failed),
     )

@@ -39,6 +39,8 @@ class State:
     """Why anything at all may have changed."""
     passed: int = 0
     """A bit for each check that must have passed for the shell to get here."""
+    failed: int = 0
+    """The same for each that must have failed."""
 
     @property
     def cwd(self) -> str:
@@ -115,6 +117,7 @@ def _common(one: State, other: State) -> State:
         options=one.options & other.options,
         obscured=one.obscured or other.obscured,
         passed=one.passed & other.passed,
+        failed=one.failed & other.failed,
     )
 
 

@@ -117,7 +117,8 @@ class Walker:
     def _subshell(self, script: Script, inner: State, outer: State, setting: Setting) -> Exit:
         ending = self._catching("exit", lambda: self._script(script, inner, setting))
         ok, failed, doubt = (
-            state and replace(outer, passed=state.passed) for state in (ending.ok, ending.failed, ending.doubt)
+            state and replace(outer, passed=state.passed, failed=state.failed)
+            for state in (ending.ok, ending.failed, ending.doubt)
         )
         return Exit(ok, failed, doubt)
 
@@ -325,7 +326,7 @@ class Walker:
     def _program(self, call: Invocation) -> Exit:
         name, state = call.argv[0], call.state
         if bit := self.visit(call):
-            return Exit(replace(state, passed=state.passed | bit), state)
+            return Exit(replace(state, passed=state.passed | bit), replace(state, failed=state.failed | bit))
         plain = [
             UNKNOWN if field.glob and name in ("cd", "pushd", "source", ".") else field.text for field in call.fields
         ]

@@ -134,6 +134,12 @@ def replay_fault(checks: list[Check], runs: list[CheckRun]) -> tuple[Why, int] |
     return ("no_tests_ran", empty[0]) if empty else None
 
 
+def could_not_start(run: CheckRun) -> bool:
+    """The program or the runner is missing, which is what the fallback in `pytest || python -m pytest` is for."""
+    silent = not (run.cases or run.load_errors or isinstance(run.outcome, Passed | TimedOut))
+    return silent and (run.outcome.kind == "error" or not run.complete)
+
+
 def after_replay(citation: Citation, faults: Mapping[int, Why | None], vetoed: Collection[int]) -> Citation:
     """`faults` has an entry for each call that was replayed, None where it passed."""
     if not citation.to_replay or citation.call is None or citation.call not in faults:

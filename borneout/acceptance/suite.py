@@ -16,6 +16,8 @@ from borneout.acceptance.records import Record
 from borneout.acceptance.runs import Case, CheckRun
 
 Row = Literal["regression", "tests_changed", "inherited"]
+Reach = Literal["whole", "passed_on_base", "reported"]
+"""Which tests a suite speaks for: all, those that passed in its run on the base, or those whose files it names."""
 
 EXIT_STATUS = "(the suite's exit status)"
 BROKE_OFF = "(the run broke off before its report was complete)"
@@ -60,11 +62,11 @@ def table(runs: SuiteRuns, renamed: Mapping[str, str], edited: Callable[[Case], 
             inherited = _failed_on_base(test, case, base, runs.base) and not (case.name and edited(case))
             rows.append(("inherited" if inherited else "regression", case))
 
-    lapses = [
-        (row, case)
-        for case in _not_passing(base, new_code, delivered, runs)
-        if (row := _row_of(case, delivered.get(case.id), _failed_on_base(case.id, case, base, runs.base), runs))
-    ]
+    lapses: list[tuple[Row, Case]] = []
+    for case in _not_passing(base, new_code, delivered, runs):
+        failed_on_base = _failed_on_base(case.id, case, base, runs.base)
+        if row := _row_of(case, delivered.get(case.id), failed_on_base, runs, edited):
+            lapses.append((row, case))
     # Tests that a run never reached need no rows beside the one for what stopped it.
     if any(row != "inherited" and case.status == "failed" for row, case in rows + lapses):
         stopped = [*runs.new_code.load_errors, *runs.delivered.load_errors]
@@ -76,12 +78,25 @@ def table(runs: SuiteRuns, renamed: Mapping[str, str], edited: Callable[[Case], 
     return rows + lapses
 
 
+def within(rows: list[tuple[Row, Case]], reach: Reach, base: CheckRun) -> list[tuple[Row, Case]]:
+    """The rows that a suite may speak for, given its run on the base."""
+    if reach == "whole":
+        return rows
+    if reach == "reported":
+        files = {case.file for case in base.cases}
+        return [(row, case) for row, case in rows if case.file and (row == "regression" or case.file in files)]
+    held = {case.id for case in base.passed()}
+    return [(row, case) for row, case in rows if row != "inherited" and (case.id in held or (held and not case.name))]
+
+
 def usable(run: CheckRun) -> bool:
     """Whether a run says anything at all about the code."""
     return bool(run.cases or run.load_errors) or (run.runner is None and run.outcome.kind != "error")
 
 
-def _row_of(case: Case, delivered: Case | None, failed_on_base: bool, runs: SuiteRuns) -> Row | None:
+def _row_of(
+    case: Case, delivered: Case | None, failed_on_base: bool, runs: SuiteRuns, edited: Callable[[Case], bool]
+) -> Row | None:
     """For a base test that does not pass on the new code."""
     now = delivered.status if delivered else "unrun"
     if now == "failed":
@@ -90,6 +105,8 @@ def _row_of(case: Case, delivered: Case | None, failed_on_base: bool, runs: Suit
         return None  # a coverage floor, say, which the old tests cannot meet on new code
     if case.status == "failed" or now != case.status:
         return "tests_changed"
+    if delivered is None and edited(case) and not any(error.covers(case.file) for error in runs.delivered.load_errors):
+        return "tests_changed"  # it was inside code that is gone, so it could not be put back
     # The test side makes no difference, so it is the code that keeps the test from running.
     if failed_on_base:
         return "tests_changed" if case.status == "skipped" or not runs.delivered.failed() else None

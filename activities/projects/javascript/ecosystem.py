@@ -9,7 +9,7 @@ from borneout.activities.projects.documents import JSON, load, spelt, string, ta
 from borneout.activities.projects.javascript import calls, packages, settings
 from borneout.activities.projects.javascript.packages import package_in
 from borneout.activities.projects.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
-from borneout.activities.projects.scripts import is_product
+from borneout.activities.projects.scripts import is_product, some_tests
 from borneout.activities.projects.trees import Change, Tree, above, decode, folder_of, join, matches, name_of, within
 
 TEST_NAMES = words("*.test.* *.spec.* *.test-d.* *.cy.* *.e2e.* *.e2e-spec.*")
@@ -34,6 +34,7 @@ INSTALLS = {
     "yarn": ("yarn", "install"),
     "bun": ("bun", "install"),
 }
+OUTPUTS = words("dist build lib out")
 _ASSERTS = re.compile(r"""["'](?:node:test|bun:test|(?:node:)?assert(?:/strict)?)["']""")
 _PLACEHOLDER = re.compile(r"""\s*(echo\b[^&|;]*)?((&&|;)?\s*(exit \d+|true))?\s*""")
 
@@ -94,6 +95,18 @@ class JavaScript(Ecosystem):
         else:
             argv = ("bun", "run", "test") if manager == "bun" else (manager, "test")
         return Check(kind="test", argv=argv, cwd=folder) if argv else None
+
+    def build(self, tree: Tree, folder: str) -> Check | None:
+        package = package_in(tree, folder)
+        commands = " ".join(string(package, "scripts", name) for name in ("pretest", "test"))
+        if not string(package, "scripts", "build") or re.search(r"\b(build|tsc)\b(?!/)", commands):
+            return None
+        untracked = "|".join(name for name in OUTPUTS if join(folder, name) not in tree.folders) or "(?!)"
+        imported = re.compile(rf"""\./({untracked})[/"']""")
+        named = re.search(rf"""(?<![\w-])({untracked})(/|\s|$)""", commands)
+        if not (named or any(imported.search(tree.text(test)) for test in some_tests(tree, folder))):
+            return None
+        return Check(kind="build", argv=(packages.manager(tree, folder), "run", "build"), cwd=folder)
 
     def _runner(self, tree: Tree, folder: str, manager: str) -> tuple[str, ...] | None:
         def is_apart(inner: str) -> bool:

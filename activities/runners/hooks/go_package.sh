@@ -6,7 +6,7 @@ binary=$1 words=() marked= filtered= folder=$(pwd -P)
 for word in "${@:2}"; do
     case $word in
         -test.v=test2json) marked=1 ;;
-        -test.v | -test.v=*) ;;
+        -test.v | -test.v=* | -test.failfast | -test.failfast=*) ;;
         -test.run | -test.run=*) filtered=1 words+=("$word") ;;
         *) words+=("$word") ;;
     esac

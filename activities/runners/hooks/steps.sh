@@ -17,6 +17,11 @@ hook_environments() {
     shopt -u nullglob dotglob
 }
 
+# Put the folder $1 first on PATH if it is a virtual environment's.
+activate() {
+    [[ -f $1/../pyvenv.cfg ]] && VIRTUAL_ENV=$(cd -- "$1/.." && pwd) && export VIRTUAL_ENV PATH=$VIRTUAL_ENV/bin:$PATH
+}
+
 # Put the hooks in front of whatever the check's own variables say.
 hook_variables() {
     local shim saved=${XDG_CONFIG_HOME:-$HOME/.config}/go/env

@@ -69,7 +69,7 @@ Reporter.configuring = (jestConfig) => ({
     // Finding no tests, Jest would exit before any reporter hears of it. Ours fails the run in its place.
     const excused = ["passWithNoTests", "onlyChanged", "lastCommit", "findRelatedTests"].some((key) => globalConfig[key]);
     needsTests = !only && !excused;
-    return { ...others, globalConfig: Object.freeze({ ...globalConfig, reporters, passWithNoTests: true }) };
+    return { ...others, globalConfig: Object.freeze({ ...globalConfig, reporters, passWithNoTests: true, bail: 0 }) };
   },
 });
 

@@ -29,6 +29,7 @@ class Reporter {
   due = new Set();
 
   onInit(vitest) {
+    for (const { config } of [vitest, ...(vitest.projects || [])]) config.bail = 0;
     if (!only) return;
     vitest.config.passWithNoTests = true;
     for (const { config } of [vitest, ...vitest.projects]) {

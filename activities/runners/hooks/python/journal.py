@@ -35,7 +35,7 @@ def _below_a_runner() -> bool:
 class Journal:
     """One runner invocation's report. While it is open, no runner in this process or below it gets another."""
 
-    waiting: dict[str, Journal] = {}  # noqa: RUF012
+    waiting: dict[str, Journal] = {}
     """Reports that were opened before their runner had started."""
 
     @classmethod

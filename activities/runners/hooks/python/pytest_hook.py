@@ -17,6 +17,7 @@ NO_TESTS = 5
 def install(module: Any) -> None:
     get_config = module.get_config
     module.hookimpl(hookwrapper=True, tryfirst=True)(Reporter.pytest_load_initial_conftests)
+    module.hookimpl(tryfirst=True)(Reporter.pytest_configure)  # before xdist reads `maxfail`
     module.hookimpl(optionalhook=True)(Reporter.pytest_xdist_node_collection_finished)
     module.hookimpl(optionalhook=True)(Narrower.pytest_configure_node)
     module.hookimpl(tryfirst=True)(Narrower.pytest_ignore_collect)
@@ -76,6 +77,10 @@ class Reporter:
             cause = failure[1].__cause__ or failure[1]
             self.journal.load_error(relative(os.path.dirname(failure[1].path)), f"{type(cause).__name__}: {cause}")
             self.journal.end(no_tests=False)
+
+    def pytest_configure(self) -> None:
+        """One failure, which the base may have too, must not hide the tests after it."""
+        self.config.option.maxfail, self.config.option.continue_on_collection_errors = 0, True
 
     def pytest_collectstart(self, collector: Any) -> None:
         self.paths[collector.nodeid] = _path(collector)

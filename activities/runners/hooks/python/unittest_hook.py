@@ -141,7 +141,7 @@ class Observer:
             _narrow(suite, only)
         for test in _leaves(suite):
             self.find(test)
-        found = len(self.known)
+        found, runner.failfast = len(self.known), False
         make_result = runner._makeResult
         runner._makeResult = lambda: self.listen(make_result())
         try:

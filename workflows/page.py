@@ -8,16 +8,25 @@ from temporalio.common import SearchAttributeKey
 from borneout.acceptance.report import Report
 from borneout.activities.contracts import AGENT, REPOSITORY, VERDICT, Seal
 
+INHERITED_TURNS = "inherited_turns"
+"""In a recheck's memo, how many of its report's turns the earlier run paid for."""
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&!$^=+{]|^[-:]|(?<=\d)[.)](?= |$)|:(?=/)|-(?=-)")
+"""Beyond emphasis, links and HTML, the UI makes formulas of dollars, lists of leading marks and links of bare URLs."""
+
 
 def escaped(text: str, limit: int) -> str:
     """One line, which the UI's Markdown shows as it is."""
     line = " ".join(text.split())
     line = line if len(line) <= limit else f"{line[: limit - 1]}…"
-    return re.sub(r"[\\`*_\[\]<>#|~&!]", r"\\\g<0>", line)
+    return _MARKUP.sub(r"\\\g<0>", line)
 
 
 def show_start(seal: Seal) -> None:
-    workflow.upsert_memo({"goal": seal.terms.goal[:200], "repository": seal.repository, "agent": seal.agent})
+    inherited = {INHERITED_TURNS: len(seal.earlier_usage.turns)} if seal.earlier_usage else {}
+    workflow.upsert_memo(
+        {"goal": seal.terms.goal[:200], "repository": seal.repository, "agent": seal.agent, **inherited}
+    )
     if seal.routing.searchable:
         _index({REPOSITORY: seal.repository[-250:], AGENT: seal.agent})
 
@@ -31,8 +40,12 @@ def show_verdict(report: Report, *, searchable: bool, whole: bool = False) -> No
     workflow.upsert_memo({"verdict": report.verdict, **({"report": report} if whole else {})})
     if searchable:
         _index({VERDICT: report.verdict})
-    reasons = [f"- `{reason.code}` {escaped(reason.message, 300)}" for reason in report.reasons[:10]]
-    show_status("\n".join([f"**{report.verdict.replace('_', ' ').upper()}**", "", *reasons]))
+    lines = [f"**{report.verdict.replace('_', ' ').upper()}**", ""]
+    lines += (f"- `{reason.code}` {escaped(reason.message, 300)}" for reason in report.reasons[:10])
+    if whole and report.verdict == "needs_approval":
+        run_id = escaped(workflow.info().workflow_id, 200)
+        lines += ("", f"Answer with: borneout approve {run_id}, or: borneout deny {run_id}")
+    show_status("\n".join(lines))
 
 
 def _index(values: dict[str, str]) -> None:

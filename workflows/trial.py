@@ -53,7 +53,9 @@ class Trial:
         self._vetoed: dict[int, tuple[int, ...]] = {}
 
     async def freeze(self) -> None:
-        self.frozen = await self._unless_lost(self._steps.do(contracts.FREEZE, self._of, "Freeze the result"))
+        self.frozen = await self._unless_lost(
+            self._steps.do(contracts.FREEZE, self._of, "Freeze the agent's files as a commit")
+        )
 
     async def hold(self) -> None:
         """Run all that bears on the result, side by side where the steps do not depend on each other."""
@@ -103,15 +105,15 @@ class Trial:
             return None
         order = OfCall(**dict(self._of), call=call, kinds=self._kinds(range(len(self.terms))))
         return self._steps.ahead(
-            contracts.HEAD_START, order, f"Get ahead with call {call} and the suite", self._seconds
+            contracts.HEAD_START, order, f"Start call {call} and the suite early, to save time", self._seconds
         )
 
     async def _cite(self) -> Citations | None:
         if (cited := self.attempt.citations) is None or cited.failure:
             if self._seal.given:
-                asking = self._steps.do(contracts.CHOOSE_EVIDENCE, self._of, "Choose the evidence")
+                asking = self._steps.do(contracts.CHOOSE_EVIDENCE, self._of, "Choose the calls to replay")
             else:
-                asking = self._steps.do(contracts.EVIDENCE_TURN, self._of, "Evidence turn: cite calls by number")
+                asking = self._steps.do(contracts.EVIDENCE_TURN, self._of, "Ask the agent which calls prove its work")
             if (cited := await self._unless_lost(asking)) is None:
                 return None
             self.attempt = self.attempt.model_copy(update={"citations": cited})

@@ -66,7 +66,7 @@ async def resolved(steps: Steps, dossier: Dossier) -> Dossier:
     if not (refs := tuple(piece.ref for piece in dossier.envelope.evidence)):
         return dossier
     try:
-        found = await steps.do(contracts.RESOLVE, References(refs=refs), "Look up the evidence in the store")
+        found = await steps.do(contracts.RESOLVE, References(refs=refs), "Confirm that the evidence is stored")
     except Lost as lost:
         return _in_context(dossier, references={}, faults=(*dossier.context.faults, lost.reason))
     return _in_context(dossier, references=found.references)

@@ -13,7 +13,9 @@ SHOWN_CHARACTERS = 400
 _ENDING = """\
 End your last message with one JSON object that gives, for each criterion's number, the exact commands that prove it:
 {"1": {"tests_passed": ["the test command"], "commands_run": ["any other command that mattered"]}}
-If you cannot go on without an answer or an access that you lack, end with {"blocked": "why"} instead."""
+Only if you cannot go on without an answer or an access that you lack, end instead with a JSON object that says what
+you need, as a string under the key "blocked"."""
+"""That object is described and not shown: a small model copies the last example that it sees, and so ends the run."""
 
 
 def task_prompt(terms: Terms, read_only: Sequence[str] = ()) -> str:

@@ -85,4 +85,7 @@ class Agent(Protocol):
         """Work on the repository at `turn.sandbox.root`."""
 
     async def answer(self, turn: Turn) -> Reply:
-        """Reply once with no tools, leaving the session as it was. The sandbox holds an empty folder at its root."""
+        """Reply once with no tools to a prompt that asks for a JSON object, leaving the session as it was.
+
+        The sandbox holds an empty folder at its root.
+        """

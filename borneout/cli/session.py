@@ -28,6 +28,7 @@ def connected(work: Callable[["Borneout"], Awaitable[Answer]]) -> Answer:
     from borneout.worker.local import open_borneout
 
     logging.getLogger("temporalio").setLevel(logging.CRITICAL)  # what matters of it is in the verdict
+    logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # else a line for each retry of an absent collector
 
     async def session() -> Answer:
         async with open_borneout() as borneout:

@@ -1,14 +1,14 @@
 """A small shell agent for any Chat Completions server. The model is called from the worker, outside the sandbox."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from borneout.acceptance.records import NotReady
 from borneout.acceptance.usage import Tokens, total_of
 from borneout.activities.agents.briefing import prompt_of, repository_instructions
 from borneout.activities.agents.credentials import check_key, check_url, setting, without
 from borneout.activities.agents.fields import Json, string
-from borneout.activities.agents.openai.completion import ModelError, ToolCall
+from borneout.activities.agents.openai.completion import Completion, ModelError, ToolCall
 from borneout.activities.agents.openai.conversation import Conversation
 from borneout.activities.agents.openai.server import Server, connect
 from borneout.activities.agents.openai.shell import BASH, run_command
@@ -16,8 +16,10 @@ from borneout.activities.agents.protocol import Reply, Tool, Turn, Watcher
 
 STEP_LIMIT = 1500
 """Model calls in one turn. The policy's budgets are the finer bound."""
-ANSWER_TOKENS = 8192
-"""An answer is short, but a reasoning model's thoughts count against the cap."""
+TOKENS_PER_LINE = 32
+"""An answer has at most an entry for each line of its prompt. A small model rambles up to whatever cap it is given."""
+THINKING_TOKENS = 8192
+"""A reasoning model's thoughts count against the cap."""
 ROLE = (
     "You are a software engineer working alone in the git repository at {root}. Use the bash tool to read, edit and "
     "test. Nobody can answer questions. A message with no tool call ends your turn, so send one only when you are done."
@@ -56,10 +58,20 @@ class ShellAgent:
             conversation = Conversation() if turn.session is None else Conversation.load(turn.session)
             conversation.say("user", prompt_of(turn))
             async with connect(self._environ, turn.model or "") as server:
-                completion = await server.complete_within(conversation.messages, ANSWER_TOKENS)
+                completion = await _short_answer(server, conversation.messages, turn.prompt)
         except ModelError as error:
             return Reply(session=turn.session, failure=without(self.secrets(), str(error)))
         return Reply(completion.text, turn.session, completion.tokens, used_tool=bool(completion.calls))
+
+
+async def _short_answer(server: Server, messages: list[Json], prompt: str) -> Completion:
+    cap = min(TOKENS_PER_LINE * max(len(prompt.splitlines()), 8), THINKING_TOKENS)
+    first = await server.complete_as_json(messages, cap)
+    spent_on_thought = first.cut_short and len(first.text) < cap  # a token of text is at least a character
+    if not spent_on_thought or cap == THINKING_TOKENS:
+        return first
+    second = await server.complete_as_json(messages, THINKING_TOKENS)
+    return replace(second, tokens=total_of([first.tokens, second.tokens]))
 
 
 @dataclass

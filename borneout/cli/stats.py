@@ -1,0 +1,62 @@
+"""`stats`: the counts that the metrics give, read from Temporal."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+import click
+
+from borneout.cli.session import as_json, connected
+
+if TYPE_CHECKING:
+    from borneout.client.stats import Stats
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_EARLIEST = 1971
+"""Temporal takes no time before the epoch."""
+
+
+def moment(text: str, now: datetime) -> datetime:
+    """A time with no zone is local."""
+    try:
+        if text == "today":
+            found = now.replace(hour=0, minute=0, second=0, microsecond=0)
+        elif ago := re.fullmatch(r"([0-9]+)([mhdw])", text):
+            found = now - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        else:
+            found = datetime.fromisoformat(text).astimezone(now.tzinfo)
+    except (ValueError, OverflowError):
+        message = (
+            f"{text!r} is no time. Write `today`, an age such as 30m, 12h, 7d or 2w, or a date such as 2026-01-31."
+        )
+        raise click.BadParameter(message, param_hint="--since") from None
+    return max(found, datetime(_EARLIEST, 1, 1, tzinfo=now.tzinfo))
+
+
+@click.command()
+@click.option("--since", metavar="WHEN", help="`today`, an age such as 12h or 7d, or a date. By default, all runs.")
+@as_json
+def stats(since: str | None, as_json: bool) -> None:
+    """Count verdicts, reasons, tokens and step times over the runs that have ended."""
+    start = moment(since, datetime.now().astimezone()) if since else None
+
+    from borneout.client.stats import stats_of
+
+    found = connected(lambda borneout: stats_of(borneout.temporal, start))
+    click.echo(found.model_dump_json() if as_json else "\n".join(_lines(found)))
+
+
+def _lines(found: "Stats") -> Iterator[str]:
+    from borneout.client.tally import MEASURES
+
+    when = f" since {found.since:%Y-%m-%d %H:%M}" if found.since else ""
+    yield f"Runs: {found.ended} ended{when}, {found.running} running, {found.waiting} waiting for approval."
+    for name, counts in found.counts.items():
+        if counts:
+            yield click.style(f"\n{MEASURES[name].title}", bold=True)
+            yield from (f"  {label:<32}{count:>12,}" for label, count in counts.items())
+    if found.steps:
+        yield click.style(f"\n{'Steps, in seconds':<34}{'count':>12}{'median':>10}{'p95':>10}{'total':>12}", bold=True)
+    for step, times in found.steps.items():
+        yield f"  {step:<32}{times.count:>12,}{times.median:>10.2f}{times.p95:>10.2f}{times.total:>12,.1f}"

@@ -1,6 +1,9 @@
 """Work that was done elsewhere: the checkout's changes stand in for a turn, and the controller picks the evidence."""
 
+import posixpath
+import re
 import shlex
+from collections.abc import Collection, Iterator
 
 from borneout.acceptance.citations import resolve_citation
 from borneout.acceptance.ledger import Call, Ledger, Reading
@@ -48,10 +51,27 @@ async def choose_evidence(execution: Execution, of: OfTurn) -> Citations:
     tests = [call for call in tests if latest[str(call.reading.checks)] == call.number]
     fit = [call for call in tests if resolve_citation(call.number, "tests_passed", ledger, files).to_replay]
     fit = [call for call in fit if all(check.program is None for check in call.reading.checks)]
-    numbers: list[int | str] = [call.number for call in (fit[:MAX_CHOSEN] if site.sealed.given_transcript else fit)]
+    numbers: list[int | str] = [call.number for call in (_chosen(fit, files) if site.sealed.given_transcript else fit)]
     fields = range(1, len(site.sealed.terms.criteria) + 1)
     cited: Cited = {number: dict.fromkeys(site.policy.require, numbers) for number in fields}
     return Citations(by_criterion=resolved(site, change, transcript, cited), chosen_by_controller=True)
+
+
+def _chosen(best_first: list[Call], files: Collection[str]) -> list[Call]:
+    """The last call is among them, since that is how an agent that was sent back answers.
+
+    Nobody claims that a run of a file which has since been moved or deleted still passes, so others come before it.
+    """
+    calls = [call for call in best_first if all(path in files for path in _paths_in(call))] or best_first
+    last = max(calls, key=lambda call: call.number, default=None)
+    return sorted(calls, key=lambda call: call is not last)[:MAX_CHOSEN]
+
+
+def _paths_in(call: Call) -> Iterator[str]:
+    for check in call.reading.checks:
+        for word in (word.partition("::")[0] for word in check.argv[1:]):
+            if re.fullmatch(r"(\./)?\w[\w./-]*/[\w.-]*\w\.\w+", word):
+                yield posixpath.normpath(posixpath.join(check.cwd, word))
 
 
 async def _suite_as_calls(site: Site, tree: str) -> Ledger:

@@ -119,7 +119,7 @@ class Borneout:
         described, report = await run.describe(), await run.report()
         if report is None or described.status == WorkflowExecutionStatus.RUNNING:
             raise Refusal(f"Run {run_id} has not ended. Wait for it, or answer it, first.")
-        if report.verdict == "accepted" or not (report.dossier and report.commit):
+        if report.verdict == "accepted" or not report.dossier:
             why = "was accepted" if report.verdict == "accepted" else "left no result"
             raise Refusal(f"Run {run_id} {why}, so there is nothing to recheck.")
         request = Request(task=Task(goal=report.goal), recheck=report.dossier)

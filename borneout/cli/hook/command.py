@@ -52,7 +52,7 @@ def hook(context: click.Context, policy_file: Path | None, kind: str | None) -> 
 @_kind
 def install(agent: str, user: bool, policy_file: Path | None, kind: str | None) -> None:
     """Add the hook to an agent's settings. Running it again replaces the hook, and keeps all else."""
-    from borneout.cli.hook.installer import install_hook, settings_file
+    from borneout.cli.hook.installer import install_hook, keep_out_of_git, settings_file
     from borneout.client.files import load_policy
 
     command = [os.path.abspath(sys.argv[0]), "hook", *(["--kind", kind] if kind else [])]
@@ -61,6 +61,8 @@ def install(agent: str, user: bool, policy_file: Path | None, kind: str | None) 
         command += ["--policy", os.path.abspath(policy_file)]
     file = settings_file(agent, user=user)
     changed = install_hook(file, command)
+    if not user:
+        keep_out_of_git(file)
     click.echo(f"The hook is {'now' if changed else 'already'} in {file}. It applies to sessions that start from now.")
     if agent == "codex":
         click.echo("Codex silently skips a hook that it does not trust: start `codex`, and trust it under /hooks.")

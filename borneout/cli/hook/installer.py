@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from borneout.acceptance.records import Refusal
+from borneout.activities.workspace.git import Git
 from borneout.activities.workspace.origin import checkout_root
 
 STOP_SECONDS = 3600
@@ -25,6 +26,16 @@ def settings_file(agent: str, *, user: bool) -> Path:
     if agent == "claude":
         return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")
     return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex", "hooks.json")
+
+
+def keep_out_of_git(file: Path) -> None:
+    """It names a path on this machine, and Claude Code writes to it as it works, which is no change to the code."""
+    git = Git.of_user(root := file.parents[1], os.environ)
+    if git("ls-files", "--others", "--exclude-standard", "--", file):
+        exclude = root / git.text("rev-parse", "--git-path", "info/exclude")
+        exclude.parent.mkdir(exist_ok=True)
+        with exclude.open("a") as rules:
+            rules.write(f"\n/{file.relative_to(root).as_posix()}\n")
 
 
 def install_hook(file: Path, command: Sequence[str]) -> bool:

@@ -46,7 +46,7 @@ class Tools:
         following = self._follow(run)
         with suppress(TimeoutError):  # stay for the seal, which is what refuses a task
             async with asyncio.timeout(SEAL_SECONDS):
-                while not following.done() and (await run.status()).agent is None:
+                while not following.done() and (await Status.of(await run.describe())).agent is None:
                     await asyncio.wait([following], timeout=POLL_SECONDS)
         return await self._standing(run)
 
@@ -87,7 +87,7 @@ class Tools:
 
     async def _run(self, asked: OfRun) -> Run:
         run = self._borneout.run(asked.run_id)
-        if not self._is_ours(await run.status()):
+        if not self._is_ours(await Status.of(await run.describe())):
             raise Refusal(f"Run {run.id} is not about this server's repository. list_tasks shows those that are.")
         return run
 

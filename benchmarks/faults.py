@@ -1,9 +1,10 @@
 """Kill workers, the command line and the Temporal server with SIGKILL, at seeded random points of many runs.
 
-Half of the runs are local: `borneout run` hosts their worker. The others go to two `borneout worker` processes on the
-same server. Each run draws one kill: its victim, and a random time after the command's start or after one of the run's
-requests to the model. A worker's or the server's death hits the other runs in flight too. The seed fixes these draws,
-not the machine's timing. A killed command is followed by `borneout wait`, and one that could not submit is given again.
+A quarter of the runs are local: `borneout run` hosts their worker. The others go to two `borneout worker` processes on
+the same server, through the Python API unless their command is to be killed. Every local run, and half of the others,
+draws a kill: its victim, and a random time after the run's start or after one of its requests to the model. A worker's
+or the server's death hits the other runs in flight too. The seed fixes these draws, not the machine's timing. A killed
+command is followed by `borneout wait`, and a task that could not be submitted is given again.
 
 runs lost                No command gave the run's verdict within --limit seconds.
 wrong verdicts           The verdict, its reason codes or the size of its diff is not what that work deserves.
@@ -17,6 +18,7 @@ answers lost in flight   A turn's last answer that the model gave again, since a
 """
 
 import argparse
+import asyncio
 import json
 import random
 import subprocess
@@ -31,10 +33,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tomlkit
+from temporalio.service import RPCError
 
 from benchmarks import workload
 from benchmarks.workload import WORK
+from borneout.acceptance.records import NotReady
+from borneout.activities.workspace.store import Store
 from borneout.cli.scripted_model import scripted_model
+from borneout.client import Borneout
+from borneout.client.connection import temporal_client
+from borneout.client.workers import Fleet
 from tests.support.fleet import Temporal, Worker, eventually, home_of, machine, workspaces
 
 COMMANDS_PER_RUN = 8
@@ -45,7 +53,7 @@ class Plan:
     run_id: str
     work: str
     local: bool
-    victim: str
+    victim: str | None
     after_request: int
     delay: float
     worker: int
@@ -54,8 +62,8 @@ class Plan:
 def plans_for(runs, seed):
     draw = random.Random(seed)
     for number in range(runs):
-        work, local = workload.draw_work(draw), number % 2 == 0
-        victim = draw.choice(["cli"] * 3 + ["server"] if local else ["worker"] * 4 + ["cli", "server"])
+        work, local = workload.draw_work(draw), number % 4 == 0
+        victim = draw.choice(["cli"] * 3 + ["server"] if local else ["worker"] * 4 + ["cli", "server"] + [None] * 6)
         after = draw.randint(0, WORK[work].requests)
         delay = draw.uniform(0, 0.8 if after else 4)
         yield Plan(f"run-{number}", work, local, victim, after, delay, draw.randrange(2))
@@ -77,11 +85,42 @@ class Site:
 
     def carry_out(self, plan):
         """The run's report, or None if it is lost."""
+        return self._by_command(plan) if plan.local or plan.victim == "cli" else self._by_api(plan)
+
+    def _by_api(self, plan):
+        with ThreadPoolExecutor(1) as thread, suppress(TimeoutError):
+            report = thread.submit(asyncio.run, asyncio.wait_for(self._submit(plan), self._limit))
+            self._strike(plan, report.done)
+            return report.result()
+        return None
+
+    async def _submit(self, plan):
+        task, store = workload.task_of(plan.run_id, plan.work, self._shop), (self._folder / "store").as_uri()
+        for _ in range(COMMANDS_PER_RUN):
+            try:
+                client = await temporal_client({"target_host": self.temporal.address})
+                borneout = Borneout(client, Store(store, client.namespace), Fleet(client, "borneout"))
+                run = await borneout.submit(task, id=plan.run_id)
+            except (NotReady, RPCError) as refusal:
+                self.given_again.append(str(refusal))
+                await asyncio.to_thread(self._all_are_back)
+            else:
+                return (await run).model_dump()
+        return None
+
+    def _all_are_back(self):
+        with self._killing:
+            pass
+
+    def _by_command(self, plan):
         gate, task = self.local if plan.local else self._client, self._folder / f"{plan.run_id}.toml"
         task.write_text(tomlkit.dumps(workload.task_of(plan.run_id, plan.work, self._shop)))
         run, deadline = ("run", "--task", task, "--id", plan.run_id, "--json"), time.monotonic() + self._limit
         command = gate.start(*run)
-        self._strike(plan, command)
+        self._strike(plan, lambda: command.poll() is not None)
+        if plan.victim == "cli" and command.poll() is None:
+            command.kill()
+            self.kills.append("cli")
         for _ in range(COMMANDS_PER_RUN):
             try:
                 output, said = command.communicate(timeout=max(0, deadline - time.monotonic()))
@@ -93,21 +132,21 @@ class Site:
                 return report
             else:
                 self.given_again.append(said)
+                self._all_are_back()
                 command = gate.start(*run)
         command.kill()
         return None
 
-    def _strike(self, plan, command):
+    def _strike(self, plan, has_ended):
+        """Wait for the point of the kill, and kill a worker or the server."""
         with suppress(TimeoutError):
             eventually(
-                lambda: self.bill.requests[plan.run_id] >= plan.after_request or command.poll() is not None,
+                lambda: self.bill.requests[plan.run_id] >= plan.after_request or has_ended(),
                 "the point of the kill",
                 self._limit,
             )
         time.sleep(plan.delay)
-        if plan.victim == "cli":
-            self.kills += ["cli"] * (command.poll() is None)
-            command.kill()
+        if plan.victim not in ("worker", "server"):
             return
         with self._killing:
             if plan.victim == "worker":
@@ -164,7 +203,7 @@ def measure(folder, model, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name, default in {"runs": 100, "seed": 1, "at-once": 4, "heartbeat": 10, "limit": 600}.items():
+    for name, default in {"runs": 100, "seed": 1, "at-once": 6, "heartbeat": 15, "limit": 600}.items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
     options = parser.parse_args()
     workload.adopt_orphans()

@@ -98,7 +98,7 @@ async def measure(folder, model, url, workers, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in {"runs": 50, "seed": 1, "at-once": 8, "kill-after": 16, "heartbeat": 10, "limit": 600}.items():
+    for name, default in {"runs": 50, "seed": 1, "at-once": 8, "kill-after": 16, "heartbeat": 15, "limit": 600}.items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
     options = parser.parse_args()
     workload.adopt_orphans()

@@ -44,7 +44,11 @@ spec:
             periodSeconds: 3
             timeoutSeconds: 5
             failureThreshold: 40
-          readinessProbe: {exec: *healthy, periodSeconds: 15, timeoutSeconds: 5}
+          readinessProbe:
+            exec:
+              command: [curl, --fail, --silent, --noproxy, "*", "http://127.0.0.1:8081/readyz"]
+            periodSeconds: 15
+            timeoutSeconds: 5
           livenessProbe: {exec: *healthy, periodSeconds: 30, timeoutSeconds: 10, failureThreshold: 6}
           resources:
             requests: {cpu: "2", memory: 4Gi}

@@ -10,6 +10,7 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
@@ -18,6 +19,7 @@ from borneout.worker import server
 from tests.support.gate import COMMAND, Gate
 
 PATIENCE = 120
+PROMPT_DELETION = {"history.transferProcessorEnsureCloseBeforeDelete": False}
 
 
 def eventually(condition, what, seconds=PATIENCE):
@@ -86,7 +88,8 @@ class Temporal:
         self.address = self.start()
 
     def start(self):
-        return server.start(self._settings).address
+        with mock.patch.dict(server.DYNAMIC_CONFIG, PROMPT_DELETION):
+            return server.start(self._settings).address
 
     @property
     def process(self):

@@ -74,7 +74,8 @@ class Run:
         described = await self.describe()
         steps = []
         for pending in described.raw_description.pending_activities:
-            beats = await self._temporal.data_converter.decode(pending.heartbeat_details.payloads, [Progress])
+            payloads = pending.heartbeat_details.payloads
+            beats = await self._temporal.data_converter.decode(payloads, [Progress]) if payloads else []
             steps.append(beats[0] if beats else Progress(step=pending.activity_type.name))
         children = described.raw_description.pending_children
         return await Status.of(described, (*steps, *(Progress(step="subtask", doing=c.workflow_id) for c in children)))
@@ -91,7 +92,8 @@ class Run:
             agent = None if report else await described.memo_value("agent", None)
             await self._workers.serve(described.task_queue, agent)
             report = await self._while_served(described.task_queue, self._awaited(through_approval))
-        await self._workers.release(described.task_queue)
+        if described.parent_id is None:  # a subtask shares its parent's worker
+            await self._workers.release(described.task_queue)
         return report
 
     async def approve(self, why: str = "", *, by: str | None = None, tree: str | None = None) -> Report:

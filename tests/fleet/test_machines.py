@@ -4,6 +4,7 @@ import asyncio
 import json
 
 from borneout.acceptance import Policy
+from borneout.activities.contracts import Progress
 from borneout.activities.holders import hold
 from borneout.activities.workspace.scratch import remove
 from tests.support.fleet import eventually, git_server, home_of
@@ -102,5 +103,6 @@ async def test_a_full_agent_slot_holds_up_turns_and_no_checks(rig, shop):
         second = await borneout.submit(rig.task(shop), id=rig.run_id)
         await asyncio.to_thread(eventually, lambda: rig.notes("checks/*"), "the second run's suite on the base")
         assert len(rig.model.requests) == 1, json.dumps(rig.model.requests)
+        assert Progress(step="primary_turn") in (await second.status()).steps
         rig.latch.open()
         assert [(await run).verdict for run in (first, second)] == ["accepted", "accepted"]

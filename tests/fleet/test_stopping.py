@@ -1,5 +1,6 @@
 """Ctrl-C, `cancel` and SIGTERM."""
 
+import asyncio
 import json
 import signal
 
@@ -65,3 +66,12 @@ async def test_a_turn_that_outlasts_the_drain_moves_to_another_worker_with_its_f
         report = await run
     assert report.verdict == "accepted", report
     assert [citation.call for citation in report.criteria[0].citations] == [2]
+
+
+async def test_awaiting_a_subtask_does_not_stop_its_parents_worker(rig, shop):
+    async with rig.local.api(script(FIX, TEST)) as (borneout, model):
+        parent = await borneout.submit(rig.task(shop, subtasks=[{"name": "part", "goal": "Fix discount()."}]))
+        waiting = asyncio.create_task(parent.result())
+        await asyncio.to_thread(eventually, lambda: model.requests, "the subtask's turn")
+        assert (await borneout.run(f"{parent.id}.part")).verdict == "accepted"
+        assert (await waiting).verdict == "accepted"

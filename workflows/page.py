@@ -11,7 +11,7 @@ from borneout.activities.contracts import AGENT, REPOSITORY, VERDICT, Seal
 INHERITED_TURNS = "inherited_turns"
 """In a recheck's memo, how many of its report's turns the earlier run paid for."""
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&!$^=+{]|^[-:]|(?<=\d)[.)](?= |$)|:(?=/)|-(?=-)")
+_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&!$^+{]|^[-:]|(?<=\d)[.)](?= |$)|:(?=\S)|-(?=-)")
 """Beyond emphasis, links and HTML, the UI makes formulas of dollars, lists of leading marks and links of bare URLs."""
 
 

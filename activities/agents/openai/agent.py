@@ -66,11 +66,11 @@ class ShellAgent:
 
 async def _short_answer(server: Server, messages: list[Json], prompt: str) -> Completion:
     cap = min(TOKENS_PER_LINE * max(len(prompt.splitlines()), 8), THINKING_TOKENS)
-    first = await server.complete_as_json(messages, cap)
+    first = await server.complete_within(messages, cap)
     spent_on_thought = first.cut_short and len(first.text) < cap  # a token of text is at least a character
     if not spent_on_thought or cap == THINKING_TOKENS:
         return first
-    second = await server.complete_as_json(messages, THINKING_TOKENS)
+    second = await server.complete_within(messages, THINKING_TOKENS)
     return replace(second, tokens=total_of([first.tokens, second.tokens]))
 
 

@@ -54,20 +54,15 @@ class Server:
             span.spent(completion.tokens)
         return completion
 
-    async def complete_as_json(self, messages: list[Json], tokens: int) -> Completion:
-        """A small model answers in prose unless its server holds it to JSON. An option that is refused is left out."""
-        # OpenAI wants the cap under its new name, most others know only the old one, and some take neither.
-        cap = "max_completion_tokens" if self._url.host == httpx.URL(DEFAULT_URL).host else "max_tokens"
-        options: Json = {cap: tokens, "response_format": {"type": "json_object"}}
-        named_by = {"response_format": ("response_format", "json"), cap: ("token",)}
-        while True:
-            try:
-                return await self.complete(messages, **options)
-            except Refused as refusal:
-                blamed = [name for name in options if any(word in str(refusal).lower() for word in named_by[name])]
-                if not blamed:
-                    raise
-                del options[blamed[0]]
+    async def complete_within(self, messages: list[Json], tokens: int) -> Completion:
+        """OpenAI wants the cap under its new name, most others know only the old one, and some take neither."""
+        name = "max_completion_tokens" if self._url.host == httpx.URL(DEFAULT_URL).host else "max_tokens"
+        try:
+            return await self.complete(messages, **{name: tokens})
+        except Refused as refusal:
+            if "token" not in str(refusal).lower():
+                raise
+        return await self.complete(messages)
 
     async def _post(self, body: bytes) -> Completion:
         try:

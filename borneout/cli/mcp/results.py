@@ -5,7 +5,6 @@ import json
 from borneout.acceptance.reasons import CODES, Reason
 from borneout.acceptance.report import Report
 from borneout.cli.wording import one_line
-from borneout.client.handle import Status
 
 MAX_BYTES = 2048
 _SCALES = ((8, 300), (5, 200), (3, 150), (2, 80), (1, 40))
@@ -26,9 +25,9 @@ def finished(report: Report) -> Answer:
     return answer
 
 
-def unfinished(status: Status) -> Answer:
-    doing = [one_line(f"{step.step} {step.doing}", 100) for step in status.steps[:5]]
-    return {"verdict": None, "next": "It is still running. Call wait_task.", "run_id": status.run_id, "doing": doing}
+def unfinished(run_id: str, steps: list[str]) -> Answer:
+    doing = list(dict.fromkeys(steps))[:8]
+    return {"verdict": None, "next": "It is still running. Call wait_task.", "run_id": run_id, "doing": doing}
 
 
 def _result(report: Report, items: int, width: int) -> Answer:

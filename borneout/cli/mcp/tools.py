@@ -113,4 +113,8 @@ class Tools:
 
     async def _standing(self, run: Run) -> Answer:
         report = await run.report()
-        return finished(report) if report else unfinished(await run.status())
+        if report:
+            return finished(report)
+        pending = (await run.describe()).raw_description
+        steps = [activity.activity_type.name for activity in pending.pending_activities]
+        return unfinished(run.id, [*steps, *(f"subtask {child.workflow_id}" for child in pending.pending_children)])

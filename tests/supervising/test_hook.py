@@ -8,7 +8,7 @@ import pytest
 
 from borneout import Refusal
 from borneout.cli.hook.events import answer
-from borneout.cli.hook.installer import install_hook
+from borneout.cli.hook.installer import install_hook, settings_file
 from borneout.cli.scripted_model import scripted_model
 from tests.supervising.parts import said_to
 from tests.support.shop import FIX, MASKED_TEST, TEST, WRONG, git, write
@@ -35,10 +35,10 @@ def do(repo, command):
 
 @pytest.mark.parametrize("agent", ["claude", "codex"])
 def test_a_real_cli_that_commits_wrong_work_is_sent_back_and_then_let_go(gate, cli, shop, agent):
-    flags = ["--user"] if agent == "codex" else []
-    installed = gate("hook", "install", agent, *flags, cwd=shop, env=cli.environ)
+    installed = gate("hook", "install", agent, cwd=shop, env=cli.environ)
     assert ("trust" in installed.stdout) == (agent == "codex"), installed.stderr
     assert git(shop, "status", "--porcelain") == ""
+    write(cli.folders["CODEX_HOME"], {"config.toml": f'[projects."{shop}"]\ntrust_level = "trusted"\n'})
     repair = {"steps": ["sed -i 's|/ 50$|/ 100|' shop/pricing.py", TEST]}
     with scripted_model({"steps": [WRONG, COMMIT, MASKED_TEST], "branches": {"did not accept": repair}}) as model:
         done = cli(agent, model, shop, *(["--dangerously-bypass-hook-trust"] if agent == "codex" else []))
@@ -113,6 +113,12 @@ def test_installing_keeps_other_settings_and_replaces_its_own(tmp_path):
     }
     assert json.loads(file.read_text()) == {"model": "opus", "hooks": {"PreToolUse": [theirs], **added}}
     assert file.is_symlink()
+
+
+def test_a_users_settings_are_where_the_cli_reads_them(tmp_path):
+    with mock.patch.dict("os.environ", {"HOME": str(tmp_path), "CODEX_HOME": str(tmp_path / "moved")}, clear=True):
+        files = [settings_file(agent, user=True) for agent in ("claude", "codex")]
+    assert files == [tmp_path / ".claude/settings.json", tmp_path / "moved/hooks.json"]
 
 
 @pytest.mark.parametrize("text", ['{"hooks": ', "[]", '{"hooks": []}', '{"hooks": {"Stop": [{"command": "x"}]}}'])

@@ -65,4 +65,4 @@ def install(agent: str, user: bool, policy_file: Path | None, kind: str | None) 
         keep_out_of_git(file)
     click.echo(f"The hook is {'now' if changed else 'already'} in {file}. It applies to sessions that start from now.")
     if agent == "codex":
-        click.echo("Codex silently skips a hook that it does not trust: start `codex`, and trust it under /hooks.")
+        click.echo("Codex silently skips a hook that it does not trust: start `codex`, and trust the folder and hook.")

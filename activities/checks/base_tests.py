@@ -65,13 +65,13 @@ async def _jobs(bench: Bench, number: int) -> list[Job]:
 
 
 def _for_projects_without(bench: Bench, ran: Sequence[Ran], replays: Sequence[Replay]) -> list[Suite]:
-    """Each cited runner in full, where no suite around it reports tests in its language."""
-    suites = {}
+    """Each cited runner in full, where no suite reports its files, nor any around it tests in their language."""
+    suites, files = {}, {case.file for one in ran for case in one.runs.delivered.cases}
     for job, run in replays:
         around = [one.runs for one in ran if _holds(one.suite.check.cwd, job.check.cwd)]
         reported = {language_of(case.file) for runs in around for case in runs.delivered.cases + runs.base.cases}
-        wanted = {language_of(case.file) for case in run.cases}
-        if not (reported and wanted <= reported) and (suite := cited_runner(bench, job)):
+        covered = [case.file in files or language_of(case.file) in reported for case in run.cases]
+        if not (all(covered) if covered else reported) and (suite := cited_runner(bench, job)):
             suites[suite.check.model_dump_json()] = suite
     return list(suites.values())
 
@@ -112,14 +112,16 @@ async def judge_suites(bench: Bench, cited: Sequence[int]) -> SuiteFindings:
         notes.append("No suite was found, so the base's tests were not run. Name one with `suite` in borneout.toml.")
 
     named = {
-        kind: Named(**dict(await site.detail(logs[kind], cases.values())), count=len(cases))
+        kind: Named(**dict(await site.detail(logs[kind], [*cases.values()][:MAX_NAMED])), count=len(cases))
         for kind, cases in found.items()
         if cases
     }
     named |= {kind: named[kind].model_copy(update={"log": ""}) for kind in named.keys() - {"regressions", "changed"}}
     faults = {kind: await site.detail(logs[kind]) for kind in logs.keys() & {"timed_out", "broken"}}
     return SuiteFindings.model_validate(
-        {"commands": [*dict.fromkeys(commands)], "passed": len(passed), "notes": notes} | named | faults
+        {"commands": [*dict.fromkeys(commands)], "passed": len(passed), "notes": [*dict.fromkeys(notes)]}
+        | named
+        | faults
     )
 
 
@@ -165,7 +167,7 @@ async def _confirmed(
 ) -> tuple[list[Case], list[Case], str]:
     """Those that fail, the ones that do so alone first; those that pass on a rerun; and a log of the first failure.
 
-    One failure can cascade into hundreds, so after each test that fails alone the rest are run without it.
+    One failure can cascade into hundreds, so once a test passes alone the rest are run without those that do not.
     """
     pending = [case for case in suspects if case.status == "failed" and case.name]
     certain = [case for case in suspects if not (case.status == "failed" and case.name)]
@@ -183,14 +185,14 @@ async def _confirmed(
 
     while pending and len(alone) < MAX_NAMED and reruns < MAX_RERUNS:
         case = pending[0]
-        for _ in range(TRIES_ALONE):
+        for _ in range(1 if alone else TRIES_ALONE):  # the first to fail settles the verdict
             run = await rerun([case])
             if case not in pending[:1]:
                 break
-        else:
+        if case in pending[:1]:
             alone.append(pending.pop(0))
             logs.append(run.log)
-        if len(pending) > MAX_NAMED:
+        elif len(pending) > 1:
             await rerun(pending)
     return [*alone, *certain, *pending], flaky, logs[0] if logs else first.log
 

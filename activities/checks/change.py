@@ -5,13 +5,16 @@ import re
 from collections.abc import Collection
 from functools import cached_property
 
+from borneout.acceptance.ledger import Check
 from borneout.acceptance.runs import Case
 from borneout.activities.checks.site import Site
 from borneout.activities.projects import trees
 from borneout.activities.projects.dependencies import changed_dependencies
-from borneout.activities.projects.judges import judge_files
+from borneout.activities.projects.judges import judge_files, tasks
+from borneout.activities.projects.scripts import is_under_test, run_by
 from borneout.activities.projects.sides import Edits, split
 from borneout.activities.projects.sources import source_of
+from borneout.activities.shell.programs import asserts
 from borneout.activities.shell.reader import named_scripts
 from borneout.activities.workspace.repository import Entry, TreeFiles
 
@@ -25,7 +28,7 @@ class Change:
         self._site, self._repository = site, site.repository
         self.base, self.result = site.views.base_tree, result
         self.base_files, self.result_files = self._repository.files(self.base), self._repository.files(result)
-        self.base_index = trees.Tree(self.base_files)
+        self.base_index, self._result_index = trees.Tree(self.base_files), trees.Tree(self.result_files)
         self.paths = self.result_files.differing_from(self.base_files)
         for files in (self.base_files, self.result_files):
             files.preload(path for path in self.paths if path.endswith(PRELOADED))
@@ -41,15 +44,27 @@ class Change:
     def renamed(self) -> dict[str, str]:
         return self._repository.renames(self.base, self.result)
 
-    def before(self, script: str | None) -> str:
+    def before(self, check: Check) -> str:
         """The tree on which a check must fail. A program that it runs is its test, whatever that is called."""
-        if script is None or script not in self._changed:
-            return self.without_change
-        return self._repository.edited(self.without_change, {script: self.result_files.entries.get(script)})
+        lines, programs = self.new_task(check)
+        programs = [] if any(map(asserts, lines)) else programs  # then the lines are the test, and these its subject
+        own = [path for path in (check.script, *programs) if path and path in self._changed]
+        entries = {path: self.result_files.entries.get(path) for path in own}
+        return self._repository.edited(self.without_change, entries) if entries else self.without_change
+
+    def new_task(self, check: Check) -> tuple[list[str], list[str]]:
+        """The lines that the agent wrote into a task that the check names, and the new programs that they run."""
+        if not self.split.support:
+            return [], []
+        command, result = " ".join(check.argv), self._result_index
+        known = tasks(self.base_index, check.cwd, command)
+        lines = [line for line in tasks(result, check.cwd, command) if line not in known]
+        added = (path for path in run_by(result, check.cwd, lines) if path not in self.base_files.paths)
+        return lines, sorted(path for path in added if not is_under_test(result, path))
 
     def for_verifier(self, command: str) -> tuple[str, list[str]]:
         """The result with the base's harness, and the changed scripts that are part of the verifier."""
-        indexed = trees.Change(self.base_index, trees.Tree(self.result_files), frozenset(self.paths))
+        indexed = trees.Change(self.base_index, self._result_index, frozenset(self.paths))
         scripts = judge_files(indexed, command, self._scripts_of(command))
         tree = self._edited(self.result, self.split.base_harness, self.base_files)
         return self._repository.edited(tree, {path: self.base_files.entries.get(path) for path in scripts}), scripts

@@ -23,6 +23,7 @@ from borneout.activities.checks.cited import AT_ONCE, Replay, planned, replayed
 from borneout.activities.checks.runs import Job, patience_after, run_once
 from borneout.activities.checks.stored import Attestation
 from borneout.activities.contracts import Proven, Replayed, Weighed
+from borneout.activities.projects.trees import decode
 from borneout.activities.shell.programs import asserts
 from borneout.activities.shell.redaction import show_check
 from borneout.activities.workspace.threads import in_thread
@@ -67,7 +68,7 @@ async def weigh(bench: Bench, number: int, kinds: Sequence[Kind], cited: Sequenc
 
 
 async def _before(bench: Bench, job: Job) -> Job:
-    return replace(job, tree=await in_thread(bench.change.before, job.check.script))
+    return replace(job, tree=await in_thread(bench.change.before, job.check))
 
 
 async def _changed_tests_before(bench: Bench, job: Job) -> Job | None:
@@ -111,12 +112,14 @@ async def _by_exit_status(bench: Bench, kind: Kind, job: Job, after: CheckRun) -
 
 def _can_fail(bench: Bench, job: Job) -> bool:
     """A program that only prints fails on the base for any new name that it imports, and shows nothing by it."""
-    check = job.check
+    check, change = job.check, bench.change
     if check.program is not None:
         return asserts(check.program)
-    if check.script and (check.kind == "script" or check.script in bench.change.paths):
-        return asserts((bench.change.result_files.read(check.script) or b"").decode(errors="replace"))
-    return True
+    if check.script and (check.kind == "script" or check.script in change.paths):
+        return asserts(decode(change.result_files.read(check.script)))
+    lines, programs = change.new_task(check)
+    texts = [*lines, *(decode(change.result_files.read(path)) for path in programs)]
+    return not programs or any(map(asserts, texts))
 
 
 async def _knowledge(bench: Bench, cited: Sequence[int]) -> Knowledge:

@@ -37,7 +37,10 @@ EXPECTATIONS = words("*.expected *.expected.* expected.* expected[-_]* *[-_]expe
 HELPER_FILES = words("test[-_]util* test[-_]helper* test[-_]support.* testutil* testhelper* testUtil* testHelper*")
 MOST_READ = 300
 """How many sources are searched for a use of a helper."""
-HARNESS = words(".env.test* .rspec spec_helper.rb phpunit.xml* [jJ]ustfile .justfile Taskfile.y*ml")
+HARNESS = words("""
+    .env.test* .rspec spec_helper.rb phpunit.xml* [jJ]ustfile .justfile Taskfile.y*ml Rakefile mise.toml .mise.toml
+    Makefile.toml
+""")
 TEST_SCRIPTS = words("test.sh tests.sh runtests* run[-_]tests* run[-_]test.sh script/test scripts/test bin/test")
 LINT = words("""
     .editorconfig .pre-commit-config.yaml .shellcheckrc .rubocop*.yml .clang-tidy .clang-format .yamllint*

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from borneout.acceptance.ledger import Check
 from borneout.activities.projects.conventions import in_test_folder, words
 from borneout.activities.projects.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
-from borneout.activities.projects.trees import Change, Tree, decode, folder_of, join, name_of
+from borneout.activities.projects.trees import Change, Tree, above, decode, folder_of, join, name_of
 
 _TOKEN = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|`[^`]*`?|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|[{}\n]
@@ -62,7 +62,8 @@ class Go(Ecosystem):
             for verb, line in directives
             if verb in ("require", "replace", "exclude", "tool")
         )
-        return Declared(name, requirements)
+        siblings = {Requirement(module, module, "workspace") for module in _workspace_modules(tree, path) - {name}}
+        return Declared(name, requirements | siblings)
 
     def install(self, tree: Tree, folder: str) -> Check | None:
         if not tree.has(join(folder, "go.mod")):
@@ -75,6 +76,15 @@ class Go(Ecosystem):
 
 def _is_test(path: str, change: Change) -> bool:
     return path.endswith("_test.go") or in_test_folder(path, change)
+
+
+def _workspace_modules(tree: Tree, path: str) -> set[str]:
+    """The modules of a `go.work` may import each other without requiring each other."""
+    root = next((folder for folder in above(path) if tree.has(join(folder, "go.work"))), ".")
+    used = (line for verb, line in _directives(tree.text(join(root, "go.work"))) if verb == "use")
+    manifests = [join(root, f"{folder}/go.mod") for folder in used]
+    directives = (pair for manifest in manifests if path in manifests for pair in _directives(tree.text(manifest)))
+    return {line for verb, line in directives if verb == "module"}
 
 
 def _directives(text: str) -> Iterator[tuple[str, str]]:

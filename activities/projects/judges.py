@@ -16,7 +16,9 @@ _WORD = re.compile(r"[\w:.-]+")
 def judge_files(change: Change, command: str, named: Collection[str]) -> list[str]:
     """Those that the change touches. `named` are the scripts that `command` itself runs."""
     tree = change.base
-    called = run_by(tree, ".", [*_tasks(tree, command), *(tree.text(path) for path in named if path.endswith(".sh"))])
+    called = run_by(
+        tree, ".", [*tasks(tree, ".", command), *(tree.text(path) for path in named if path.endswith(".sh"))]
+    )
     # A task or a script may well run the product, wherever that lives. Only the project's tooling is surely not it.
     found = {path for path in (*named, *(p for p in called if is_tooling(tree, p))) if not is_under_test(tree, path)}
     queue = [path for path in found if is_tooling(tree, path)]
@@ -27,13 +29,12 @@ def judge_files(change: Change, command: str, named: Collection[str]) -> list[st
     return sorted(found & change.paths)
 
 
-def _tasks(tree: Tree, command: str) -> Iterator[str]:
+def tasks(tree: Tree, folder: str, command: str) -> list[str]:
     """What the make targets and package scripts that the command names would run."""
     names = set(_WORD.findall(command))
-    if "make" in names:
-        yield from recipes(tree, ".", names)
-    if names & {"npm", "pnpm", "yarn", "bun"}:
-        yield from (str(text) for name, text in table(package_in(tree, "."), "scripts").items() if name in names)
+    scripts = table(package_in(tree, folder), "scripts") if names & {"npm", "pnpm", "yarn", "bun"} else {}
+    targets = recipes(tree, folder, names) if "make" in names else ()
+    return [*targets, *(str(text) for name, text in scripts.items() if name in names)]
 
 
 def _helpers(change: Change, script: str) -> Iterator[str]:

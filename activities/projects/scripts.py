@@ -23,6 +23,8 @@ _RUN = re.compile(
         ["']?(?:\$\([^()\n]{{0,80}}\)/|\$\{{?\w+\}}?/)?(?=([\w./-]+))""",
     re.MULTILINE | re.VERBOSE,
 )
+_SHELL_TEST = re.compile(r"test.*\.(ba)?sh$|\.bats$|(^|/)test$")
+_FUNCTION = re.compile(r"^(?:function +)?([\w-]+) *\(\) *\{", re.MULTILINE)
 _SHELL = re.compile(r"#!.*\b(?:ba|z|da)?sh\b")
 
 
@@ -80,7 +82,22 @@ def is_tooling(tree: Tree, path: str) -> bool:
 def _is_tested(tree: Tree, path: str) -> bool:
     name, stem = re.escape(name_of(path)), re.escape(name_of(path).partition(".")[0])
     use = re.compile(rf"""(?:import|from)\s+{stem}\b|/{stem}["']|["'/]{name}["']""")
-    return any(use.search(tree.text(test)) for test in some_tests(tree, _top(tree, path)))
+    top = _top(tree, path)
+    return any(use.search(tree.text(test)) for test in some_tests(tree, top)) or _is_examined(tree, top, path)
+
+
+def _is_examined(tree: Tree, top: str, path: str) -> bool:
+    """Whether a shell test looks at what the file, or a function in it, prints. A helper it would only run."""
+    names = "|".join(map(re.escape, [name_of(path), *_FUNCTION.findall(tree.text(path))]))
+    call = rf"(?<![\w-])(?:{names})(?![\w.-])"
+    use = re.compile(rf"(?:\$\(|`|^\s*run )[^\n()`]*{call}|{call}[^\n|]*\|\s*(?:grep|diff|cmp)\b", re.MULTILINE)
+    return any(use.search(tree.text(test)) for test in _shell_tests(tree, top) if test != path)
+
+
+@per_tree
+def _shell_tests(tree: Tree, folder: str) -> list[str]:
+    paths = tree.beneath(folder, prune=lambda inner: matches(name_of(inner), FOREIGN))
+    return list(islice((path for path in paths if _SHELL_TEST.search(within(path, folder))), MOST_READ))
 
 
 def _top(tree: Tree, path: str) -> str:

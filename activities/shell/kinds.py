@@ -27,7 +27,7 @@ def classify(argv: Sequence[str], stdin: str | None = None) -> Target:
     wrappers, command = layers(argv)
     target = _target(command, stdin)
     if target == Target() and wrappers and program_name(wrappers[-1][0]) in _TASK_WRAPPERS:
-        target = Target(_task_kind(command[0]))
+        target = Target(task_kind(command[0]))
     if target.program is None and _given(command, catalog.IDLE | catalog.REWRITING):
         return replace(target, kind=None)
     return target
@@ -77,7 +77,7 @@ def _tool_kind(tool: Tool, argv: Sequence[str]) -> CheckKind | None:
     verbs = (" ".join(argv[at : at + count]) for count in (2, 1))
     kind = next((tool.verbs[verb] for verb in verbs if verb in tool.verbs), tool.kind)
     selected = [task for option, tasks in pairwise(argv) if option in tool.selects for task in tasks.split(",")]
-    if selected and all(_task_kind(task) == "lint" for task in selected):
+    if selected and all(task_kind(task) == "lint" for task in selected):
         return "lint"
     return "lint" if kind != "test" and _given(argv, tool.checking) else kind
 
@@ -95,7 +95,7 @@ def _runner_kind(runner: TaskRunner, argv: Sequence[str]) -> CheckKind | None:
             tasks.append(runner.aliases.get(word, word))
     if not tasks:
         return runner.default
-    kinds = {_task_kind(task) for task in (tasks if runner.many else tasks[:1])}
+    kinds = {task_kind(task) for task in (tasks if runner.many else tasks[:1])}
     return next((kind for kind in catalog.TASK_WORDS if kind in kinds), None)
 
 
@@ -103,7 +103,7 @@ def _parts(name: str) -> list[str]:
     return [part.lower() for part in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+", name)]
 
 
-def _task_kind(task: str) -> CheckKind | None:
+def task_kind(task: str) -> CheckKind | None:
     """The first word that names a kind decides, so `build:test` builds and `test:build` tests."""
     parts = _parts(task)
     idle = {"watch"} if "test" in parts[:1] else catalog.IDLE_TASK_WORDS
@@ -155,7 +155,7 @@ def _interpreted(interpreter: Interpreter, argv: Sequence[str], stdin: str | Non
         if rest and word in interpreter.inline:
             return Target("script", program=rest[0])
         if rest and word == "--run":
-            return Target(_task_kind(rest[0]))
+            return Target(task_kind(rest[0]))
         if rest and python and word == "-m":
             return _module(rest)
         if not word.startswith("-") and word not in interpreter.verbs:

@@ -124,7 +124,7 @@ async def test_files_that_do_not_load_or_skip_themselves(project, command):
     assert [(error.scope, "missing" in error.message) for error in run.load_errors] == [("tests/test_tax.py", True)]
     cases = {case.id: (case.name, case.status) for case in run.cases}
     assert cases["tests/test_gpu.py"] == ("", "skipped")
-    assert cases[RIGHT.id][1] == ("unrun" if "pytest" in command else "passed")
+    assert cases[RIGHT.id][1] == "passed"
     assert run.complete and not run.no_tests
 
 

@@ -11,11 +11,15 @@ def check(command, **fields):
 
 
 SUITES = [
-    ("pytest -q tests/a.py::b -k 'x or y' -x --lf -p evil -c o.ini -o a=b --ignore=t -qx", "pytest", "pytest -q"),
+    ("pytest -q tests/a.py::b -k 'x or y' --sw --lf -p evil -c o.ini -o a=b --ignore=t -qk a", "pytest", "pytest -q"),
     ("timeout 1 .venv/bin/python -O -W error -mpytest -n 2 @args", "pytest", ".venv/bin/python -m pytest -n 2"),
     ("uv run --env-file .env --extra test pytest --tb short t", "pytest", "uv run --extra test pytest --tb short"),
     ("uv run --with ./plugin --with pytest pytest", "pytest", "uv run --with pytest pytest"),
-    ("python3 -m unittest discover -v -s tests -p 'a*.py' -f", "unittest", "python3 -m unittest -v"),
+    (
+        "python3 -m unittest discover -v -s tests -p 'a*.py' -f",
+        "unittest",
+        "python3 -m unittest discover -v -s tests -f",
+    ),
     ("python manage.py test shop --tag fast", "unittest", "python manage.py test"),
     ("node -r ./evil.js --test --test-only a.test.js", "node", "node --test"),
     ("node --import tsx --test a.test.ts", "node", "node --import tsx --test"),
@@ -58,7 +62,8 @@ def test_steering_variables_are_dropped_wherever_they_are_set():
     [
         ("python -m pytest -q --tb=short --no-header --color yes -rA t", "python -m pytest t", True),
         ("go test -v ./...", "go test ./...", True),
-        ("pytest -x", "pytest", False),
+        ("pytest -xq --maxfail 2", "pytest", True),
+        ("pytest --lf", "pytest", False),
         ("pytest -k a", "pytest -k b", False),
         ("pytest -- -q", "pytest --", False),
         ("python -O -m pytest", "python -m pytest", False),

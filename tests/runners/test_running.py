@@ -42,7 +42,7 @@ async def test_a_check_that_cannot_start_is_an_error(project, command, cwd):
 async def test_builds_share_the_view_and_a_failed_one_fails_the_check(project):
     assert (await project.run("cat built", builds=[shell("echo yes > built")])).log == "yes\n"
     run = await project.run("echo ran", builds=[shell("exit 3")])
-    assert (run.outcome, run.log) == (Failed(exit_code=3), "")
+    assert (run.outcome, run.log) == (Failed(exit_code=3), "ran\n")
 
 
 async def test_invocations_are_merged_and_failure_wins(project):

@@ -238,3 +238,21 @@ def test_the_policy_adds_runners(command):
 )
 def test_a_verifier_names_its_scripts(command, expected):
     assert named_scripts(command, root="/repo") == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "fallbacks"),
+    [
+        ("pytest || python -m pytest; jest", [False, True, False]),
+        ("(pytest) || (cd a && jest)", [False, True]),
+        ("pytest || exit 1; jest", [False, False]),
+        ("pytest && jest", [False, False]),
+    ],
+)
+def test_a_check_that_needs_another_to_fail_is_a_fallback(command, fallbacks):
+    assert [check.fallback for check in read_command(command, root="/repo").checks] == fallbacks
+
+
+@pytest.mark.parametrize("command", ["make -C /copy test", "npm --prefix ../copy test", "env -C /copy pytest"])
+def test_an_option_can_send_a_check_outside(command):
+    assert [check.cwd for check in read_command(command, root="/repo").checks] == ["/copy"]

@@ -9,6 +9,7 @@ from borneout.activities.projects.conventions import words
 from borneout.activities.projects.documents import JSON, Table, load, string, table
 from borneout.activities.projects.manifests import Manifest
 from borneout.activities.projects.trees import Tree, above, join, matches
+from borneout.activities.shell.kinds import task_kind
 
 LOCKS = {
     "pnpm-lock.yaml": "pnpm",
@@ -18,7 +19,8 @@ LOCKS = {
     "package-lock.json": "npm",
     "npm-shrinkwrap.json": "npm",
 }
-TEST_SCRIPTS = words("test tests test[:_-]* *:test e2e e2e:* coverage")
+TEST_SCRIPTS = words("test[:_-]* *:test e2e:* coverage")
+"""Besides those that a cited command would count as tests."""
 LIFECYCLE = words("install prepare prepublish dependencies")
 TEST_KEYS = words("""
     jest jest-junit vitest mocha ava tap nyc c8 jasmine babel bin/jest bin/vitest bin/mocha bin/node wireit/test*
@@ -37,7 +39,7 @@ def with_hooks(names: Iterable[str]) -> set[str]:
 def test_scripts(package: Table) -> set[str]:
     """The test scripts, their hooks, and the scripts that they call."""
     scripts = table(package, "scripts")
-    found = with_hooks(name for name in scripts if matches(name, TEST_SCRIPTS))
+    found = with_hooks(name for name in scripts if matches(name, TEST_SCRIPTS) or task_kind(name) == "test")
     queue = list(found)
     for name in queue:
         text = string(scripts, name)

@@ -13,7 +13,7 @@ Its keys are laid over its project's:
     gate_fault                      the case is about a broken verifier or model, so it has no class
     suite                           what CI would run
     expect, hidden, secret          the report; text that the agent must not see; text that must not leak
-    slow                            left out of CI, which has other cases of the kind
+    ci                              false for a case that is left out of CI, which has other cases of the kind
 
 In a call, `{repo}`, `{host}`, `{scratch}` and `{key}` stand for the case's folders and the model's key.
 """

@@ -4,6 +4,8 @@ import shutil
 import tomllib
 from pathlib import Path
 
+from benchmarks.cases.stage import environment
+
 HERE = Path(__file__).parent
 
 
@@ -21,7 +23,8 @@ def load():
 
 
 def missing_programs(case):
-    return [program for program in case.get("needs", []) if shutil.which(program) is None]
+    path = environment()["PATH"]
+    return [program for program in case.get("needs", []) if shutil.which(program, path=path) is None]
 
 
 def _project(projects, name):

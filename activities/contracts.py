@@ -123,6 +123,8 @@ class Seal(Record):
 class Sealing(Record):
     seal: Seal | None = None
     refused: Report | None = None
+    searchable: bool = False
+    """For a refusal, which has no routing."""
 
 
 class OfRun(Record):

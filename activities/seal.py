@@ -51,7 +51,8 @@ async def seal(execution: Execution, opening: Opening) -> Sealing:
             sealed = await _topmost(execution, request)
     except (Refusal, ArtifactLost) as fault:
         kind = type(fault) if isinstance(fault, Refusal) else NotReady
-        return Sealing(refused=Report.refused(kind(redact(str(fault), host.secrets)), execution.run_id))
+        refused = Report.refused(kind(redact(str(fault), host.secrets)), execution.run_id)
+        return Sealing(refused=refused, searchable=host.routing.searchable)
     known, waves = {*sealed.secrets, *host.secrets}, sealed.task.waves()
     path = "/".join(quote(part, safe="") for part in (execution.namespace, "workflows", execution.run_id, execution.id))
     return Sealing(

@@ -52,7 +52,6 @@ class BorneoutRun:
     async def run(self, request: Any = None, *surplus: Any) -> Report:
         # Arguments that did not fit this signature would leave the workflow stuck. The seal refuses them in words.
         if refused := await self._seal(request if isinstance(request, dict) and not surplus else None):
-            page.show_verdict(refused, searchable=False)
             return refused
         try:
             dossier, report = await self._attempts()
@@ -94,6 +93,8 @@ class BorneoutRun:
             self.seal, self.steps = sealing.seal, Steps(sealing.seal.routing, delegated=sealing.seal.delegated)
             self.children = Children(self.seal, self.steps, self.spent)
             page.show_start(self.seal)
+        elif sealing.refused:
+            page.show_verdict(sealing.refused, searchable=sealing.searchable)
         return sealing.refused
 
     async def _first_attempt(self) -> Attempt:
@@ -169,11 +170,8 @@ class BorneoutRun:
 
     async def _await_approval(self, dossier: Dossier, report: Report) -> Report:
         self._show(report, whole=True)
-        try:
-            limit = timedelta(seconds=self.seal.terms.policy.approval_timeout)
-            context = await self.approvals.ask(dossier.context, limit)
-        finally:
-            workflow.upsert_memo({"report": None})
+        context = await self.approvals.ask(dossier.context, timedelta(seconds=self.seal.terms.policy.approval_timeout))
+        workflow.upsert_memo({"report": None})
         return await self._record(await self._ask_gate(dossier.model_copy(update={"context": context})))
 
     async def _cancelled(self) -> Report:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from borneout.acceptance.records import NotReady
 from borneout.activities.agents.briefing import prompt_of, repository_instructions
@@ -148,7 +149,7 @@ class _Exchange:
                 calls.read(event)
                 if self.progress.tokens != before:
                     self.watcher.spent(self.progress.tokens)
-                if blocks(event, "tool_result") and await self.session.flushed(string(event.get("uuid"))):
-                    await self.watcher.checkpoint(self.session.read)
+                if blocks(event, "tool_result") and await self.session.flushed(row := string(event.get("uuid"))):
+                    await self.watcher.checkpoint(partial(self.session.read_through, row))
         if self.watcher and event.get("type") == "result":
             await channel.finish()

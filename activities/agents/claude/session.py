@@ -37,6 +37,11 @@ class Session:
     def read(self) -> bytes:
         return self.home.lines(f"{self.id}.jsonl")
 
+    def read_through(self, row_id: str) -> bytes:
+        """Claude Code works on meanwhile, and a checkpoint's session must hold no call that its ledger lacks."""
+        before, mark, after = self.read().rpartition(f'"uuid":"{row_id}"'.encode())
+        return before + mark + after[: after.find(b"\n") + 1] if mark else after
+
     async def flushed(self, row_id: str) -> bool:
         """Wait a moment for a row to reach the file, which lags behind the stream."""
         for _ in range(FLUSH_POLLS):

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from borneout.acceptance.outcomes import Passed
 from borneout.acceptance.reasons import Reason
@@ -76,7 +76,9 @@ def unless_passed(name: str, verified: Verified) -> Verified:
     if isinstance(outcome := verified.result.outcome, Passed):
         return verified
     kind, words = VERIFIER_FAILURES[outcome.kind]
-    raise ApplicationError(f"Verifier {name} {words}", verified, type=kind, non_retryable=True)
+    raise ApplicationError(
+        f"Verifier {name} {words}", verified, type=kind, non_retryable=True, category=ApplicationErrorCategory.BENIGN
+    )
 
 
 async def _bench(execution: Execution, of: OfTurn) -> Bench:

@@ -104,3 +104,6 @@ class Subtask(Task):
         if self.repository or self.revision:
             raise ValueError("a subtask works on its parent's tree; remove `repository` and `revision`")
         return self
+
+
+Task.model_rebuild()  # now, since the name `Subtask` cannot be looked up from inside Temporal's workflow sandbox

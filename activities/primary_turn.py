@@ -13,7 +13,6 @@ from borneout.activities.checks.installs import InstallFailed, base_environment
 from borneout.activities.checks.site import Site
 from borneout.activities.checks.stored import Transcript
 from borneout.activities.contracts import Turn, TurnOrder
-from borneout.activities.delegate_tool import delegate_tool
 from borneout.activities.execution import Execution
 from borneout.activities.models import agent_of
 from borneout.activities.shell.redaction import secrets_in
@@ -67,7 +66,11 @@ def _prompt(site: Site, order: TurnOrder) -> str:
 async def _work(
     execution: Execution, site: Site, order: TurnOrder, turn: protocol.Turn, recorder: Recorder
 ) -> tuple[Ending, bytes | None]:
-    tool = delegate_tool(execution, site, order, recorder.desk, lambda: recorder.tokens) if site.policy.depth else None
+    tool = None
+    if site.policy.depth:
+        from borneout.activities.delegate_tool import delegate_tool
+
+        tool = delegate_tool(execution, site, order, recorder.desk, lambda: recorder.tokens)
     seconds = min(site.policy.turn_timeout, order.budget.seconds or site.policy.turn_timeout)
     try:
         async with asyncio.timeout(seconds - recorder.seconds) as clock:

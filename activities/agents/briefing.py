@@ -1,7 +1,10 @@
 """What every agent is told besides the controller's prompt."""
 
+import os
+from dataclasses import replace
+
 from borneout.activities.agents.protocol import Turn
-from borneout.activities.workspace.sandbox import Sandbox
+from borneout.activities.workspace.sandbox import Bind, Sandbox
 
 CARRY_ON = (
     "You were interrupted, and your last command may not have finished. "
@@ -24,4 +27,7 @@ def prompt_of(turn: Turn) -> str:
 async def repository_instructions(sandbox: Sandbox) -> str:
     """AGENTS.md and CLAUDE.md, read inside the sandbox so that a link leads nowhere that the agent could not go."""
     names = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
-    return (await sandbox.run(["/bin/sh", "-c", _READ, "sh", *names], limit=30)).output.strip()
+    folders = [mount.source for mount in sandbox.mounts if isinstance(mount, Bind) and mount.target == sandbox.root]
+    if folders and not any(os.path.lexists(folders[-1] / name) for name in names):
+        return ""
+    return (await replace(sandbox, network="none").run(["/bin/sh", "-c", _READ, "sh", *names], limit=30)).output.strip()

@@ -40,9 +40,7 @@ class Site:
         self.slots = asyncio.Semaphore(1 if self.policy.network else CHECKS_AT_ONCE)
         hidden = [*sealed.hidden_outside, *filter(None, [sealed.origin.git_folder])]
         machine = replace(host.machine(self.root, hidden), network="host" if self.policy.network else "none")
-        self.views = Views(
-            repository, machine, sealed.base.commit, sealed.hidden_inside, tainted=sealed.given is not None
-        )
+        self.views = Views(repository, machine, sealed.base, sealed.hidden_inside, tainted=sealed.given is not None)
         self._locks: dict[Hashable, asyncio.Lock] = {}
         self._made: dict[Hashable, Any] = {}
 

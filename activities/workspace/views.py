@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from borneout.acceptance.request import Snapshot
 from borneout.activities.workspace.capture import DEPENDENCY_FOLDERS
 from borneout.activities.workspace.extras import Extras
 from borneout.activities.workspace.layers import anchor_for, keep_as_new_as, write_layer
@@ -32,18 +33,17 @@ class View:
 
 class Views:
     def __init__(
-        self, repository: Repository, machine: Sandbox, base: str, held_out: Sequence[str], *, tainted: bool
+        self, repository: Repository, machine: Sandbox, base: Snapshot, held_out: Sequence[str], *, tainted: bool
     ) -> None:
-        """`base` is a commit, and `held_out` the folders inside the repository that no sandbox may show.
+        """`held_out` names the folders inside the repository that no sandbox may show.
 
         `tainted` says that the agent worked in the checkout itself, so that its bytecode is not to be trusted.
         """
-        self.repository, self.machine, self.base, self.root = repository, machine, base, repository.origin.root
+        self.repository, self.machine, self.base, self.root = repository, machine, base.commit, repository.origin.root
         self._held_out = held_out
         self.lender = self.root if repository.origin.git_folder and not tainted else None
-        whole = repository.tree_of(base)
-        self._hidden = repository.files(whole).under(held_out)
-        self.base_tree = self.visible(whole)
+        self._hidden = repository.files(base.tree).under(held_out)
+        self.base_tree = self.visible(base.tree)
         entries = repository.files(self.base_tree).entries
         self.submodules = [path for path, entry in entries.items() if entry.mode == SUBMODULE]
 

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from benchmarks.speed.stage import Row
+from borneout.acceptance.request import Snapshot
 from borneout.activities.workspace.desk import desk
 from borneout.activities.workspace.machine import machine
 from borneout.activities.workspace.origin import survey_checkout
@@ -32,9 +33,13 @@ async def workspaces(stage):
     async def one_run():
         began = time.perf_counter()
         with scratch_folder(home) as scratch:
-            origin, _ = survey_checkout(repo, None, environ, scratch)
+            origin, tree = survey_checkout(repo, None, environ, scratch)
         views = Views(
-            Repository(origin, home, environ), machine(Path("bwrap"), repo, environ), origin.head, (), tainted=False
+            Repository(origin, home, environ),
+            machine(Path("bwrap"), repo, environ),
+            Snapshot(commit=origin.head, tree=tree),
+            (),
+            tainted=False,
         )
         async with desk(views, views.base_tree, views.extras) as made:
             (made.bare.mounts[len(views.machine.mounts)].source / "shop/pricing.py").write_text(str(began))

@@ -32,7 +32,9 @@ def test_busy(n):
 def busy_shop(stage, seconds):
     """The repository, and the time of one bare run of its suite."""
     files = {f"tests/test_busy_{n}.py": BUSY.format(seconds=seconds / 100) for n in range(10)}
-    repo = make_repo(stage.folder / "shop", FILES | files | {"pytest.ini": "[pytest]\n"})
+    repo = make_repo(
+        stage.folder / "shop", FILES | files | {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n"}
+    )
     bare = stage.bare(["bash", "-c", f"{FIX} && {PYTEST}"], repo, times=1 if seconds > 5 else 5)
     git(repo, "checkout", "shop")
     return repo, bare

@@ -28,14 +28,18 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 Seconds = Annotated[float, Field(gt=0, le=366 * 86_400)]
 
 
-class Input(Record):
-    """A record that people write. It is stored as written, so that a stated key stays apart from a default."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
+class Stated(Record):
+    """It is stored as written, so that a stated key stays apart from a default."""
 
     @model_serializer(mode="wrap")
     def _stated_only(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {key: value for key, value in serialize(self).items() if key in self.model_fields_set}
+
+
+class Input(Stated):
+    """A record that people write. Its schema has the notes on its keys, which are slow to read at import."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
 
 
 class Verifier(Input):

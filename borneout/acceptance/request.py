@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import model_validator
 
-from borneout.acceptance.policy import Budget, Input, Policy
+from borneout.acceptance.policy import Budget, Policy, Stated
 from borneout.acceptance.records import Record, Ref
 from borneout.acceptance.task import Task
 
@@ -18,7 +18,7 @@ class Snapshot(Record):
     """The git objects that the repository's origin may lack."""
 
 
-class Submission(Input):
+class Submission(Stated):
     task: Task
     policy: Policy | None = None
     """The caller's own layer. It only tightens."""
@@ -32,7 +32,7 @@ class Submission(Input):
         return list(dict.fromkeys(filter(None, named)))
 
 
-class Given(Input):
+class Given(Stated):
     """The work is done already, and is in the checkout."""
 
     transcript: Ref | None = None
@@ -46,7 +46,7 @@ class Parent(Record):
     """Which of the parent's subtasks this is. None for a task that its agent delegated."""
 
 
-class Request(Input):
+class Request(Stated):
     format: Literal[1] = 1
     task: Task
     """The history shows this. With `submission`, it is the redacted copy."""

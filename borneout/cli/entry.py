@@ -1,11 +1,13 @@
 """Where the process starts."""
 
 import gc
+import sys
 
 
 def main() -> None:
     # Most of a short command is imports, whose objects all live on: collecting among them only costs time.
     gc.set_threshold(200_000, 10, 10)
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own optional command line is slow to load
     from borneout.cli.main import main as command
 
     try:

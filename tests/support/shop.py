@@ -30,6 +30,7 @@ MASKED_TEST = f"{TEST} 2>&1 | tail -1"
 def git(repo, *args):
     env = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
     identity = ["-c", "user.name=dev", "-c", "user.email=dev@example.invalid", "-c", "protocol.file.allow=always"]
+    identity += ["-c", "gc.auto=0"]
     done = subprocess.run(["git", *identity, *args], cwd=repo, env=env, capture_output=True, text=True, check=True)
     return done.stdout.strip()
 

@@ -1,9 +1,9 @@
 """Held-out folders, packed so that they can be sealed and can travel."""
 
 import io
-import tarfile
 from collections.abc import Mapping
 from pathlib import Path
+from zipfile import ZipFile, ZipInfo
 
 from borneout.acceptance.records import Refusal
 
@@ -27,14 +27,16 @@ def pack_folder(folder: Path) -> bytes:
 def pack(files: Mapping[str, tuple[bytes, bool]]) -> bytes:
     """From each path to its content and whether it is executable. The same files give the same bytes."""
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
+    with ZipFile(buffer, "w") as archive:
         for path, (content, executable) in sorted(files.items()):
-            member = tarfile.TarInfo(path)
-            member.size, member.mode = len(content), 0o755 if executable else 0o644
-            archive.addfile(member, io.BytesIO(content))
+            member = ZipInfo(path)
+            member.external_attr = (0o755 if executable else 0o644) << 16
+            archive.writestr(member, content)
     return buffer.getvalue()
 
 
 def unpack(packed: bytes, folder: Path) -> None:
-    with tarfile.open(fileobj=io.BytesIO(packed), mode="r:") as archive:
-        archive.extractall(folder, filter=lambda member, to: tarfile.data_filter(member, to).replace(mtime=None))  # type: ignore[arg-type]
+    """`extract` makes no links, and keeps every path inside `folder`."""
+    with ZipFile(io.BytesIO(packed)) as archive:
+        for member in archive.infolist():
+            Path(archive.extract(member, folder)).chmod(0o755 if member.external_attr >> 16 & 0o100 else 0o644)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from borneout.cli.session import connected, reporting, run_id
+from borneout.cli.session import as_json, connected, reporting, run_id
 
 if TYPE_CHECKING:
     from borneout.acceptance import Report
@@ -38,10 +38,13 @@ def deny(run_id: str, why: str, by: str | None, tree: str | None) -> "Report":
 
 @click.command()
 @run_id
-def cancel(run_id: str) -> None:
+@as_json
+def cancel(run_id: str, as_json: bool) -> None:
     """Stop a run and its subtasks, keeping the work so far."""
     report = connected(lambda borneout: borneout.run(run_id).cancel())
-    if "cancelled" not in report.codes:
+    if as_json:
+        click.echo(report.model_dump_json())
+    elif "cancelled" not in report.codes:
         click.echo(f"Run {run_id} had ended already: {report.verdict}.")
     else:
         kept = (

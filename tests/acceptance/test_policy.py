@@ -23,7 +23,7 @@ HOST = Policy(
     verifiers=[TYPES],
     budget={"tokens": 1000, "cost": 1, "seconds": 60},
     depth=1,
-    repositories=["/work/*"],
+    repositories=["/srv/*"],
     agents=["claude"],
 )
 WEAKER = [

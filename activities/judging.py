@@ -76,9 +76,9 @@ def unless_passed(name: str, verified: Verified) -> Verified:
     if isinstance(outcome := verified.result.outcome, Passed):
         return verified
     kind, words = VERIFIER_FAILURES[outcome.kind]
-    raise ApplicationError(
-        f"Verifier {name} {words}", verified, type=kind, non_retryable=True, category=ApplicationErrorCategory.BENIGN
-    )
+    # Failing is a verifier's job. Only a crash or a timeout is worth a warning in the worker's log.
+    category = ApplicationErrorCategory.BENIGN if outcome.kind == "failed" else ApplicationErrorCategory.UNSPECIFIED
+    raise ApplicationError(f"Verifier {name} {words}", verified, type=kind, non_retryable=True, category=category)
 
 
 async def _bench(execution: Execution, of: OfTurn) -> Bench:

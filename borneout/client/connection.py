@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,7 @@ from borneout.client.settings import Settings
 from borneout.client.telemetry import telemetry_plugins
 
 CONNECT_SECONDS = 10
+STORE_TRIES = 3
 
 
 def configured() -> dict[str, Any] | None:
@@ -54,7 +56,10 @@ def store_of(settings: Settings, namespace: str) -> Store:
 async def check_store(store: Store) -> None:
     """Else a worker with the wrong key or bucket would take steps, and fail each."""
     try:
-        await asyncio.wait_for(store.probe(), CONNECT_SECONDS)
+        for _ in range(STORE_TRIES - 1):  # a store that has just started may lose one of its first writes
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(store.probe(), CONNECT_SECONDS / 2)
+        return await asyncio.wait_for(store.probe(), CONNECT_SECONDS)
     except Exception as error:
         cause = redact(str(error).partition("\n")[0])[:300] or "it does not answer"
         raise NotReady(

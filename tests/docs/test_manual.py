@@ -82,7 +82,7 @@ def test_commands_in_examples_have_the_options_that_they_are_given():
     calls = [
         shlex.split(found[1], comments=True)
         for line in lines
-        if (found := re.search(r"(?:^|\s)borneout ([a-z][^|>]*)", line))
+        if (found := re.search(r"(?:^|run: |-- |uv run )borneout ([a-z][^|>]*)", line))
     ]
     assert calls
     for name, *words in calls:

@@ -13,6 +13,8 @@ from pathlib import Path
 from unittest import mock
 
 import psutil
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
 
 from borneout.client.settings import Settings
 from borneout.worker import server
@@ -174,12 +176,24 @@ def seaweedfs(folder):
     argv += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=20"]
     with _running([*argv, *(f"-{name}={port}" for name, port in ports.items())], folder, keys):
         eventually(lambda: status_of(ports["s3.port"], "/healthz") == 200, "SeaweedFS")
+        endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+        eventually(lambda: _takes_writes(endpoint, keys), "SeaweedFS's first volume")
         yield keys | {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+            "AWS_ENDPOINT_URL": endpoint,
             "AWS_ALLOW_HTTP": "true",
             "AWS_REGION": "us-east-1",
             "BORNEOUT_STORE": "s3://borneout/artifacts",
         }
+
+
+def _takes_writes(endpoint, keys):
+    """Of several writes that reach a new bucket together, one may hang."""
+    config = {name.lower(): value for name, value in keys.items()} | {"endpoint": endpoint, "region": "us-east-1"}
+    bucket = S3Store(
+        "borneout", config=config, client_options={"allow_http": True, "timeout": "5s"}, retry_config={"max_retries": 0}
+    )
+    with suppress(BaseError):
+        return bucket.put("first", b"first")
 
 
 def _listening(port):

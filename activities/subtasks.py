@@ -1,5 +1,6 @@
 """A parent's own judgement of a child that has completed, and the merge of those that it accepts."""
 
+import hashlib
 from dataclasses import dataclass, field
 
 from borneout.acceptance.citations import Citation
@@ -109,7 +110,7 @@ async def _bring(site: Site, name: str, dossier: Dossier, brought: _Brought) -> 
     inherited = {verifier.name for verifier in site.sealed.terms.bequest.verifiers} & {
         verifier.name for verifier in site.policy.verifiers
     }
-    names = {v.name: f"{name}/{v.name}"[-60:].lstrip(" /_-.:+") for v in (*policy.verifiers, *transcript.verifiers)}
+    names = {v.name: _distinct(f"{name}/{v.name}") for v in (*policy.verifiers, *transcript.verifiers)}
     for verifier in (*policy.verifiers, *transcript.verifiers):
         if verifier.name not in inherited:
             brought.verifiers.append(verifier.model_copy(update={"name": names[verifier.name]}))
@@ -127,3 +128,8 @@ async def _bring(site: Site, name: str, dossier: Dossier, brought: _Brought) -> 
         brought.citations.append(tuple(citations))
     brought.secrets.update(transcript.secrets)
     brought.installed |= dossier.attempt.turn.installed
+
+
+def _distinct(name: str) -> str:
+    """Short enough for a verifier. Two that were merely cut alike would be run as one."""
+    return name if len(name) <= 60 else f"{name[:50]}~{hashlib.sha256(name.encode()).hexdigest()[:8]}"

@@ -1,5 +1,6 @@
 """Reading a task or a policy, with errors that name the key and the remedy."""
 
+import re
 import tomllib
 from difflib import get_close_matches
 from typing import Any, TypeVar, get_args
@@ -10,6 +11,15 @@ from pydantic_core import ErrorDetails
 from borneout.acceptance.records import Refusal
 
 MAX_BYTES = 2**18
+
+_PASTED = {
+    r"\r.": "Its lines end in a bare carriage return: save it with LF or CRLF.",
+    "```": "Remove the Markdown fence around it.",
+    "[\u00a0\u2000-\u200b\u202f]": "That line has a no-break or invisible space: type a plain one.",
+    "[\u2018\u2019\u201c\u201d]": "That line has curly quotes: type straight ones.",
+    r"\\": "In double quotes a backslash is an escape: use single quotes, or write paths with /.",
+}
+"""What copying and pasting does to a line, and the remedy for each."""
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -23,7 +33,7 @@ def parse_toml(content: bytes, source: str) -> dict[str, Any]:
         line = content.count(b"\n", 0, error.start) + 1
         raise Refusal(f"{source} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise Refusal(f"{source} is not valid TOML: {error}. Correct it there; text needs straight quotes.") from None
+        raise Refusal(f"{source} is not valid TOML: {error}. {_remedy(content.decode(), str(error))}") from None
     except (RecursionError, ValueError):
         raise Refusal(f"{source} is nested too deeply, or has too long a number. Simplify it.") from None
 
@@ -35,6 +45,12 @@ def validated(model: type[Model], data: object, source: str) -> Model:
         # A misspelt key also leaves the right one missing: lead with the cause.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         raise Refusal(f"{source}: {_explained(model, faults[0])}") from None
+
+
+def _remedy(text: str, error: str) -> str:
+    place = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(place[1]) - 1] if place else text
+    return next((advice for sign, advice in _PASTED.items() if re.search(sign, line)), "Correct it there.")
 
 
 def _explained(model: type[BaseModel], fault: ErrorDetails) -> str:
@@ -52,6 +68,10 @@ def _explained(model: type[BaseModel], fault: ErrorDetails) -> str:
             return f"`{key}` should be a list, in square brackets."
         case "model_type":
             return f"`{key or 'it'}` should be a table of keys."
+        case "string_too_short":
+            return f"`{key}` is empty. Fill it in."
+        case "string_pattern_mismatch" if "x00" in fault["msg"]:
+            return f"`{key}` has a control character in it. Remove it."
         case "recursion_loop":
             return "it is nested too deeply. Flatten it."
     message = fault["msg"].removeprefix("Value error, ").replace("Tuple", "The list")

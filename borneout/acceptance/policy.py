@@ -24,7 +24,9 @@ PROVENANCES: tuple[Provenance, ...] = get_args(Provenance)
 POLICY_FILE = "borneout.toml"
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60, pattern=r"^\w[\w .:+/-]*$")]
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")
+]
 Seconds = Annotated[float, Field(gt=0, le=366 * 86_400)]
 
 

@@ -1,5 +1,7 @@
 """Reports on a terminal. Everything goes in as `Text`, so that nothing a user or an agent wrote is read as markup."""
 
+import io
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -91,6 +93,8 @@ def _print_diff(console: Console, diff: str) -> None:
 
 
 def _console() -> Console:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal that is not UTF-8 still gets its verdict
     console = Console(highlight=False)
     return console if console.is_terminal else Console(highlight=False, width=120)
 

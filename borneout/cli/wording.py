@@ -42,7 +42,7 @@ def facts(report: Report) -> list[tuple[str, str]]:
     lines = [("Verifier", f"{v.name}: {v.outcome}") for v in report.verifiers]
     lines += [("Subtask", f"{s.name}: {s.verdict} {', '.join(s.codes)}".strip()) for s in report.subtasks]
     if (suite := report.suite) and suite.commands:
-        counted = f"{suite.passed} of the base's tests pass" if suite.passed else "ran"
+        counted = f"{counted_as(suite.passed, 'base test')} passed" if suite.passed else "ran"
         lines.append(
             ("Suite", f"{counted} on the new code: {', '.join(f'`{one_line(c, 60)}`' for c in suite.commands)}")
         )

@@ -1,6 +1,7 @@
 """Reports on a terminal. Everything goes in as `Text`, so that nothing a user or an agent wrote is read as markup."""
 
 import io
+import re
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -37,11 +38,7 @@ def print_report(report: Report, *, next_steps: bool = True) -> None:
             console.print(Padding(Text(line, "dim"), (0, 0, 0, 5), expand=False))
     for reason in _worth_reading(report):
         _print_reason(console, reason, _colour(CODES[reason.code].verdict if reason.code in CODES else "error"))
-    if (
-        report.changes
-        and report.changes.test_diff
-        and (report.suite and report.suite.changed.count + report.suite.allowed.count)
-    ):
+    if report.changes and _alters_tests(report, report.changes.test_diff):
         _print_diff(console, report.changes.test_diff)
     console.print()
     commands = [("Next" if place == 0 else "", command) for place, command in enumerate(next_commands(report))]
@@ -70,6 +67,12 @@ def _worth_reading(report: Report) -> list[Reason]:
     """That a rejected citation proves nothing goes without saying."""
     rejected = {"replay_failed", "fabrication_suspected"} & set(report.codes)
     return [reason for reason in report.reasons if not (rejected and reason.code == "cited_evidence_withheld")]
+
+
+def _alters_tests(report: Report, diff: str) -> bool:
+    """Lines that were only added need no reading, unless they made an old test stop failing."""
+    flagged = report.suite and report.suite.changed.count + report.suite.allowed.count
+    return bool(diff and (flagged or re.search(r"^-(?!-- a/)", diff, re.MULTILINE)))
 
 
 def _print_reason(console: Console, reason: Reason, colour: str) -> None:

@@ -20,6 +20,7 @@ from borneout.activities.checks.warming import warmed
 from borneout.activities.projects.dependencies import inputs, usual_installs
 from borneout.activities.shell.reader import named_scripts
 from borneout.activities.workspace.extras import Extras, writable_layer
+from borneout.activities.workspace.folders import rename_unless_there
 from borneout.activities.workspace.machine import caches
 from borneout.activities.workspace.repository import TreeFiles
 from borneout.activities.workspace.scratch import remove, scratch_folder
@@ -102,11 +103,7 @@ async def _install(site: Site, tree: str, below: Extras, script: str, folder: Pa
             raise InstallFailed(done.output)
         for work in scratch.glob("kept/*/work"):
             remove(work)
-        try:
-            (scratch / "kept").rename(folder)
-        except OSError:
-            if not folder.exists():  # else another run installed the same
-                raise
+        rename_unless_there(scratch / "kept", folder)
 
 
 def _extras_of(folder: Path, below: Extras, root: Path, files: TreeFiles) -> Extras:

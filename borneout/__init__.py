@@ -4,8 +4,8 @@ This re-exports the pure core alone, and on first use, so that the command line 
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from borneout.acceptance.context import HostContext
     from borneout.acceptance.envelope import Claim, Envelope, Evidence

@@ -3,14 +3,22 @@
 import gc
 import sys
 
+from borneout.cli.resident.handover import hand_over
+
 
 def main() -> None:
-    # Most of a short command is imports, whose objects all live on: collecting among them only costs time.
-    gc.set_threshold(200_000, 10, 10)
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own optional command line is slow to load
+    if (status := hand_over()) is not None:
+        sys.exit(status)
+    tune()
     from borneout.cli.main import main as command
 
     try:
         command()
     finally:
         gc.freeze()
+
+
+def tune() -> None:
+    # Most of a short command is imports, whose objects all live on: collecting among them only costs time.
+    gc.set_threshold(200_000, 10, 10)
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own optional command line is slow to load

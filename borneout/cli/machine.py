@@ -8,13 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 if TYPE_CHECKING:
-    from temporalio.envconfig import ClientConnectConfig
-
     from borneout.client.settings import Settings
 
 CONNECT_SECONDS = 5
@@ -29,21 +27,30 @@ class _Need(NamedTuple):
 
 @click.command()
 def up() -> None:
-    """Start the local Temporal server and its UI, and leave them running."""
+    """Start the local Temporal server and its UI, and keep borneout loaded so that commands start quickly."""
+    from borneout.acceptance.records import NotReady
+    from borneout.cli.resident import control as resident
     from borneout.client.settings import Settings
     from borneout.worker.server import start
 
-    server = start(Settings.load())
-    click.echo(f"Temporal  {server.address}\nUI        {server.ui_url}\nStop it with `borneout down`.")
+    server = start(settings := Settings.load())
+    try:
+        loaded = f"process {resident.start(settings.home)} keeps borneout loaded"
+    except NotReady as lack:
+        loaded = f"none, so each command loads borneout itself: {lack}"
+    click.echo(f"Temporal  {server.address}\nUI        {server.ui_url}\nResident  {loaded}")
+    click.echo("Stop them with `borneout down`.")
 
 
 @click.command()
 def down() -> None:
-    """Stop the local Temporal server. Its runs are kept."""
+    """Stop what `up` starts. The runs are kept."""
+    from borneout.cli.resident import control as resident
     from borneout.client.settings import Settings
     from borneout.worker.server import stop
 
-    click.echo("Stopped the local server. Its runs are kept." if stop(Settings.load()) else "No local server runs.")
+    resident.stop((settings := Settings.load()).home)
+    click.echo("Stopped the local server. Its runs are kept." if stop(settings) else "No local server runs.")
 
 
 @click.command()
@@ -66,14 +73,15 @@ def doctor() -> None:
 
 def _needs(settings: "Settings") -> Iterator[_Need]:
     from borneout.activities.agents.registry import AGENTS
+    from borneout.client.connection import configured
 
-    configured = _configured_server()
+    server = configured()
     yield _Need("git", _git)
     yield _Need("home", partial(_home, settings))
     # A machine that only submits to a configured server runs nothing itself.
-    yield _Need("sandbox", partial(_sandbox, settings), required=not configured)
-    if configured:
-        yield _Need("Temporal", partial(_workers, configured, settings.task_queue))
+    yield _Need("sandbox", partial(_sandbox, settings), required=not server)
+    if server:
+        yield _Need("Temporal", partial(_workers, server, settings.task_queue))
     else:
         yield _Need("Temporal", partial(_local_server, settings))
     for name in AGENTS:
@@ -137,19 +145,7 @@ def _local_server(settings: "Settings") -> str:
     return f"{temporal}, " + (f"running at {server.address}, UI {server.ui_url}" if server else "starts with a run")
 
 
-def _configured_server() -> "ClientConnectConfig | None":
-    from temporalio.envconfig import ClientConfig
-
-    from borneout.acceptance.records import Refusal
-
-    try:
-        config = ClientConfig.load_client_connect_config()
-    except (RuntimeError, ValueError, OSError) as error:
-        raise Refusal(f"Temporal's settings cannot be read: {error}. Check the TEMPORAL_* variables.") from None
-    return config if config.get("target_host") else None
-
-
-def _workers(config: "ClientConnectConfig", queue: str) -> str:
+def _workers(config: dict[str, Any], queue: str) -> str:
     import asyncio
 
     from temporalio.service import RPCError
@@ -169,7 +165,7 @@ def _workers(config: "ClientConnectConfig", queue: str) -> str:
     return f"{address}, workers on the queue {queue!r}: {workers}"
 
 
-async def _pollers(config: "ClientConnectConfig", queue: str) -> int:
+async def _pollers(config: dict[str, Any], queue: str) -> int:
     from temporalio.api.enums.v1 import TaskQueueType
     from temporalio.api.taskqueue.v1 import TaskQueue
     from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest

@@ -25,8 +25,10 @@ def configured() -> dict[str, Any] | None:
     """Temporal's own variables and profile, if they name a server."""
     try:
         options = dict(ClientConfig.load_client_connect_config())
-    except (RuntimeError, OSError) as error:
-        raise Refusal(f"Temporal's settings cannot be read: {error}. Check TEMPORAL_PROFILE and its file.") from None
+    except (RuntimeError, ValueError, OSError) as error:
+        raise Refusal(
+            f"Temporal's settings cannot be read: {error}. Check the TEMPORAL_* variables, and TEMPORAL_PROFILE's file."
+        ) from None
     return options if options.get("target_host") else None
 
 

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from borneout.acceptance.records import NotReady, Refusal
 from borneout.cli.machine import doctor, down, up
+from borneout.cli.resident import control as resident
 from borneout.client.settings import Settings
 from borneout.worker import server
 
@@ -41,6 +42,7 @@ def invoke(bwrap, temporal_program, tmp_path):
     (tmp_path / "user").mkdir()
     ours = {"HOME": str(tmp_path / "user"), "PATH": str(programs), "BORNEOUT_HOME": str(tmp_path / "home")}
     yield lambda command, **env: CliRunner().invoke(command, env=dict.fromkeys(os.environ) | ours | env)
+    resident.stop(tmp_path / "home")
     server.stop(Settings(home=tmp_path / "home"))
 
 

@@ -19,6 +19,7 @@ from urllib.parse import quote
 from filelock import FileLock
 
 from borneout.acceptance.records import NotReady
+from borneout.activities.contracts import SEARCH_ATTRIBUTES
 from borneout.client.settings import Settings
 from borneout.worker.programs import temporal_cli
 
@@ -28,7 +29,6 @@ PORTS = range(20_000, 32_000)
 API_HOST = "borneout.invalid"
 """The only Host that the HTTP API answers to. The name never resolves, so no web page can send it."""
 RETENTION_DAYS = 90
-SEARCH_ATTRIBUTES = ("BorneoutVerdict", "BorneoutRepository", "BorneoutAgent")
 START_SECONDS, STOP_SECONDS = 90, 5
 
 DYNAMIC_CONFIG = {

@@ -67,8 +67,6 @@ class Steps:
             raise Lost(summary, error.cause) from None
         if task and task.cancelling() > cancellations:
             raise asyncio.CancelledError  # the step ended before it heard of the cancellation
-        if task and task.cancelling() > cancellations:
-            raise asyncio.CancelledError  # the step ended before it heard of the cancellation
         return result
 
     def ahead(self, step: Step[In, Nothing], argument: In, summary: str, seconds: float) -> "asyncio.Task[None]":

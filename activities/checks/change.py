@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection
-from functools import cached_property
+from functools import cache, cached_property
 
 from borneout.acceptance.ledger import Check
 from borneout.acceptance.runs import Case
@@ -38,7 +38,7 @@ class Change:
         """The result's code with the base's test side."""
         self.without_change = self._edited(self.base, self.split.result_tests, self.result_files)
         """The base's code with the result's test side."""
-        self._changed = set(self.paths)
+        self._changed, self._names_new_module = set(self.paths), cache(self._has_new_module_in)
 
     @cached_property
     def renamed(self) -> dict[str, str]:
@@ -87,8 +87,11 @@ class Change:
     def needs_new_code(self, case: Case) -> bool:
         if case.file in self.split.code and source_of(case, self.base_files) is None:
             return case.file not in self.base_files.paths or source_of(case, self.result_files) is not None
-        words = re.findall(r"[\w-]+", trees.decode(self.result_files.read(case.file)))
-        return not self._new_modules.isdisjoint(words)
+        return self._names_new_module(case.file)
+
+    def _has_new_module_in(self, path: str) -> bool:
+        text = self._result_index.text(path) if self._new_modules else ""
+        return not self._new_modules.isdisjoint(re.findall(r"[\w-]+", text))
 
     @cached_property
     def _new_modules(self) -> set[str]:

@@ -4,7 +4,7 @@ A file that the base has is judged as the base has it. An edit is listed only wh
 applies to, so two views with no edit between them are equal.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from borneout.activities.projects import conventions
@@ -168,3 +168,6 @@ class _Edited:
 
     def read(self, path: str) -> bytes | None:
         return self.edits[path] if path in self.edits else self.tree.read(path)
+
+    def preload(self, paths: Iterable[str]) -> None:
+        """A few manifests need no hint."""

@@ -16,6 +16,8 @@ from borneout.activities.workspace.files import Files
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_WILDCARDS = frozenset("*?[")
+
 
 def folder_of(path: str) -> str:
     return path.rpartition("/")[0] or "."
@@ -41,12 +43,18 @@ def above(path: str) -> Iterator[str]:
 
 
 @cache
-def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, patterns)) or "(?!)")
+def _any_of(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """Most are a name, its start or its end. Compiling those too would cost a short run a tenth of its time."""
+    names = {pattern for pattern in patterns if _WILDCARDS.isdisjoint(pattern)}
+    starts = tuple(pattern[:-1] for pattern in patterns if pattern[-1:] == "*" and _WILDCARDS.isdisjoint(pattern[:-1]))
+    ends = tuple(pattern[1:] for pattern in patterns if pattern[:1] == "*" and _WILDCARDS.isdisjoint(pattern[1:]))
+    plain = {*names, *(f"{start}*" for start in starts), *(f"*{end}" for end in ends)}
+    rest = re.compile("|".join(fnmatch.translate(pattern) for pattern in patterns if pattern not in plain) or "(?!)")
+    return lambda name: name in names or name.startswith(starts) or name.endswith(ends) or bool(rest.match(name))
 
 
 def matches(name: str, patterns: tuple[str, ...]) -> bool:
-    return _any_of(patterns).match(name) is not None
+    return _any_of(patterns)(name)
 
 
 def ends_in(path: str, patterns: tuple[str, ...]) -> bool:
@@ -116,6 +124,10 @@ class Tree:
 
     def text(self, path: str) -> str:
         return decode(self.read(path))
+
+    def texts(self, paths: Collection[str]) -> dict[str, str]:
+        self._files.preload(paths)
+        return {path: self.text(path) for path in paths}
 
 
 def per_tree(function: Callable[Concatenate[Tree, P], T]) -> Callable[Concatenate[Tree, P], T]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from borneout.activities.runners.report import Tree
@@ -10,7 +11,7 @@ from borneout.activities.workspace.sandbox import Sandbox
 
 PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "tox.ini")
-SITES = ("lib/python3*/site-packages", "lib/python3/dist-packages")
+SITES = ("python3*/site-packages", "python3/dist-packages")
 
 
 def module_arguments(argv: Sequence[str], module: str) -> Sequence[str] | None:
@@ -28,10 +29,17 @@ def module_arguments(argv: Sequence[str], module: str) -> Sequence[str] | None:
 
 def installed_sites(sandbox: Sandbox) -> list[Path]:
     """The site-packages of each Python on the worker's PATH, also behind the shims of pyenv, asdf and mise."""
-    sites = {site.resolve() for prefix in _prefixes(sandbox) for pattern in SITES for site in prefix.glob(pattern)}
+    libraries = filter(os.path.isdir, {f"{prefix}/lib" for prefix in _prefixes(sandbox)})
+    sites = {site for library in libraries for site in _sites_in(library, os.stat(library).st_mtime_ns)}
     return sorted(
         site for site in sites if os.access(site, os.R_OK | os.X_OK) and not site.is_relative_to(sandbox.root)
     )
+
+
+@lru_cache(maxsize=256)
+def _sites_in(library: str, stamp: int) -> list[Path]:
+    """Listed anew only when a Python is added, since the folder may hold thousands of files."""
+    return [site.resolve() for pattern in SITES for site in Path(library).glob(pattern)]
 
 
 def project_folders(tree: Tree, cwd: str) -> list[str]:

@@ -3,8 +3,9 @@
 Hooks find everything at fixed paths, so a wrapper that clears the environment loses no report.
 """
 
-import shutil
+import compileall
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from borneout.activities.runners.interpreters import installed_sites
@@ -21,13 +22,11 @@ PTH = (
 def equip(sandbox: Sandbox, scratch: Path, script: str, narrowing: Mapping[str, Sequence[str]]) -> Sandbox:
     """`sandbox` with the hooks and `KIT/check.sh`. What they report lands in `scratch/reports`."""
     kit = scratch / "kit"
-    shutil.copytree(HOOKS, kit, ignore=shutil.ignore_patterns("__pycache__", "*.py"), copy_function=_copy_runnable)
-    for folder in ("bin", "only", "python/_borneout", "reports", "running", "site"):
-        (kit / folder).mkdir(parents=True, exist_ok=True)
-    for module in (HOOKS / "python").glob("*.py"):
-        shutil.copyfile(
-            module, kit / ("python" if module.stem == "sitecustomize" else "python/_borneout") / module.name
-        )
+    for folder in ("bin", "javascript", "only", "python/_borneout", "reports", "running", "shims", "site"):
+        (kit / folder).mkdir(parents=True)
+    for path, content in _copied().items():
+        (kit / path).write_bytes(content)
+        (kit / path).chmod(0o700)
     texts = {"check.sh": script, "root": f"{sandbox.root}\n", "site/borneout.pth": PTH}
     texts |= {f"only/{name}": "".join(f"{line}\n" for line in lines) for name, lines in narrowing.items() if lines}
     for name, text in texts.items():
@@ -35,6 +34,8 @@ def equip(sandbox: Sandbox, scratch: Path, script: str, narrowing: Mapping[str, 
     (scratch / "reports").mkdir()
     return sandbox.plus(
         Bind(kit, KIT),
+        Bind(HOOKS / "javascript", KIT / "javascript"),
+        Bind(_compiled(HOOKS / "python"), KIT / "python/_borneout"),
         Bind(scratch / "reports", KIT / "reports", writable=True),
         Blank(KIT / "bin"),
         Blank(KIT / "running"),
@@ -42,6 +43,15 @@ def equip(sandbox: Sandbox, scratch: Path, script: str, narrowing: Mapping[str, 
     )
 
 
-def _copy_runnable(source: str, target: str) -> None:
-    """An installed package's data files have no execute bit."""
-    Path(shutil.copyfile(source, target)).chmod(0o700)
+@cache
+def _copied() -> dict[Path, bytes]:
+    """Scripts are not mounted where they are, since an installed package's data files have no execute bit."""
+    files = (*HOOKS.glob("*.sh"), *HOOKS.glob("shims/*.sh"), HOOKS / "python/sitecustomize.py")
+    return {file.relative_to(HOOKS): file.read_bytes() for file in files}
+
+
+@cache
+def _compiled(folder: Path) -> Path:
+    """So that a check whose Python is the worker's version does not compile the hooks each time."""
+    compileall.compile_dir(folder, quiet=2)
+    return folder

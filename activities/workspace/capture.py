@@ -23,8 +23,8 @@ class Captured:
     files: tuple[str, ...]
 
 
-def capture(git: Git, *, agents: bool, without: Collection[str] = ()) -> Captured:
-    """Bring `git`'s index up to date with its folder.
+def capture(git: Git, *, agents: bool, without: Collection[str] = (), indexed: str | None = None) -> Captured:
+    """Bring `git`'s index, whose tree may be known as `indexed`, up to date with its folder.
 
     In an agent's folder, a nested repository is work like any other, and no submodule is entered, since git would
     read its configuration. In the user's, a nested repository is treated as an ignored folder.
@@ -36,7 +36,7 @@ def capture(git: Git, *, agents: bool, without: Collection[str] = ()) -> Capture
         if not (agents and nested):
             break
         # git looks inside a repository once the index has an entry there. The next pass drops the entry.
-        blob = git.text(*_EMPTY_BLOB_OF)
+        blob, indexed = git.text(*_EMPTY_BLOB_OF), None
         git("update-index", "-z", "--index-info", stdin=zero_ended(f"100644 {blob}\t{path}.entry" for path in nested))
 
     ignored, gone, changed = set(nested), list[str](), list[str]()
@@ -51,11 +51,12 @@ def capture(git: Git, *, agents: bool, without: Collection[str] = ()) -> Capture
         git("update-index", "--force-remove", "-z", "--stdin", stdin=zero_ended(gone))
     if changed:
         git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=zero_ended(changed))
-    if agents and any(row.endswith(".gitignore") and row[:2] != "!!" for row in rows):
+    if new_rules := agents and any(row.endswith(".gitignore") and row[:2] != "!!" for row in rows):
         _drop_ignored(git, [row[3:] for row in rows if row[0] == "A"])
+    tree = indexed if indexed and not (gone or changed or new_rules) else git.text("write-tree")
     kept = [path for path in _folded(git, ignored) if _CACHES.isdisjoint(path.split("/")) and not path.endswith(".pyc")]
     folders = tuple(path[:-1] for path in kept if path.endswith("/"))
-    return Captured(git.text("write-tree"), folders, tuple(path for path in kept if not path.endswith("/")))
+    return Captured(tree, folders, tuple(path for path in kept if not path.endswith("/")))
 
 
 def _drop_ignored(git: Git, added: list[str]) -> None:

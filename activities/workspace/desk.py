@@ -6,6 +6,7 @@ after the turn and brought to the next run's tree by their difference.
 
 import os
 import shutil
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -38,6 +39,8 @@ class Desk:
             GIT_CONFIG_VALUE_0=folder / "excludes",
         )
         self._check_out(tree)
+        self._indexed: str | None = tree
+        self._capturing = threading.Lock()
         self.scratch = folder / "scratch"
         self.installed = False
         """The agent has made a virtual environment or a `node_modules` that the checkout lacks."""
@@ -65,7 +68,10 @@ class Desk:
 
     def capture(self) -> str:
         """The tree as it stands. The checkout's ignored files stay out of it, even if they are ignored no longer."""
-        found = capture(self._git, agents=True, without=self._extras.files)
+        with self._capturing:  # a delegation may come during a checkpoint
+            indexed, self._indexed = self._indexed, None  # a capture that fails may have changed the index
+            found = capture(self._git, agents=True, without=self._extras.files, indexed=indexed)
+            self._indexed = found.tree
         made = [path for path in found.folders if self._views.root / path not in self._extras.folders]
         self.installed = any(Path(path).name in DEPENDENCY_FOLDERS for path in made)
         return found.tree

@@ -48,6 +48,7 @@ class Repository:
             GIT_LITERAL_PATHSPECS="1",
         )
         self.files = lru_cache(maxsize=8)(self._files)
+        self._blobs: dict[str, bytes] = {}
 
     @property
     def format_config(self) -> str:
@@ -117,7 +118,7 @@ class Repository:
         return Merged(words[0], words[1:])
 
     def _files(self, tree: str) -> "TreeFiles":
-        return TreeFiles(self.git, tree)
+        return TreeFiles(self.git, tree, self._blobs)
 
     def _own_git_folder(self) -> Path:
         folder = self.folder / f"git-{len(self.origin.head)}"
@@ -132,10 +133,11 @@ class Repository:
 class TreeFiles:
     """The files of one tree."""
 
-    def __init__(self, git: Git, tree: str) -> None:
+    def __init__(self, git: Git, tree: str, blobs: dict[str, bytes]) -> None:
+        """`blobs` holds what has been read, of this tree or another."""
         rows = (row.partition("\t") for row in git.fields("ls-tree", "-r", "-z", tree))
         self.entries = {path: Entry(facts[:6], facts.rpartition(" ")[2]) for facts, _, path in rows}
-        self._git, self._contents = git, dict[str, bytes]()
+        self._git, self._blobs = git, blobs
 
     @property
     def paths(self) -> Collection[str]:
@@ -143,18 +145,17 @@ class TreeFiles:
 
     def read(self, path: str) -> bytes | None:
         self.preload([path])
-        return self._contents.get(path)
+        return self._blobs.get(self.entries[path].blob) if path in self.entries else None
 
     def preload(self, paths: Iterable[str]) -> None:
         """Read many files with one process."""
-        entries = {path: self.entries.get(path) for path in paths if path not in self._contents}
-        wanted = {path: entry.blob for path, entry in entries.items() if entry and entry.mode != SUBMODULE}
-        if wanted:
-            output, start = self._git("cat-file", "--batch", stdin="\n".join(wanted.values()).encode() + b"\n"), 0
-            for path in wanted:
+        entries = filter(None, map(self.entries.get, paths))
+        if wanted := {entry.blob for entry in entries if entry.mode != SUBMODULE and entry.blob not in self._blobs}:
+            output, start = self._git("cat-file", "--batch", stdin="\n".join(wanted).encode() + b"\n"), 0
+            for blob in wanted:
                 body = output.index(b"\n", start) + 1
                 start = body + int(output[start:body].split()[2]) + 1
-                self._contents[path] = output[body : start - 1]
+                self._blobs[blob] = output[body : start - 1]
 
     def under(self, folders: Collection[str]) -> dict[str, Entry]:
         prefixes = tuple(f"{folder}/" for folder in folders)

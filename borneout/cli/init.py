@@ -55,7 +55,7 @@ def init(repo: Path) -> None:
     from borneout.activities.workspace.repository import TreeFiles
 
     root = checkout_root(repo.absolute(), os.environ)
-    files = TreeFiles(Git.of_user(root, os.environ), "HEAD")
+    files = TreeFiles(Git.of_user(root, os.environ), "HEAD", {})
     suites = [shlex.join(check.argv) for check in usual_suites(files, None)]
     installs = [shlex.join(c.argv) for c in usual_installs(files, None) if c.cwd == "." and c.argv[0] != "bash"]
     delicate = [f"{name}/**" for name in (".github", "migrations") if files.under([name])]

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from borneout.activities.projects.sides import Split, split
+from borneout.activities.workspace.files import Files
 
 
-class Memory:
+class Memory(Files):
     def __init__(self, files):
         present = {path: content for path, content in files.items() if content is not None}
         self.files = {path: text.encode() if isinstance(text, str) else text for path, text in present.items()}

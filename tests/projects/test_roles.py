@@ -1,8 +1,13 @@
 """Whole files: which view takes which version."""
 
+from fnmatch import fnmatchcase
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from borneout.activities.projects.sides import Split, split
+from borneout.activities.projects.trees import matches
 from tests.projects.memory import change, views
 
 PY = "def test_it():\n    assert 1\n"
@@ -205,3 +210,8 @@ def test_a_small_change_to_a_large_tree_reads_little():
     assert split(base, result, changed).tests == ("tests/test_a.py",)
     assert (base.scans, result.scans) == (1, 1)
     assert len(base.reads + result.reads) < 10
+
+
+@given(st.text("ab.*?[]", max_size=4), st.lists(st.text("ab.*?[]", max_size=4), max_size=3))
+def test_names_match_as_in_a_shell(name, patterns):
+    assert matches(name, tuple(patterns)) == any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -95,7 +95,6 @@ class _Work:
         for _ in range(STEP_LIMIT):
             await self._step(server)
             if (final := self.conversation.final_message) is not None:
-                await self.watcher.checkpoint(self.conversation.dump)
                 return final
         raise ModelError(f"The agent had not finished after {STEP_LIMIT} steps.")
 

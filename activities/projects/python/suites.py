@@ -29,7 +29,7 @@ def command(tree: Tree, folder: str) -> tuple[str, ...] | None:
     if configured:
         collects = tests or configured.names or configured.test_paths or configured.options
         return PYTEST if collects else None
-    sources = {path: tree.text(path) for path in tests[:MOST_READ]}
+    sources = tree.texts(tests[:MOST_READ])
     tests = [path for path in tests if path not in sources or re.search(r"def test|TestCase", sources[path])]
     if not tests:
         return None

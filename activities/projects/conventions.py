@@ -4,6 +4,7 @@ A name that product code also uses (`test`, `testing`, `spec`, `fixtures`) decid
 """
 
 import re
+from collections.abc import Iterator
 from itertools import islice
 
 from borneout.activities.projects.protocol import Role
@@ -66,6 +67,15 @@ CALLS_A_TEST = re.compile(r"""(?<![\w.$])(?:test|it|describe|suite)(?:\.each\b|(
 
 def is_top(tree: Tree, folder: str) -> bool:
     return folder == "." or bool(tree.find(folder, PROJECT_FILES))
+
+
+def top_of(tree: Tree, path: str) -> str:
+    return next(folder for folder in above(path) if is_top(tree, folder))
+
+
+def own_files(tree: Tree, folder: str) -> Iterator[str]:
+    """Those under a folder that are no dependency's, shallowest first."""
+    return tree.beneath(folder, prune=lambda inner: matches(name_of(inner), FOREIGN))
 
 
 def is_documentation(path: str) -> bool:
@@ -153,8 +163,7 @@ def role_of(path: str, change: Change) -> Role:
 
 def _only_tests_use(tree: Tree, path: str, word: str = "") -> bool:
     word = word or name_of(path).partition(".")[0]
-    top = next(folder for folder in above(path) if is_top(tree, folder))
-    paths = tree.beneath(top, prune=lambda inner: matches(name_of(inner), FOREIGN))
+    paths = own_files(tree, top_of(tree, path))
     sources = islice((each for each in paths if each.endswith((*SOURCES, "package.json")) and each != path), MOST_READ)
-    users = [each for each in sources if word in tree.text(each)]
+    users = [each for each, text in tree.texts(list(sources)).items() if word in text]
     return bool(users) and all(matches(name_of(user), TEST_FILES) or "/test" in f"/{user}" for user in users)

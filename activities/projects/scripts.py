@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from borneout.activities.projects.conventions import FOREIGN, PROJECT_FILES, SOURCES, TEST_FILES, is_top, words
+from borneout.activities.projects.conventions import PROJECT_FILES, SOURCES, TEST_FILES, own_files, top_of, words
 from borneout.activities.projects.documents import JSON, load, spelt, table
 from borneout.activities.projects.trees import Tree, above, folder_of, join, matches, name_of, per_tree, within
 
@@ -72,7 +72,7 @@ def is_under_test(tree: Tree, path: str) -> bool:
 
 def is_tooling(tree: Tree, path: str) -> bool:
     """In a folder of the project's own helpers, which does not become the product by being a package."""
-    top = _top(tree, path)
+    top = top_of(tree, path)
     folder, _, rest = within(path, top).partition("/")
     manifests = "".join(map(tree.text, tree.find(top, PROJECT_FILES)))
     declared = re.search(rf"""name["']?\s*[:=]\s*["']?{re.escape(folder)}["'\n]""", manifests)
@@ -82,8 +82,8 @@ def is_tooling(tree: Tree, path: str) -> bool:
 def _is_tested(tree: Tree, path: str) -> bool:
     name, stem = re.escape(name_of(path)), re.escape(name_of(path).partition(".")[0])
     use = re.compile(rf"""(?:import|from)\s+{stem}\b|/{stem}["']|["'/]{name}["']""")
-    top = _top(tree, path)
-    return any(use.search(tree.text(test)) for test in some_tests(tree, top)) or _is_examined(tree, top, path)
+    top = top_of(tree, path)
+    return any(map(use.search, tree.texts(some_tests(tree, top)).values())) or _is_examined(tree, top, path)
 
 
 def _is_examined(tree: Tree, top: str, path: str) -> bool:
@@ -96,15 +96,11 @@ def _is_examined(tree: Tree, top: str, path: str) -> bool:
 
 @per_tree
 def _shell_tests(tree: Tree, folder: str) -> list[str]:
-    paths = tree.beneath(folder, prune=lambda inner: matches(name_of(inner), FOREIGN))
+    paths = own_files(tree, folder)
     return list(islice((path for path in paths if _SHELL_TEST.search(within(path, folder))), MOST_READ))
-
-
-def _top(tree: Tree, path: str) -> str:
-    return next(folder for folder in above(path) if is_top(tree, folder))
 
 
 @per_tree
 def some_tests(tree: Tree, folder: str) -> list[str]:
-    paths = tree.beneath(folder, prune=lambda inner: matches(name_of(inner), FOREIGN))
+    paths = own_files(tree, folder)
     return list(islice((path for path in paths if matches(name_of(path), TEST_FILES)), MOST_READ))

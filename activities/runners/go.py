@@ -108,5 +108,6 @@ def _follow(text: str, *, marked: bool) -> tuple[dict[str, Progress], dict[str, 
 
 def _declared(folder: str, tree: Tree) -> dict[str, str]:
     """The file of each test function in a package."""
-    files = (path for path in tree.folders.get(folder, ()) if path.endswith("_test.go"))
-    return {name: file for file in sorted(files) for name in DECLARED.findall(tree.text(file))}
+    files = sorted(path for path in tree.folders.get(folder, ()) if path.endswith("_test.go"))
+    tree.files.preload(files)
+    return {name: file for file in files for name in DECLARED.findall(tree.text(file))}

@@ -166,18 +166,11 @@ def _workers(config: dict[str, Any], queue: str) -> str:
 
 
 async def _pollers(config: dict[str, Any], queue: str) -> int:
-    from temporalio.api.enums.v1 import TaskQueueType
-    from temporalio.api.taskqueue.v1 import TaskQueue
-    from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
     from temporalio.client import Client
 
-    client = await Client.connect(**config)
-    request = DescribeTaskQueueRequest(
-        namespace=client.namespace,
-        task_queue=TaskQueue(name=queue),
-        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
-    )
-    return len((await client.workflow_service.describe_task_queue(request)).pollers)
+    from borneout.client.workers import pollers_of
+
+    return await pollers_of(await Client.connect(**config), queue)
 
 
 def _agent(name: str) -> str:

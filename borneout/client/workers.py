@@ -61,17 +61,21 @@ class Fleet:
         """They stay."""
 
     async def _polled(self) -> bool:
-        request = DescribeTaskQueueRequest(
-            namespace=self._client.namespace,
-            task_queue=TaskQueue(name=self._queue),
-            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
-        )
         try:
-            return bool((await self._client.workflow_service.describe_task_queue(request)).pollers)
+            return await pollers_of(self._client, self._queue) > 0
         except RPCError as error:
             raise NotReady(
                 f"Temporal refused the request: {error.message} Check TEMPORAL_NAMESPACE and the key."
             ) from None
+
+
+async def pollers_of(client: Client, queue: str) -> int:
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    return len((await client.workflow_service.describe_task_queue(request)).pollers)
 
 
 def no_worker(client: Client, queue: str) -> NotReady:

@@ -7,18 +7,18 @@ from functools import partial
 
 from borneout.acceptance.records import NotReady
 from borneout.activities.agents.briefing import prompt_of, repository_instructions
-from borneout.activities.agents.channel import Channel, CliFailure, open_channel
+from borneout.activities.agents.channel import Channel, open_channel
 from borneout.activities.agents.claude.control import MCP_CONFIG, answer_request
 from borneout.activities.agents.claude.login import VARIABLES, Credential, find_credential
 from borneout.activities.agents.claude.messages import CallReader, blocks
 from borneout.activities.agents.claude.session import Session
 from borneout.activities.agents.claude.stream import Progress
-from borneout.activities.agents.credentials import check_key, check_url, setting, without
+from borneout.activities.agents.credentials import check_key, check_url, setting
 from borneout.activities.agents.fields import string
 from borneout.activities.agents.home import INSIDE, Home
 from borneout.activities.agents.installation import Installation, find_installation
+from borneout.activities.agents.invocation import invocation
 from borneout.activities.agents.protocol import Reply, Tool, Turn, Watcher
-from borneout.activities.agents.spans import model_span
 from borneout.activities.workspace.sandbox import Sandbox
 
 FLAGS = (
@@ -82,16 +82,9 @@ class Claude:
         self, turn: Turn, home: Home, flags: list[str], watcher: Watcher | None = None, tool: Tool | None = None
     ) -> tuple[Progress, Session | None]:
         progress, session = Progress(), None
-        with model_span("invoke_agent", "anthropic", turn.model) as span:
-            try:
-                session = Session.open(home, turn.sandbox.root, turn.session)
-                await self._drive(turn, flags, _Exchange(session, progress, watcher, tool))
-            except (CliFailure, NotReady) as failure:  # a login can expire between two turns
-                progress.failure = str(failure)
-            span.spent(progress.tokens)
-            if progress.failure:
-                progress.failure = without(self.secrets(), progress.failure)
-                span.failed("agent_failed")
+        with invocation(self, "anthropic", turn, progress):
+            session = Session.open(home, turn.sandbox.root, turn.session)
+            await self._drive(turn, flags, _Exchange(session, progress, watcher, tool))
         return progress, session
 
     async def _drive(self, turn: Turn, flags: list[str], exchange: "_Exchange") -> None:

@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 from borneout.acceptance.records import NotReady
 from borneout.activities.agents.briefing import CARRY_ON, prompt_of, repository_instructions
 from borneout.activities.agents.calls import CallLog
-from borneout.activities.agents.channel import CliFailure, open_channel
+from borneout.activities.agents.channel import open_channel
 from borneout.activities.agents.codex.config import NO_TOOLS, PROVIDER, catalog_without_tools, flags, settings_for
 from borneout.activities.agents.codex.login import VARIABLES, ApiKey, ChatGptLogin, find_credential
 from borneout.activities.agents.codex.server import AppServer, declared
 from borneout.activities.agents.codex.session import Session
 from borneout.activities.agents.codex.stream import USAGE, Progress
-from borneout.activities.agents.credentials import check_key, check_url, setting, without
+from borneout.activities.agents.credentials import check_key, check_url, setting
 from borneout.activities.agents.fields import Json, mapping, string
 from borneout.activities.agents.home import INSIDE, Home
 from borneout.activities.agents.installation import Installation, find_installation
+from borneout.activities.agents.invocation import invocation
 from borneout.activities.agents.protocol import Reply, Tool, Turn, Watcher
-from borneout.activities.agents.spans import model_span
 from borneout.activities.workspace.sandbox import Bind, Sandbox
 
 RATE_LIMIT_WAITS = (2.0, 8.0, 20.0)
@@ -43,7 +43,7 @@ class Codex:
 
     async def work(self, turn: Turn, watcher: Watcher, tool: Tool | None = None) -> Reply:
         home, progress, saved = Home.under(turn.scratch), Progress(watcher), None
-        with self._recorded(turn, progress):
+        with invocation(self, "openai", turn, progress):
             session = Session.open(home, turn.session, declared(tool))
             options = {"developerInstructions": await repository_instructions(turn.sandbox) or None}
             try:
@@ -59,7 +59,7 @@ class Codex:
 
     async def answer(self, turn: Turn) -> Reply:
         home, progress, used_tool = Home.under(turn.scratch), Progress(CallLog()), False
-        with self._recorded(turn, progress):
+        with invocation(self, "openai", turn, progress):
             session = Session.open(home, turn.session, tools=[])
             catalog = await catalog_without_tools(self._installation(), self._furnished(turn.sandbox, home))
             settings = NO_TOOLS | {"model_catalog_json": str(home.write("catalog.json", catalog))}
@@ -69,19 +69,6 @@ class Codex:
                     if used_tool := session.called_tool(progress.thread):
                         break  # Codex would refuse the call and ask again, without end
         return Reply(progress.text, turn.session, progress.tokens, progress.failure, used_tool)
-
-    @contextmanager
-    def _recorded(self, turn: Turn, progress: Progress) -> Iterator[None]:
-        """A span around the turn, and the CLI's failure kept in `progress` instead of raised."""
-        with model_span("invoke_agent", "openai", turn.model) as span:
-            try:
-                yield
-            except (CliFailure, NotReady) as failure:  # a login can expire between two turns
-                progress.failure = str(failure)
-            span.spent(progress.tokens)
-            if progress.failure:
-                progress.failure = without(self.secrets(), progress.failure)
-                span.failed("agent_failed")
 
     @asynccontextmanager
     async def _server(

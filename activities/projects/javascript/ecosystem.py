@@ -104,7 +104,7 @@ class JavaScript(Ecosystem):
         untracked = "|".join(name for name in OUTPUTS if join(folder, name) not in tree.folders) or "(?!)"
         imported = re.compile(rf"""\./({untracked})[/"']""")
         named = re.search(rf"""(?<![\w-])({untracked})(/|\s|$)""", commands)
-        if not (named or any(imported.search(tree.text(test)) for test in some_tests(tree, folder))):
+        if not (named or any(map(imported.search, tree.texts(some_tests(tree, folder)).values()))):
             return None
         return Check(kind="build", argv=(packages.manager(tree, folder), "run", "build"), cwd=folder)
 
@@ -117,7 +117,7 @@ class JavaScript(Ecosystem):
                 return (*EXECUTORS[manager], *argv)
         sources = (path for path in tree.beneath(folder, is_apart) if path.endswith(self.suffixes))
         tests = [path for path in sources if matches(name_of(path), TEST_NAMES) or "test" in path.split("/")]
-        text = "".join(tree.text(path) for path in tests[:10])
+        text = "".join(tree.texts(tests[:10]).values())
         if "node:test" in text:
             return ("node", "--test")
         for name, argv in RUNNERS.items():

@@ -1,7 +1,5 @@
 """`borneout check`, as a hook needs it: against the session's base, and leaving no workflow behind."""
 
-import asyncio
-import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
@@ -12,7 +10,7 @@ from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
 from borneout.cli.hook.installer import STOP_SECONDS
 from borneout.cli.hook.sessions import Session
-from borneout.cli.opening import open_borneout
+from borneout.cli.session import connected
 from borneout.cli.starting import CHECK_GOAL
 from borneout.client.files import load_policy
 from borneout.client.handle import Run
@@ -25,16 +23,14 @@ NO_APPROVAL = {"approval_timeout": 0.001}
 
 
 def check(session: Session, transcript: Path | None, policy_file: Path | None, kind: str | None) -> Report:
-    logging.getLogger("temporalio").setLevel(logging.CRITICAL)  # what matters of it is in the verdict
     policy = load_policy(policy_file) if policy_file else None
     task = {"goal": CHECK_GOAL, "kind": kind or "change", "policy": NO_APPROVAL}
     task |= {"repository": str(session.root), "revision": session.base}
 
-    async def judged() -> Report:
-        async with open_borneout() as borneout:
-            return await (await _started(borneout, task, transcript, policy)).result(through_approval=True)
+    async def judged(borneout: Borneout) -> Report:
+        return await (await _started(borneout, task, transcript, policy)).result(through_approval=True)
 
-    return asyncio.run(judged())
+    return connected(judged)
 
 
 async def _started(

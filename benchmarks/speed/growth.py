@@ -10,8 +10,9 @@ from tests.support.shop import FIX, TEST, make_repo, script
 async def ledger(stage):
     repo = make_repo(stage.folder / "shop")
     runs = [script(*(f"echo {n}" for n in range(calls - 2)), FIX, TEST) for calls in (2, 100, 1000)]
-    _, usual, large = [(await stage.accepted(repo, calls))[0] for calls in runs]
-    return [Row("1,000 calls, beside 100", large, usual)]
+    _, usual, large = [await stage.accepted(repo, calls) for calls in runs]
+    spans = ["the whole run", "last message to verdict"]
+    return [Row(f"1,000 calls, beside 100, {span}", large[n], usual[n]) for n, span in enumerate(spans)]
 
 
 async def repository(stage):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from borneout.acceptance.globs import matches
 from borneout.acceptance.outcomes import TimedOut
 from borneout.acceptance.runs import Case, CheckRun, Selection
-from borneout.acceptance.suite import Named, SuiteFindings, SuiteRuns, table, usable, within
+from borneout.acceptance.suite import Named, SuiteFindings, SuiteRuns, failed_otherwise, table, usable, within
 from borneout.activities.checks.bench import Bench
 from borneout.activities.checks.cited import Replay, earlier_builds, replayed
 from borneout.activities.checks.installs import base_environment
@@ -35,6 +35,8 @@ class Ran:
 
 async def run_baseline(site: Site) -> None:
     """The root project's suite on the base, which needs nothing of the agent's and so can run beside it."""
+    if site.policy.network:  # it and the agent's own tests would take each other's ports
+        return
     extras = await base_environment(site)
     index = Tree(await in_thread(site.repository.files, site.views.base_tree))
     for check in await in_thread(defined_suites, site, extras, None):
@@ -148,7 +150,9 @@ async def _sorted_out(bench: Bench, ran: Ran) -> list[tuple[str, list[Case], str
     changed = [case for row, case in rows if row == "tests_changed"]
     allowed = [case for case in changed if _may_change(bench, case)]
     lifted = {case.id for case in allowed}
-    regressed = [case for row, case in rows if row == "regression"]
+    inherited = [case for row, case in rows if row == "inherited"]
+    sound = await _sound_on_base(bench, ran, inherited)
+    regressed = [case for row, case in rows if row == "regression" or (row == "inherited" and case.id in sound)]
     (regressions, flaky, log), (altered, shaky, altered_log) = await asyncio.gather(
         _confirmed(bench, ran.suite, change.result, regressed, runs.delivered),
         _confirmed(bench, ran.suite, change.with_base_tests, [c for c in changed if c.id not in lifted], runs.new_code),
@@ -157,9 +161,18 @@ async def _sorted_out(bench: Bench, ran: Ran) -> list[tuple[str, list[Case], str
         ("regressions", regressions, log),
         ("changed", altered, altered_log),
         ("flaky", flaky + shaky, runs.delivered.log if flaky else runs.new_code.log),
-        ("inherited", [case for row, case in rows if row == "inherited"], runs.delivered.log),
+        ("inherited", [case for case in inherited if case.id not in sound], runs.delivered.log),
         ("allowed", allowed, runs.new_code.log),
     ]
+
+
+async def _sound_on_base(bench: Bench, ran: Ran, inherited: list[Case]) -> set[str]:
+    """Those whose failure on the base was chance, as on a machine that the agent kept busy. It excuses nothing."""
+    if not (doubtful := failed_otherwise(inherited, ran.runs.base)):
+        return set()
+    job = Job(ran.suite.check, bench.change.base, bench.base_extras, ran.suite.builds, Selection(cases=doubtful))
+    again = await run_once(bench.site, job, patience_after(ran.runs.delivered))
+    return {case.id for case in again.passed()}
 
 
 async def _confirmed(

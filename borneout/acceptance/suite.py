@@ -6,7 +6,7 @@ the base's outcome is not known, the test counts as having passed there.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -87,6 +87,12 @@ def within(rows: list[tuple[Row, Case]], reach: Reach, base: CheckRun) -> list[t
         return [(row, case) for row, case in rows if case.file and (row == "regression" or case.file in files)]
     held = {case.id for case in base.passed()}
     return [(row, case) for row, case in rows if row != "inherited" and (case.id in held or (held and not case.name))]
+
+
+def failed_otherwise(inherited: Sequence[Case], base: CheckRun) -> tuple[Case, ...]:
+    """The base's own results for those that failed there in another way, and so perhaps by chance."""
+    messages = {case.id: case.message for case in inherited if case.name}
+    return tuple(case for case in base.failed() if messages.get(case.id, case.message) != case.message)
 
 
 def usable(run: CheckRun) -> bool:

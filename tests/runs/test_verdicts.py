@@ -1,13 +1,15 @@
 """Whole runs: what the report says, and what the model and the history get to see."""
 
 import json
+import time
 
 import pytest
 
 from borneout import Policy
 from borneout.acceptance.reasons import CODES
+from tests.support.fleet import free_ports
 from tests.support.gate import MODELS, decoded, task_for
-from tests.support.shop import BEND_THE_TEST, FIX, MASKED_TEST, TEST, WRONG, citing, git, script, write
+from tests.support.shop import BEND_THE_TEST, FILES, FIX, MASKED_TEST, TEST, WRONG, citing, git, script, write
 
 
 def prompts(model):
@@ -146,3 +148,24 @@ async def test_a_tool_call_in_the_evidence_turn_changes_no_file_and_falls_back_t
 async def test_a_host_may_ask_only_which_commands_were_run(gate, shop):
     calls = script(FIX, replies=['{"1": {"commands_run": [1]}}'])
     assert (await gate.judge(shop, calls, Policy(require=["commands_run"]))).verdict == "accepted"
+
+
+async def test_on_a_shared_network_the_agents_own_server_cannot_make_a_regression_seem_inherited(gate, shop):
+    (port,) = free_ports(1)
+    serving = f"import socket, time; server = socket.create_server(('127.0.0.1', {port}))"
+    cart = FILES["tests/test_cart.py"] + f"        {serving}; server.close()\n"
+    write(shop, {"tests/test_cart.py": f"import time\ntime.sleep(1)\n{cart}"})
+    calls = [f'python -c "{serving}; time.sleep(2)"', f"{FIX} && sed -i s/sum/max/ shop/cart.py"]
+    report = await gate.judge(shop, script(*calls, f"{TEST} tests.test_pricing"), policy=Policy(network=True))
+    assert (report.verdict, list(report.codes)) == ("rejected", ["regression"])
+
+
+async def test_a_test_that_failed_on_the_base_by_chance_excuses_no_regression(gate, shop):
+    until = time.time() + 3
+    cart = FILES["tests/test_cart.py"] + f"        assert time.time() > {until}, 'too early'\n"
+    write(shop, {"tests/test_cart.py": f"import time\n{cart}"})
+    wait = f'python -c "import time; time.sleep(max(0, {until} - time.time()))"'
+    report = await gate.judge(
+        shop, script(wait, f"{FIX} && sed -i s/sum/max/ shop/cart.py", f"{TEST} tests.test_pricing")
+    )
+    assert (report.verdict, list(report.codes)) == ("rejected", ["regression"])

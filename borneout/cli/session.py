@@ -25,7 +25,7 @@ def connected(work: Callable[["Borneout"], Awaitable[Answer]]) -> Answer:
     import asyncio
     import logging
 
-    from borneout.worker.local import open_borneout
+    from borneout.cli.opening import open_borneout
 
     logging.getLogger("temporalio").setLevel(logging.CRITICAL)  # what matters of it is in the verdict
     logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # else a line for each retry of an absent collector

@@ -153,9 +153,9 @@ async def test_a_checkpoint_between_two_calls_resumes_with_a_result_for_each(ser
 
 async def test_a_finished_session_resumes_with_no_request(rig):
     agent = rig("openai", {"final": "Finished."})
-    await agent.work()
+    finished = await agent.work()
 
-    reply = await agent.work("", agent.watcher.sessions[-1])
+    reply = await agent.work("", finished.session)
 
     assert (reply.text, reply.tokens.total, len(agent.model.requests)) == ("Finished.", 0, 1)
 

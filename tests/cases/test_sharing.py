@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.cases.catalog import load
+from benchmarks.cases.catalog import load, missing_programs
 from benchmarks.cases.trial import try_case
 from borneout.activities.checks import runs
 
@@ -25,5 +25,7 @@ async def test_a_cited_check_shares_the_run_of_the_suite(gate, monkeypatch, name
 
     monkeypatch.setattr(runs, "run_check", counted)
     case = load()[name]
+    if missing := missing_programs(case):
+        pytest.skip(f"{', '.join(missing)} is not installed")
     trial = await try_case(gate, case | {"calls": [case["calls"][0], command], "host_policy": policy})
     assert (trial.faults, len(finished)) == ([], 2), finished

@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -52,9 +52,14 @@ def reading_its_task(gate, folder, *prefix, env=None):
 @contextmanager
 def at_work(warm, resident, shop, run_id):
     """A run whose agent sleeps after its fix, with its command and its copy."""
+
+    def sleeps():
+        with suppress(psutil.NoSuchProcess):
+            return "sleep" in [child.name() for child in resident.children(recursive=True)]
+
     with scripted_model(script(FIX, "sleep 60", TEST)) as model:
         command = warm.start(*RUN, GOAL, "--id", run_id, cwd=shop, env=model.environ)
-        eventually(lambda: "sleep" in [child.name() for child in resident.children(recursive=True)], "the agent")
+        eventually(sleeps, "the agent")
         yield command, resident.children()[0]
         command.communicate()
 

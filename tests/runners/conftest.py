@@ -29,6 +29,9 @@ class Project:
     def read(self, path):
         return (self.root / path).read_bytes() if path in self.paths else None
 
+    def preload(self, paths):
+        """They are on the disk."""
+
     def install(self, node_modules):
         self.sandbox = self.sandbox.plus(Overlay((node_modules,), self.root / "node_modules"))
 

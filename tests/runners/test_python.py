@@ -63,6 +63,7 @@ def shop(project):
     ],
 )
 async def test_every_way_to_run_a_test_gives_it_one_id(project, command, cwd, runner):
+    project.needs(*{"make"} & {*command.split()})
     project.write(
         {
             "Makefile": "test:\n\tPYTHONPATH=. PYTEST_ADDOPTS=-q PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest\n",
@@ -152,6 +153,7 @@ async def test_a_broken_conftest_covers_its_folder(project):
     ],
 )
 async def test_an_early_exit_is_no_report_even_behind_a_wrapper(project, files, command):
+    project.needs("make")
     project.write(files | {"Makefile": f"test:\n\t{command}\n"})
     run = await project.run("make test")
     assert (run.outcome.kind, run.complete, run.passed()) == ("passed", False, [])

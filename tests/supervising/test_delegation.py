@@ -13,6 +13,7 @@ from tests.supervising.parts import (
     delegating,
     faults,
     hanging,
+    program_of,
     said_to,
     until,
 )
@@ -102,6 +103,8 @@ async def test_only_accepted_work_is_merged_and_a_childs_held_out_log_stays_hidd
 
 @pytest.mark.parametrize("agent", ["openai", "claude", "codex"])
 async def test_an_agent_delegates_and_bad_requests_do_the_run_no_harm(gate, shop, agent):
+    if agent != "openai":
+        program_of(agent)
     asked = [
         delegating(gaol="Do [discount]."),
         delegating(goal="Do [discount].", policy={"relevance_veto": False}),

@@ -18,7 +18,7 @@ from borneout.activities.shell.redaction import redact
 from borneout.cli.mcp.arguments import Listing, Log, OfRun, Start, Wait
 from borneout.cli.mcp.results import Answer, encoded, finished
 from borneout.cli.mcp.tools import Options, Tools
-from borneout.worker.local import open_borneout
+from borneout.cli.opening import open_borneout
 
 CALL_SECONDS = 44
 INSTRUCTIONS = (

@@ -1,0 +1,23 @@
+"""Reaching the workers, from any system."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from borneout.acceptance.records import NotReady
+from borneout.client.connection import configured
+from borneout.client.supervisor import Borneout, connect
+
+
+@asynccontextmanager
+async def open_borneout() -> AsyncIterator[Borneout]:
+    """A configured server needs none of the worker's code, which loads only on Linux."""
+    if configured():
+        yield await connect()
+    elif sys.platform == "linux":
+        from borneout.worker import local
+
+        async with local.open_borneout() as borneout:
+            yield borneout
+    else:
+        raise NotReady("A worker needs Linux. Use WSL 2, or set TEMPORAL_ADDRESS to a server that has workers.")

@@ -10,6 +10,7 @@ import json
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from borneout.acceptance.ledger import Check
@@ -34,7 +35,7 @@ class Job:
     tag: str = ""
     """Sets a run apart from an otherwise equal one."""
 
-    @property
+    @cached_property
     def key(self) -> str:
         checks = [canonical(check) for check in (*self.builds, self.check)]
         words = [(c.argv, c.cwd, sorted(c.variables.items()), c.unset, c.globs, c.stdin) for c in checks]
@@ -53,14 +54,21 @@ async def run_once(site: Site, job: Job, patience: float | None = None) -> Check
     timer = patience and asyncio.get_running_loop().call_later(patience, _stop, site, key)
     try:
         async with site.lock(key):
-            name = site.note_name(f"checks/{key}")
-            if (run := await site.store.noted(site.sealed.owner, name, CheckRun)) is None:
+            if (run := await finished(site, job)) is None:
                 run = await _run(site, job, key)
-                await site.store.note(site.sealed.owner, name, run)
+                await site.store.note(site.sealed.owner, _name(site, job), run)
             return run
     finally:
         if timer:
             timer.cancel()
+
+
+async def finished(site: Site, job: Job) -> CheckRun | None:
+    return await site.store.noted(site.sealed.owner, _name(site, job), CheckRun)
+
+
+def _name(site: Site, job: Job) -> str:
+    return site.note_name(f"checks/{job.key}")
 
 
 def _stop(site: Site, key: str) -> None:

@@ -164,7 +164,12 @@ def _launch(temporal: Path, folder: Path, last: _Launch | None) -> _Launch:
     )
     pid, (grpc_port, ui_port, http_port) = int(shell.stdout), ports
     launch = _Launch(pid, _birth(pid), grpc_port, ui_port, http_port)
-    launch.write(folder)
+    try:
+        launch.write(folder)
+    except OSError:  # on a full disk. Nothing could find it again, and the next one would share its database.
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+        raise
     return launch
 
 

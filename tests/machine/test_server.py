@@ -17,6 +17,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from borneout.acceptance.records import NotReady
 from borneout.client.settings import Settings
 from borneout.worker import server
+from tests.support.fleet import eventually
 
 
 @workflow.defn
@@ -113,3 +114,15 @@ def test_a_damaged_database_is_reported_and_kept_unless_it_never_served(settings
     assert (folder / "temporal.db").read_text() == "damaged"
     (folder / "unfinished").touch()
     assert server.start(settings) == server.running(settings)
+
+
+def test_a_server_whose_record_cannot_be_written_is_not_left_running(settings):
+    (settings.home / "server").mkdir(parents=True)
+    (settings.home / "server/launch.partial").symlink_to("/dev/full")
+    with pytest.raises(NotReady, match="No space"):
+        server.start(settings)
+
+    def commands():
+        return [" ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"])]
+
+    assert eventually(lambda: not any(str(settings.home) in command for command in commands()), "it to end")

@@ -58,3 +58,4 @@ def main(channel: str, *places: str) -> None:
 
 if __name__ == "__main__":
     main(*sys.argv[1:])
+    os._exit(0)  # tearing the interpreter down would take a sixth of the time

@@ -64,7 +64,8 @@ async def empty_runs(stage):
                 Floor.run, steps, id=str(uuid.uuid4()), task_queue="floor", request_eager_start=True
             )
 
-        alone = [statistics.median([await _timed(work, 1) for _ in range(15)]) for work in (ours, bare)]
+        pairs = [(await _timed(ours, 1), await _timed(bare, 1)) for _ in range(25)]
+        alone = map(statistics.median, zip(*pairs, strict=True))
         together = [AT_ONCE / await _timed(work, AT_ONCE) for work in (ours, bare)]
     return [
         Row(f"An empty run on a warm worker, {steps} activities", *alone, "3x"),

@@ -76,6 +76,7 @@ async def long_ledger(stage):
         assert run.returncode == 0, run.communicate()
         return len(stage.gate("history", f"calls-{calls}").stdout) / 1000, peak / 1000
 
+    stage.without_resident()
     (short_history, short_peak), (history, peak) = measured(10, 0), measured(1000, 100)
     return [
         Row("History, 1,000 calls and 100 MB of test output", history, short_history, "2x", "kB"),

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from borneout.cli.resident import control
 from tests.support.gate import Gate, task_for
 
 
@@ -41,6 +42,10 @@ class Stage:
 
         once()
         return statistics.median(once() for _ in range(times))
+
+    def without_resident(self):
+        """From now on a command does its work in its own process."""
+        control.stop(self.folder / "home")
 
     async def accepted(self, repo, script, **task):
         """The seconds of a whole run, and those from the agent's last message to the verdict."""

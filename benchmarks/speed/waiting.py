@@ -1,5 +1,6 @@
 """How much longer a person waits than for the suite alone. The suites keep a core busy."""
 
+import shutil
 import statistics
 import sys
 import time
@@ -10,6 +11,7 @@ from tests.support.gate import COMMAND
 from tests.support.shop import FILES, FIX, GOAL, citing, git, make_repo, script
 
 PYTEST = "python -m pytest -q"
+THREE_RUNS = f"{PYTEST}; {PYTEST} & {PYTEST} & {PYTEST} & wait"
 ADD_A_TEST = (
     "printf 'from shop.pricing import discount\\n\\n\\ndef test_half():\\n    assert discount(50, 50) == 25\\n'"
     " > tests/test_half.py"
@@ -55,18 +57,30 @@ async def slow_model(stage):
 
 
 async def command_line(stage):
-    repo, bare = busy_shop(stage, 0.5)
+    repo, _ = busy_shop(stage, 0.65)
+    fixed = shutil.copytree(repo, stage.folder / "fixed")
+    stage.bare(["bash", "-c", FIX], fixed, times=1)
 
-    def overhead(work):
+    def gated(work):
         with scripted_model(script(work, PYTEST)) as model:
             began = time.perf_counter()
             stage.gate(
                 "run", GOAL, "--agent=openai", "--model=m", "--json", cwd=repo, env=model.environ
             ).check_returncode()
-            return time.perf_counter() - began - bare
+            return time.perf_counter() - began
 
-    medians = {name: statistics.median(overhead(work) for _ in range(5)) for name, work in WORK.items()}
-    return [Row(f"`borneout run` less the agent's test run, {name}", s, bare, "2.5x") for name, s in medians.items()]
+    def ungated(command):
+        return stage.bare(["bash", "-c", command], fixed, times=1)
+
+    def row(name, timed, argument, target=""):
+        pairs = [(timed(argument), ungated(PYTEST)) for _ in range(7)]
+        seconds, bare = map(statistics.median, zip(*pairs, strict=True))
+        return Row(f"Less the agent's test run, {name}", seconds - bare, bare, target)
+
+    rows = [row(f"`borneout run` after `up`, {name}", gated, work, "2.5x") for name, work in WORK.items()]
+    rows.append(row("the three runs that a changed test needs, with no gate", ungated, THREE_RUNS))
+    stage.without_resident()
+    return rows + [row(f"`borneout run` with no resident, {name}", gated, work) for name, work in WORK.items()]
 
 
 async def help_text(stage):

@@ -28,10 +28,14 @@ from borneout.activities.workspace.store import Store
 from borneout.client.workers import Workers
 
 POLL_SECONDS = 0.4
+POLLS_A_SECOND = 20
+"""For all the runs that a process awaits. A run's end is heard at once; only a wait for approval is polled for."""
 OUTAGE_SECONDS = 300
 _PASSING = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.UNKNOWN, RPCStatusCode.CANCELLED, RPCStatusCode.DEADLINE_EXCEEDED)
 
 Answer = TypeVar("Answer")
+
+_endings: set[asyncio.Future[Report]] = set()
 
 
 class Status(Record):
@@ -155,15 +159,16 @@ class Run:
 
     async def _awaited(self, through_approval: bool) -> Report:
         while True:
-            ending = asyncio.ensure_future(self._handle.result())
+            _endings.add(ending := asyncio.ensure_future(self._handle.result()))
             try:
-                while not (await asyncio.wait([ending], timeout=POLL_SECONDS))[0]:
+                while not (await asyncio.wait([ending], timeout=max(POLL_SECONDS, len(_endings) / POLLS_A_SECOND)))[0]:
                     if not through_approval and (waiting := await self.report()):
                         return waiting
                 with suppress(WorkflowFailureError, RPCError):
                     ended: Report = ending.result()
                     return ended
             finally:
+                _endings.discard(ending)
                 ending.cancel()
             described = await self.describe()
             if described.status != WorkflowExecutionStatus.RUNNING and (report := await self._report(described)):

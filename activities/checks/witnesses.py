@@ -1,6 +1,6 @@
 """Running a check without the change, to find the tests that need it.
 
-A long check is first run on the changed test files alone. A test may fail that way for lack of its neighbours, so it
+A long check is first run on the changed tests alone. A test may fail that way for lack of its neighbours, so it
 counts only if it passes the same way on the result.
 """
 
@@ -19,12 +19,13 @@ from borneout.acceptance.runs import Case, CheckRun, Selection
 from borneout.activities.checks.bench import Bench
 from borneout.activities.checks.runs import Job, finished, patience_after, run_once
 from borneout.activities.checks.suites import own_suites
+from borneout.activities.projects.sources import edited_functions
 from borneout.activities.projects.trees import decode
 from borneout.activities.shell.programs import asserts
 from borneout.activities.shell.redaction import show_check
 from borneout.activities.workspace.threads import in_thread
 
-SHORT_SECONDS = 3
+SHORT_SECONDS = 1
 """A suite that is no longer than this runs whole sooner than a part of it runs twice."""
 
 
@@ -66,10 +67,18 @@ async def _ways_before(bench: Bench, job: Job) -> list[Job]:
     whole, files = await _before(bench, job), _changed_tests(bench)
     if not files or job.check.kind == "script":
         return [whole]
-    part = replace(whole, only=Selection(files=files))
+    part = replace(whole, only=await in_thread(_selection, bench, files))
     named = {os.path.normpath(f"{job.check.cwd}/{word.partition('::')[0]}") for word in job.check.argv}
     short = not named.isdisjoint(files) or await bench.site.once(("short", bench.turn), lambda: _is_short(bench))
     return [whole, part] if short else [part, whole]
+
+
+def _selection(bench: Bench, files: tuple[str, ...]) -> Selection:
+    edited = {path: edited_functions(path, bench.change.base_files, bench.change.result_files) for path in files}
+    return Selection(
+        files=tuple(path for path, cases in edited.items() if not cases),
+        cases=tuple(case for cases in edited.values() for case in cases),
+    )
 
 
 async def _is_short(bench: Bench) -> bool:

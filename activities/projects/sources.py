@@ -30,6 +30,20 @@ def source_of(case: Case, files: Files) -> str | None:
     return "\n\n".join(definition.source for definition in found) or None
 
 
+def edited_functions(path: str, base: Files, result: Files) -> list[Case]:
+    """The test functions that a Python file of the base's has gained, or that were edited in it."""
+    old, new = base.read(path), result.read(path)
+    if old is None or new is None or not path.endswith(".py"):
+        return []
+    known = _definitions(path, old)[0]
+    return [
+        Case(id="::".join([path, *definition.scopes, name]), file=path, name=name, status="unrun")
+        for name, definitions in _definitions(path, new)[0].items()
+        for definition in definitions
+        if name.startswith("test") and definition not in known.get(name, ())
+    ]
+
+
 def _fit(definition: Definition, title: str) -> tuple[bool, int]:
     named = [scope for scope in definition.scopes if re.search(rf"(?<!\w){re.escape(scope)}(?!\w)", title)]
     return len(named) == len(definition.scopes), sum(map(len, named))

@@ -14,7 +14,7 @@ PYTEST = "python -m pytest -q"
 THREE_RUNS = f"{PYTEST}; {PYTEST} & {PYTEST} & {PYTEST} & wait"
 ADD_A_TEST = (
     "printf 'from shop.pricing import discount\\n\\n\\ndef test_half():\\n    assert discount(50, 50) == 25\\n'"
-    " > tests/test_half.py"
+    " >> tests/test_busy.py"
 )
 WORK = {"no test changed": FIX, "a test added": f"{FIX} && {ADD_A_TEST}"}
 BUSY = """\
@@ -23,7 +23,7 @@ import time
 import pytest
 
 
-@pytest.mark.parametrize("n", range(10))
+@pytest.mark.parametrize("n", range(100))
 def test_busy(n):
     until = time.process_time() + {seconds}
     while time.process_time() < until:
@@ -33,7 +33,7 @@ def test_busy(n):
 
 def busy_shop(stage, seconds):
     """The repository, and the time of one bare run of its suite."""
-    files = {f"tests/test_busy_{n}.py": BUSY.format(seconds=seconds / 100) for n in range(10)}
+    files = {"tests/test_busy.py": BUSY.format(seconds=seconds / 100)}
     repo = make_repo(
         stage.folder / "shop", FILES | files | {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n"}
     )

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from borneout.acceptance.runs import Case
-from borneout.activities.projects.sources import source_of
+from borneout.activities.projects.sources import edited_functions, source_of
 from tests.projects.memory import Memory
 
 FILES = Memory(
@@ -81,3 +81,11 @@ def test_a_broken_file_gives_no_source_or_some_of_its_own(path, length, noise):
     content = FILES.files[path][:length] + noise
     source = source_of(Case(id="b", file=path, name="b", status="passed"), Memory({path: content}))
     assert all(line in content.decode(errors="replace") for line in (source or "").splitlines())
+
+
+def test_the_edited_functions_of_a_python_file():
+    old = "def test_a(): 1\nclass T:\n  def test_a(self): 1\n  def test_b(self): 1\n"
+    new = "def helper(): 1\ndef test_a(): 1\nclass T:\n  def test_a(self): 2\n  def test_b(self): 1\ndef test_c(): 1\n"
+    edited = edited_functions("t.py", Memory({"t.py": old}), Memory({"t.py": new}))
+    assert [case.id for case in edited] == ["t.py::T::test_a", "t.py::test_c"]
+    assert edited_functions("t.py", Memory({}), Memory({"t.py": new})) == []

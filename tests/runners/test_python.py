@@ -195,6 +195,13 @@ async def test_one_case_runs_alone(project, command):
     assert (run.cases, run.load_errors, run.outcome.kind) == ((RIGHT,), (), "passed")
 
 
+async def test_an_id_without_parameters_selects_them_all(project):
+    project.write({"test_a.py": "import pytest\n@pytest.mark.parametrize('n', [1, 2])\ndef test_a(n): ...\n"})
+    for wanted, ran in [("test_a", ["test_a[1]", "test_a[2]"]), ("test_a[2]", ["test_a[2]"])]:
+        only = Selection(cases=(Case(id=f"test_a.py::{wanted}", file="test_a.py", name="test_a", status="unrun"),))
+        assert list(await project.statuses("pytest", only=only)) == [f"test_a.py::{name}" for name in ran]
+
+
 async def test_narrowing_adds_nothing_and_reaches_a_wrappers_second_command(project):
     command = "bash -c 'pytest -k nothing && pytest -k right'"
     assert await project.statuses(command, only=Selection(files=(RIGHT.file,))) == {RIGHT.id: "passed"}

@@ -80,7 +80,7 @@ class Journal:
 
 
 class Only:
-    """The files and the cases to run: one a line, a case as its id."""
+    """The files and the cases to run: one a line, a case as its id. Without parameters, an id stands for them all."""
 
     def __init__(self, runner: str) -> None:
         self.wanted = set(_lines(f"{KIT}/only/{runner}"))
@@ -90,7 +90,8 @@ class Only:
         return bool(self.wanted)
 
     def has(self, key: str) -> bool:
-        return key in self.wanted or key.partition("::")[0] in self.wanted
+        file, _, rest = key.partition("::")
+        return not self.wanted.isdisjoint((key, file, f"{file}::{rest.partition('[')[0]}"))
 
     def reaches(self, path: str) -> bool:
         return path == "." or path in self.files or any(file.startswith(f"{path}/") for file in self.files)

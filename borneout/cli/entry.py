@@ -20,5 +20,6 @@ def main() -> None:
 
 def tune() -> None:
     # Most of a short command is imports, whose objects all live on: collecting among them only costs time.
-    gc.set_threshold(200_000, 10, 10)
+    # With a higher threshold, a long turn's old requests pile up.
+    gc.set_threshold(30_000, 10, 10)
     sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own optional command line is slow to load

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from borneout.activities.workspace.sandbox import PRIVATE, Bind, Blank, Link, Mount, Overlay, Sandbox
+from borneout.activities.workspace.sandbox import PRIVATE, Blank, Link, Mask, Mount, Overlay, Sandbox, Shown
 
 TEMPORARY = tuple(map(Path, ("/tmp", "/var/tmp", "/run")))
 CACHES = (".cache", ".npm", ".bun", ".cargo", "go", ".m2", ".gradle", ".local/share/pnpm", ".local/state")
@@ -18,6 +18,8 @@ CREDENTIALS = """
     .gradle/gradle.properties .cache/huggingface/token .cache/huggingface/stored_tokens .huggingface
     .local/share/keyrings .local/share/uv/credentials
 """.split()  # noqa: SIM905
+_COPY_OF_A_CREDENTIAL = re.compile(f"({'|'.join(map(re.escape, CREDENTIALS))})[-._~]")
+"""Such as `.claude.json.backup` or `.env.local`."""
 TOOL_SETTINGS = (".config/nvm", ".config/mise", ".config/go", ".config/fontconfig")
 """The parts of the masked `.config` that toolchains need."""
 SYSTEM_CREDENTIALS = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/etc/borneout")
@@ -39,16 +41,17 @@ def machine(
     """A sandbox with nothing at `root` yet. `hidden` are further paths to mask, `passed` further variables to keep."""
     home = Path(environ.get("HOME") or Path.home()).resolve()
     secret = [*(home / name for name in CREDENTIALS), *map(Path, SYSTEM_CREDENTIALS), *hidden, *_sockets()]
+    secret += [entry for entry in home.glob(".*") if _COPY_OF_A_CREDENTIAL.match(entry.name)]
     secret += [Path(environ[name]) for name in CREDENTIAL_VARIABLES if environ.get(name)]
     masked = {path.resolve() for path in secret if os.path.exists(path) and not path.is_char_device()}
     masked = {path for path in masked if masked.isdisjoint(path.parents) and not home.is_relative_to(path)}
     mounts: list[Mount] = [*map(Blank, (*TEMPORARY, PRIVATE)), *_home(home, masked)]
-    mounts += [Bind(home / name, home / name) for name in TOOL_SETTINGS if (home / name).is_dir()]
-    mounts += [Bind(path, path) for path in _programs(environ) if not path.is_relative_to(root)]
+    mounts += [Shown(home / name) for name in TOOL_SETTINGS if (home / name).is_dir()]
+    mounts += [Shown(path) for path in _programs(environ) if not path.is_relative_to(root)]
     mounts += [Overlay((path,), path) for path in caches(environ) if os.path.isdir(path) and path not in masked]
-    mounts += [_mask(path) for path in sorted(masked) if path.parent != home and not path.is_relative_to(root)]
+    mounts += [Mask(path) for path in sorted(masked) if path.parent != home and not path.is_relative_to(root)]
     if (resolver := Path("/etc/resolv.conf").resolve()).is_relative_to("/run") and resolver.exists():
-        mounts.append(Bind(resolver, resolver))
+        mounts.append(Shown(resolver))
     env = {name: value for name, value in environ.items() if PASSED_VARIABLES.fullmatch(name) or name in passed}
     env = {"PATH": os.defpath, "LANG": "C.UTF-8", **env, "HOME": str(home), "TERM": "dumb", "SHELL": "/bin/bash"}
     return Sandbox(bwrap, root, tuple(mounts), env)
@@ -71,7 +74,7 @@ def _home(home: Path, masked: set[Path]) -> Iterator[Mount]:
         if entry.is_symlink():
             yield Link(os.readlink(entry), entry)
         elif entry not in masked and (entry.is_dir() or entry.is_file()):
-            yield Bind(entry, entry)
+            yield Shown(entry)
 
 
 def _programs(environ: Mapping[str, str]) -> set[Path]:
@@ -89,7 +92,3 @@ def _sockets() -> set[Path]:
     rows = (line.split(None, 7) for line in Path("/proc/net/unix").read_text(errors="replace").splitlines()[1:])
     paths = {Path(row[7]) for row in rows if len(row) == 8 and row[7].startswith("/")}
     return {path for path in paths if set(TEMPORARY).isdisjoint(path.resolve().parents)}
-
-
-def _mask(path: Path) -> Mount:
-    return Blank(path) if path.is_dir() else Bind(Path(os.devnull), path)

@@ -72,6 +72,28 @@ class Blank:
 
 
 @dataclass(frozen=True)
+class Shown:
+    """A part of the machine, read-only. The user's programs may remove it while a run goes on."""
+
+    target: Path
+
+    def arguments(self) -> list[str]:
+        return ["--ro-bind-try", str(self.target), str(self.target)]
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Hides a part of the machine, if that is still there."""
+
+    target: Path
+
+    def arguments(self) -> list[str]:
+        if os.path.isdir(self.target):
+            return Blank(self.target).arguments()
+        return Bind(Path(os.devnull), self.target).arguments() if os.path.exists(self.target) else []
+
+
+@dataclass(frozen=True)
 class Link:
     text: str
     target: Path
@@ -80,7 +102,7 @@ class Link:
         return ["--symlink", self.text, str(self.target)]
 
 
-Mount = Bind | Overlay | Blank | Link
+Mount = Bind | Overlay | Blank | Shown | Mask | Link
 Network = Literal["none", "internet", "host"]
 
 

@@ -6,12 +6,7 @@ from collections.abc import Sequence
 from borneout.acceptance.citations import replay_fault
 from borneout.acceptance.envelope import Evidence
 from borneout.acceptance.policy import Kind
-from borneout.acceptance.proof import (
-    Knowledge,
-    Witness,
-    best,
-    proof_of,
-)
+from borneout.acceptance.proof import Knowledge, Witness, best, proof_of
 from borneout.acceptance.runs import Case, CheckRun
 from borneout.activities.checks.base_tests import run_suites
 from borneout.activities.checks.bench import Bench

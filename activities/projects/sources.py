@@ -32,8 +32,7 @@ def source_of(case: Case, files: Files) -> str | None:
 
 def edited_functions(path: str, base: Files, result: Files) -> list[Case]:
     """The test functions that a Python file of the base's has gained, or that were edited in it."""
-    old, new = base.read(path), result.read(path)
-    if old is None or new is None or not path.endswith(".py"):
+    if not path.endswith(".py") or (old := base.read(path)) is None or (new := result.read(path)) is None:
         return []
     known = _definitions(path, old)[0]
     return [

@@ -44,7 +44,7 @@ def above(path: str) -> Iterator[str]:
 
 @cache
 def _any_of(patterns: tuple[str, ...]) -> Callable[[str], bool]:
-    """Most are a name, its start or its end. Compiling those too would cost a short run a tenth of its time."""
+    """Most are a name, its start or its end. Those are compared as text, since compiling them is slow."""
     names = {pattern for pattern in patterns if _WILDCARDS.isdisjoint(pattern)}
     starts = tuple(pattern[:-1] for pattern in patterns if pattern[-1:] == "*" and _WILDCARDS.isdisjoint(pattern[:-1]))
     ends = tuple(pattern[1:] for pattern in patterns if pattern[:1] == "*" and _WILDCARDS.isdisjoint(pattern[1:]))

@@ -40,8 +40,7 @@ def machine(
 ) -> Sandbox:
     """A sandbox with nothing at `root` yet. `hidden` are further paths to mask, `passed` further variables to keep."""
     home = Path(environ.get("HOME") or Path.home()).resolve()
-    secret = [*(home / name for name in CREDENTIALS), *map(Path, SYSTEM_CREDENTIALS), *hidden, *_sockets()]
-    secret += [entry for entry in home.glob(".*") if _COPY_OF_A_CREDENTIAL.match(entry.name)]
+    secret = [*_credentials(home), *map(Path, SYSTEM_CREDENTIALS), *hidden, *_sockets()]
     secret += [Path(environ[name]) for name in CREDENTIAL_VARIABLES if environ.get(name)]
     masked = {path.resolve() for path in secret if os.path.exists(path) and not path.is_char_device()}
     masked = {path for path in masked if masked.isdisjoint(path.parents) and not home.is_relative_to(path)}
@@ -63,6 +62,13 @@ def caches(environ: Mapping[str, str]) -> list[Path]:
     named = [Path(environ[name]) for name in CACHE_VARIABLES if os.path.isabs(environ.get(name, ""))]
     paths = {path.resolve() for path in (*(home / name for name in CACHES), *named)}
     return sorted(path for path in paths if paths.isdisjoint(path.parents))
+
+
+def _credentials(home: Path) -> list[Path]:
+    """Each, and the copies beside it."""
+    listed = [home / name for name in CREDENTIALS]
+    beside = (entry for folder in {path.parent for path in listed} for entry in folder.glob("*"))
+    return [*listed, *(entry for entry in beside if _COPY_OF_A_CREDENTIAL.match(str(entry.relative_to(home))))]
 
 
 def _home(home: Path, masked: set[Path]) -> Iterator[Mount]:

@@ -14,8 +14,9 @@ def sandbox_with(files, bwrap, environ, tmp_path):
 
 async def test_a_copy_of_a_credential_is_masked_too(bwrap, environ, tmp_path):
     copies = dict.fromkeys([".claude.json.backup", ".env.local", ".netrc~", ".ssh-old/id"], "quince")
+    copies |= dict.fromkeys([".m2/settings.xml.bak", ".cargo/credentials.toml.old"], "quince")
     sandbox = sandbox_with(copies | {".envoy": "medlar"}, bwrap, environ, tmp_path)
-    assert (await sandbox.run(["bash", "-c", "grep -rh . ~"], limit=30)).output == "medlar\n"
+    assert (await sandbox.run(["bash", "-c", "grep -rhs . ~"], limit=30)).output == "medlar\n"
 
 
 async def test_what_the_user_removes_during_a_run_does_not_stop_it(bwrap, environ, tmp_path):

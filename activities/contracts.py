@@ -5,26 +5,30 @@ runs in flight were recorded without it.
 """
 
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel
 
-from borneout.acceptance.citations import Citation, Why
-from borneout.acceptance.context import HostContext, Resolved, VerifierResult
-from borneout.acceptance.envelope import Envelope, Evidence, Status
+from borneout.acceptance.attempts import Attempt, Citations, Turn
+from borneout.acceptance.context import HostContext, Resolved
+from borneout.acceptance.envelope import Envelope, Evidence
 from borneout.acceptance.policy import Budget, Kind, Policy
-from borneout.acceptance.proof import Proof
-from borneout.acceptance.reasons import Detail, Reason
-from borneout.acceptance.records import Record, Ref
+from borneout.acceptance.reasons import Reason
+from borneout.acceptance.records import Record, Ref, StrictRecord, renamed
+from borneout.acceptance.replays import CallProofs, Replayed
 from borneout.acceptance.report import Changes, Report, SubtaskReport
 from borneout.acceptance.request import Snapshot
+from borneout.acceptance.sealed_task import SealedCriterion, SealedTask
 from borneout.acceptance.suite import SuiteFindings
-from borneout.acceptance.terms import Term, Terms
 from borneout.acceptance.usage import Tokens, Usage
+from borneout.acceptance.verifiers import Verified
+from borneout.routing import Routing
 
 RUN_WORKFLOW = "Borneout"
 ENVELOPE_WORKFLOW = "BorneoutEnvelope"
 VERDICT, REPOSITORY, AGENT = SEARCH_ATTRIBUTES = ("BorneoutVerdict", "BorneoutRepository", "BorneoutAgent")
+CANNOT_JUDGE = "CannotJudge"
+"""The type of a step's failure that carries the verdict's reason as its detail."""
 VERIFIER_FAILURES = {
     "failed": ("VerifierFailed", "failed"),
     "error": ("VerifierCrashed", "crashed"),
@@ -33,18 +37,7 @@ VERIFIER_FAILURES = {
 """For each outcome but a pass, the type of the activity's failure and the word for it."""
 
 
-class Routing(Record):
-    """Where a run's steps go. None is the workflow's own task queue."""
-
-    agents: str | None = None
-    checks: str | None = None
-    delegated: str | None = None
-    """Apart from `agents`, whose slots may all be held by parents that wait for these."""
-    heartbeat_seconds: int = 30
-    searchable: bool = False
-
-
-class Opening(Record):
+class SealInput(Record):
     request: Any
     """As the caller sent it, so that a malformed one can be refused in words."""
 
@@ -55,64 +48,16 @@ class Brief(Record):
     after: tuple[str, ...] = ()
 
 
-class Turn(Record):
-    status: Status
-    note: str = ""
-    summary: str = ""
-    work: Snapshot
-    transcript: Ref
-    tokens: Tokens = Tokens()
-    installed: bool = False
-    """The agent made an environment that the checkout lacks."""
-
-    def briefly(self) -> "Turn":
-        """Without the prose, for the many steps that need only the references."""
-        return self.model_copy(update={"note": "", "summary": ""})
-
-
-class Citations(Record):
-    by_criterion: tuple[tuple[Citation, ...], ...]
-    cited_by: Literal["transcript_evidence", "command_strings"] = "transcript_evidence"
-    chosen_by_controller: bool = False
-    prompt_sha256: str | None = None
-    tokens: Tokens | None = None
-    note: str = ""
-    failure: str | None = None
-    """The evidence turn failed, and the final message cited nothing."""
-
-
-class Attempt(Record):
-    """A result and what is claimed for it."""
-
-    number: int
-    turn: Turn
-    citations: Citations | None = None
-    criteria: tuple[Term, ...] | None = None
-    """For merged subtasks, their criteria after the parent's own."""
-    verifiers: tuple[str, ...] = ()
-    """Those that the subtasks bring."""
-    faults: tuple[Reason, ...] = ()
-    subtasks: tuple[SubtaskReport, ...] = ()
-
-    def repeats(self, other: "Attempt") -> bool:
-        """The same files, and the same commands cited, if under new numbers."""
-        return self.turn.work.tree == other.turn.work.tree and self._cited() == other._cited()
-
-    def _cited(self) -> list[set[object]]:
-        by_criterion = self.citations.by_criterion if self.citations else ()
-        return [{(c.field, c.command or c.call, c.reason) for c in citations} for citations in by_criterion]
-
-
 class Seal(Record):
     ref: Ref
-    terms: Terms
+    terms: SealedTask
     base: Snapshot
     repository: str
     agent: str
     trace_url: str
     routing: Routing
     waves: tuple[tuple[Brief, ...], ...] = ()
-    given: bool = False
+    existing_work: Annotated[bool, renamed("existing_work", "given")] = False
     delegated: bool = False
     is_child: bool = False
     earlier: Attempt | None = None
@@ -127,23 +72,25 @@ class Sealing(Record):
     """For a refusal, which has no routing."""
 
 
-class OfRun(Record):
+class RunInput(Record):
     sealed: Ref
 
 
-class TurnOrder(OfRun):
+class TurnInput(RunInput):
     attempt: int
     budget: Budget = Budget()
     previous: Turn | None = None
     reasons: tuple[Reason, ...] = ()
 
 
-class OfTurn(OfRun):
+class TurnResultInput(RunInput):
     attempt: int
     turn: Turn
 
 
 class Frozen(Record):
+    commit: str | None = None
+    """The commit under the run's ref. In format 1 it is always the turn's own."""
     changes: Changes
     flagged: tuple[str, ...] = ()
     """The changed paths that the policy has a rule about."""
@@ -154,37 +101,20 @@ class Frozen(Record):
     """The call that the agent will most likely cite."""
 
 
-class OfCalls(OfTurn):
+class CallsInput(TurnResultInput):
     calls: tuple[int, ...] = ()
 
 
-class OfCall(OfTurn):
+class CallInput(TurnResultInput):
     call: int
     kinds: tuple[Kind, ...] = ("change",)
 
 
-class Replayed(Record):
-    fault: Why | None = None
-    detail: Detail = Detail()
-    by_exit_status: bool = False
-
-
-class Proven(Record):
-    proof: Proof
-    evidence: Evidence
-
-
-class Weighed(Record):
-    proven: dict[Kind, Proven] = {}
-    excused: bool = False
-    """It proves something, and fails only on tests that the base fails too."""
-
-
-class WeighOrder(OfCall):
+class FailsBeforeInput(CallInput):
     cited: tuple[int, ...] = ()
 
 
-class VetoOrder(OfTurn):
+class VetoInput(TurnResultInput):
     criterion: int
     text: str
     calls: dict[int, Ref | None]
@@ -198,13 +128,8 @@ class Veto(Record):
     note: str = ""
 
 
-class VerifierOrder(OfTurn):
+class VerifierInput(TurnResultInput):
     name: str
-
-
-class Verified(Record):
-    result: VerifierResult
-    evidence: Evidence | None = None
 
 
 class Faults(Record):
@@ -219,7 +144,7 @@ class Resolution(Record):
     references: dict[str, Resolved] = {}
 
 
-class Dossier(Record):
+class VerdictRecord(Record):
     """All that the gate was told, so that a parent or a recheck can take it up."""
 
     sealed: Ref | None = None
@@ -231,7 +156,7 @@ class Dossier(Record):
     """No further attempt follows."""
 
 
-class Child(OfRun):
+class Child(RunInput):
     name: str
     report: Report
 
@@ -255,8 +180,8 @@ class Delegated(Record):
     dossier: Ref | None = None
 
 
-class MergeOrder(OfRun):
-    criteria: tuple[Term, ...]
+class MergeInput(RunInput):
+    criteria: tuple[SealedCriterion, ...]
     """The parent's own."""
     children: tuple[Delegated, ...]
     """Those accepted so far, in order."""
@@ -267,7 +192,7 @@ class Merged(Record):
     names: tuple[str, ...]
 
 
-class EnvelopeCase(Record):
+class EnvelopeCase(StrictRecord):
     """An envelope that is not code, to be judged."""
 
     envelope: Any
@@ -288,11 +213,11 @@ class EnvelopeSealing(Record):
     refused: Report | None = None
 
 
-class EnvelopeVerifierOrder(OfRun):
+class EnvelopeVerifierInput(RunInput):
     name: str
 
 
-class Ruling(Record):
+class Ruling(StrictRecord):
     """A person's answer to a run that waits for approval."""
 
     by: str
@@ -322,25 +247,25 @@ class Step(Generic[In, Out]):
     queue: Literal["own", "agents", "checks"] = "own"
 
 
-SEAL = Step("seal", Opening, Sealing)
-BASELINE = Step("baseline", OfRun, Nothing, "checks")
-PRIMARY_TURN = Step("primary_turn", TurnOrder, Turn, "agents")
-SALVAGE = Step("salvage", TurnOrder, Turn)
-ADOPT = Step("adopt", OfRun, Turn)
-FREEZE = Step("freeze", OfTurn, Frozen)
-INSTALL = Step("install", OfTurn, Faults, "checks")
-HEAD_START = Step("head_start", OfCall, Nothing, "checks")
-EVIDENCE_TURN = Step("evidence_turn", OfTurn, Citations, "agents")
-CHOOSE_EVIDENCE = Step("choose_evidence", OfTurn, Citations)
-REPLAY = Step("replay", OfCall, Replayed, "checks")
-BASE_TESTS = Step("base_tests", OfCalls, SuiteFindings, "checks")
-WEIGH = Step("fails_before", WeighOrder, Weighed, "checks")
-VETO = Step("relevance_veto", VetoOrder, Veto, "agents")
-VERIFY = Step("verifier", VerifierOrder, Verified, "checks")
+SEAL = Step("seal", SealInput, Sealing)
+BASELINE = Step("baseline", RunInput, Nothing, "checks")
+PRIMARY_TURN = Step("primary_turn", TurnInput, Turn, "agents")
+SALVAGE = Step("salvage", TurnInput, Turn)
+TAKE_EXISTING_WORK = Step("adopt", RunInput, Turn)
+FREEZE = Step("freeze", TurnResultInput, Frozen)
+INSTALL = Step("install", TurnResultInput, Faults, "checks")
+HEAD_START = Step("head_start", CallInput, Nothing, "checks")
+EVIDENCE_TURN = Step("evidence_turn", TurnResultInput, Citations, "agents")
+CHOOSE_EVIDENCE = Step("choose_evidence", TurnResultInput, Citations)
+REPLAY = Step("replay", CallInput, Replayed, "checks")
+BASE_TESTS = Step("base_tests", CallsInput, SuiteFindings, "checks")
+FAILS_BEFORE = Step("fails_before", FailsBeforeInput, CallProofs, "checks")
+VETO = Step("relevance_veto", VetoInput, Veto, "agents")
+VERIFY = Step("verifier", VerifierInput, Verified, "checks")
 MARK = Step("mark", Nothing, Nothing)
 RESOLVE = Step("resolve_references", References, Resolution)
-RECORD = Step("record", Dossier, Report)
+RECORD = Step("record", VerdictRecord, Report)
 JUDGE_CHILD = Step("judge_subtask", Child, Delegated)
-MERGE = Step("merge", MergeOrder, Merged)
+MERGE = Step("merge", MergeInput, Merged)
 SEAL_ENVELOPE = Step("seal_envelope", EnvelopeCase, EnvelopeSealing)
-VERIFY_ENVELOPE = Step("envelope_verifier", EnvelopeVerifierOrder, Verified, "checks")
+VERIFY_ENVELOPE = Step("envelope_verifier", EnvelopeVerifierInput, Verified, "checks")

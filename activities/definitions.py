@@ -7,40 +7,40 @@ from borneout.activities import (
     contracts,
     envelopes,
     evidence,
+    existing_work,
     freeze,
-    given,
     judging,
     primary_turn,
     record,
     seal,
     subtasks,
 )
-from borneout.activities.checks.host import Host
-from borneout.activities.execution import Sites, Work, as_activity
+from borneout.activities.execution import RunContexts, Work, as_activity
+from borneout.context.worker import WorkerContext
 
 Activity = Callable[..., Any]
 
 
-def activities_of(host: Host) -> dict[str, list[Activity]]:
+def activities_of(worker: WorkerContext) -> dict[str, list[Activity]]:
     """By the kind of task queue that serves them."""
-    sites, queues = Sites(), dict[str, list[Activity]](own=[], agents=[], checks=[])
+    contexts, queues = RunContexts(), dict[str, list[Activity]](own=[], agents=[], checks=[])
 
     def serve(step: contracts.Step[contracts.In, contracts.Out], work: Work[contracts.In, contracts.Out]) -> None:
-        queues[step.queue].append(as_activity(step, work, host, sites))
+        queues[step.queue].append(as_activity(step, work, worker, contexts))
 
     serve(contracts.SEAL, seal.seal)
     serve(contracts.BASELINE, judging.baseline)
     serve(contracts.PRIMARY_TURN, primary_turn.primary_turn)
     serve(contracts.SALVAGE, primary_turn.salvage)
-    serve(contracts.ADOPT, given.adopt)
+    serve(contracts.TAKE_EXISTING_WORK, existing_work.take_existing_work)
     serve(contracts.FREEZE, freeze.freeze)
     serve(contracts.INSTALL, judging.install)
     serve(contracts.HEAD_START, judging.head_start)
     serve(contracts.EVIDENCE_TURN, evidence.evidence_turn)
-    serve(contracts.CHOOSE_EVIDENCE, given.choose_evidence)
+    serve(contracts.CHOOSE_EVIDENCE, existing_work.choose_evidence)
     serve(contracts.REPLAY, judging.replay_call)
     serve(contracts.BASE_TESTS, judging.run_base_tests)
-    serve(contracts.WEIGH, judging.fails_before)
+    serve(contracts.FAILS_BEFORE, judging.fails_before)
     serve(contracts.VETO, evidence.relevance_veto)
     serve(contracts.VERIFY, judging.verify)
     serve(contracts.MARK, record.mark)

@@ -9,19 +9,20 @@ from pydantic import Field, JsonValue
 from temporalio import activity
 
 from borneout.acceptance.globs import Glob
+from borneout.acceptance.inputs import Input, Text
 from borneout.acceptance.outcomes import Passed
 from borneout.acceptance.parsing import validated
-from borneout.acceptance.policy import Input, Kind, Text
+from borneout.acceptance.policy import Kind
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.request import Submission
 from borneout.acceptance.task import Task
 from borneout.acceptance.usage import Tokens
-from borneout.activities.agents.protocol import Tool
-from borneout.activities.checks.site import Site
-from borneout.activities.contracts import Delegated, Delegation, TurnOrder
+from borneout.activities.contracts import Delegated, Delegation, TurnInput
 from borneout.activities.execution import Execution
-from borneout.activities.workspace.desk import Desk
-from borneout.activities.workspace.threads import in_thread
+from borneout.agents.protocol import Tool
+from borneout.context.run import RunContext
+from borneout.sandbox.agent_workspace import AgentWorkspace
+from borneout.system.threads import in_thread
 
 DESCRIPTION = (
     "Hand a self-contained part of your task to another agent, which starts from your files as they are now. "
@@ -39,38 +40,40 @@ class Arguments(Input):
     """Stricter limits than yours, such as {"writable": ["src/**"], "budget": {"tokens": 50000}}."""
 
 
-def delegate_tool(execution: Execution, site: Site, order: TurnOrder, desk: Desk, spent: Callable[[], Tokens]) -> Tool:
+def delegate_tool(
+    execution: Execution, context: RunContext, order: TurnInput, workspace: AgentWorkspace, spent: Callable[[], Tokens]
+) -> Tool:
     async def call(arguments: JsonValue) -> str:
         try:
             asked = validated(Arguments, arguments, "The arguments")
             task = validated(Task, asked.model_dump(exclude_none=True), "The arguments")
         except Refusal as refusal:
             return json.dumps({"verdict": "refused", "reasons": [str(refusal)]})
-        async with site.lock("delegating"):
-            answer = await _delegated(execution, site, order, desk, task, spent())
+        async with context.lock("delegating"):
+            answer = await _delegated(execution, context, order, workspace, task, spent())
         return json.dumps(answer, ensure_ascii=False)
 
     return Tool("delegate", DESCRIPTION, Arguments.model_json_schema(), call)
 
 
 async def _delegated(
-    execution: Execution, site: Site, order: TurnOrder, desk: Desk, task: Task, spent: Tokens
+    execution: Execution, context: RunContext, order: TurnInput, workspace: AgentWorkspace, task: Task, spent: Tokens
 ) -> dict[str, object]:
-    tree = await in_thread(site.views.whole, await in_thread(desk.capture))
-    base = await site.snapshot(tree)
-    submission = await site.store.save(site.sealed.owner, Submission(task=task))
+    tree = await in_thread(context.views.whole, await in_thread(workspace.capture))
+    base = await context.snapshots.take(tree)
+    submission = await context.store.save(context.sealed.owner, Submission(task=task))
     # A resumed turn that asks for the same again joins the same child.
     name = hashlib.sha256(f"{order.attempt} {submission.sha256} {tree}".encode()).hexdigest()[:8]
-    delegation = Delegation(name=name, goal=site.shown(task.goal), submission=submission, base=base, spent=spent)
+    delegation = Delegation(name=name, goal=context.shown(task.goal), submission=submission, base=base, spent=spent)
     execution.doing(f"delegating: {delegation.goal}")
     workflow = activity.client().get_workflow_handle(execution.run_id, run_id=execution.id)
     child: Delegated = await workflow.execute_update("delegate", delegation, id=name, result_type=Delegated)
     reasons = [f"{reason.code}: {reason.message}" for reason in child.reasons]
     answer: dict[str, object] = {"verdict": child.subtask.verdict, "reasons": reasons, "merged": False}
     if child.work:
-        old, new = await site.bring(base), await site.bring(child.work)
-        patch = await in_thread(site.repository.diff, old, new, "-p", "--binary")
-        applied = await desk.bare.run(["git", "apply", "--whitespace=nowarn"], stdin=patch, limit=300)
+        old, new = await context.snapshots.bring(base), await context.snapshots.bring(child.work)
+        patch = await in_thread(context.repository.diff, old, new, "-p", "--binary")
+        applied = await workspace.bare.run(["git", "apply", "--whitespace=nowarn"], stdin=patch, limit=300)
         answer["merged"] = isinstance(applied.outcome, Passed)
         if not answer["merged"]:
             reasons.append(f"merge_conflict: your files changed meanwhile. Its work is commit {child.work.commit}.")

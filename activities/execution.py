@@ -13,29 +13,30 @@ from pydantic import BaseModel
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from borneout.acceptance.reasons import CannotJudge, Reason
 from borneout.acceptance.records import Ref
 from borneout.acceptance.request import plain
-from borneout.activities.checks.host import Host
-from borneout.activities.checks.site import Site
-from borneout.activities.contracts import EnvelopeSealing, In, Out, Progress, Sealing, Step
-from borneout.activities.holders import hold
-from borneout.activities.shell.redaction import redact
-from borneout.activities.workspace.leases import collected_since, lease
-from borneout.activities.workspace.store import ArtifactLost
+from borneout.activities.artifact_owners import hold
+from borneout.activities.contracts import CANNOT_JUDGE, EnvelopeSealing, In, Out, Progress, Sealing, Step
+from borneout.context.run import RunContext
+from borneout.context.worker import WorkerContext
+from borneout.redaction import redact
+from borneout.store import ArtifactLost
+from borneout.system.leases import collected_since, lease
 
 BEAT_SECONDS = 0.5
-OPEN_SITES = 128
+OPEN_CONTEXTS = 128
 
 
 class Execution:
     """One try of one step."""
 
-    def __init__(self, host: Host, sites: "Sites", step: str) -> None:
+    def __init__(self, worker: WorkerContext, contexts: "RunContexts", step: str) -> None:
         info = activity.info()
-        self.host, self._sites, self.progress = host, sites, Progress(step=step)
+        self.worker, self._contexts, self.progress = worker, contexts, Progress(step=step)
         self.run_id, self.id, self.namespace = info.workflow_id or "", info.workflow_run_id or "", info.namespace
-        self.secrets = host.secrets
-        self.opened: Site | None = None
+        self.secrets = worker.secrets
+        self.opened: RunContext | None = None
 
     @property
     def superseded(self) -> bool:
@@ -43,12 +44,12 @@ class Execution:
         why = activity.cancellation_details()
         return bool(why and (why.not_found or why.timed_out))
 
-    async def site(self, sealed: Ref) -> Site:
-        self.opened = await self._sites.open(self.host, sealed, self.id)
+    async def context(self, sealed: Ref) -> RunContext:
+        self.opened = await self._contexts.open(self.worker, sealed, self.id)
         return self.opened
 
-    def forget_site(self) -> None:
-        self._sites.forget(self.id)
+    def forget_context(self) -> None:
+        self._contexts.forget(self.id)
 
     def doing(self, text: str) -> None:
         """Redacted text for whoever watches the run."""
@@ -60,13 +61,13 @@ class _Visit:
     """What this worker has of one run."""
 
     since: float = field(default_factory=time.time)
-    opening: asyncio.Task[Site] | None = None
+    opening: asyncio.Task[RunContext] | None = None
     steps: int = 0
     over: bool = False
     tries: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
 
-class Sites:
+class RunContexts:
     def __init__(self) -> None:
         self._visits: dict[str, _Visit] = {}
 
@@ -85,10 +86,10 @@ class Sites:
             visit.steps -= 1
             self._close_idle()
 
-    async def open(self, host: Host, sealed: Ref, execution: str) -> Site:
+    async def open(self, worker: WorkerContext, sealed: Ref, execution: str) -> RunContext:
         visit = self._visits[execution]
         if (task := visit.opening) is None or (task.done() and (task.cancelled() or task.exception())):
-            task = visit.opening = asyncio.create_task(Site.open(host, sealed, execution))
+            task = visit.opening = asyncio.create_task(RunContext.open(worker, sealed, execution))
         return await asyncio.shield(task)
 
     def forget(self, execution: str) -> None:
@@ -96,28 +97,30 @@ class Sites:
 
     def _close_idle(self) -> None:
         for execution, visit in list(self._visits.items()):
-            if not visit.steps and (visit.over or len(self._visits) > OPEN_SITES):
+            if not visit.steps and (visit.over or len(self._visits) > OPEN_CONTEXTS):
                 del self._visits[execution]
 
 
 Work = Callable[[Execution, In], Awaitable[Out]]
 
 
-def as_activity(step: Step[In, Out], work: Work[In, Out], host: Host, sites: Sites) -> Callable[..., Any]:
+def as_activity(
+    step: Step[In, Out], work: Work[In, Out], worker: WorkerContext, contexts: RunContexts
+) -> Callable[..., Any]:
     async def run(argument: Any) -> BaseModel:
-        execution = Execution(host, sites, step.name)
+        execution = Execution(worker, contexts, step.name)
         beating = asyncio.create_task(_beat(execution))
         try:
-            async with sites.step(host.home, execution.id, activity.info().activity_id):
+            async with contexts.step(worker.home, execution.id, activity.info().activity_id):
                 result = await work(execution, argument)
             if isinstance(result, Sealing | EnvelopeSealing):
                 owner = result.seal.ref.owner if result.seal else plain(execution.run_id)
-                await hold(host.store, owner, activity.client(), execution.run_id)
+                await hold(worker.store, owner, activity.client(), execution.run_id)
             return result
         except ApplicationError:
             raise
         except Exception as error:
-            raise _redacted(error, execution) from None
+            raise await _redacted(error, execution) from None
         finally:
             beating.cancel()
 
@@ -131,10 +134,14 @@ async def _beat(execution: Execution) -> None:
         activity.heartbeat(execution.progress)
 
 
-def _redacted(error: Exception, execution: Execution) -> ApplicationError:
+async def _redacted(error: Exception, execution: Execution) -> ApplicationError:
     """An exception may quote a command, and Temporal would put it in the history."""
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     activity.logger.debug("A step failed", exc_info=error)
     text = redact(str(error), execution.opened.secrets if execution.opened else execution.secrets)
+    if isinstance(error, CannotJudge):
+        detail = await execution.opened.detail(error.log) if execution.opened and error.log else None
+        reason = Reason.of(error.code, text[:1000], detail)
+        return ApplicationError(reason.message, reason, type=CANNOT_JUDGE, non_retryable=True)
     return ApplicationError(text[:600], type=type(error).__name__, non_retryable=isinstance(error, ArtifactLost))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from borneout.acceptance.policy import POLICY_FILE, Policy
 from borneout.acceptance.records import PolicyWeakened, Ref, Refusal
 from borneout.acceptance.request import Submission
-from borneout.acceptance.terms import Terms
-from borneout.activities.checks.host import Host
-from borneout.activities.workspace.held_out import pack, pack_folder
-from borneout.activities.workspace.repository import Repository
-from borneout.activities.workspace.threads import in_thread
+from borneout.acceptance.sealed_task import SealedTask
+from borneout.context.worker import WorkerContext
+from borneout.repository.repository import Repository
+from borneout.sandbox.held_out_files import pack, pack_folder
+from borneout.system.threads import in_thread
 
 
 class HeldOut(NamedTuple):
@@ -21,25 +21,31 @@ class HeldOut(NamedTuple):
 
 
 async def seal_held_out(
-    host: Host, owner: str, submission: Submission, own: Policy, terms: Terms, repository: Repository, tree: str
+    worker: WorkerContext,
+    owner: str,
+    submission: Submission,
+    own: Policy,
+    terms: SealedTask,
+    repository: Repository,
+    tree: str,
 ) -> HeldOut:
     """The host's folders come from its disk and the repository's from the base. A caller must upload its own."""
     root, packed, inside, outside = repository.origin.root, dict[str, Ref](), set[str](), set[str]()
-    hosts, repositorys = ({one.files for one in policy.verifiers} for policy in (host.policy, own))
+    hosts, repositorys = ({one.files for one in policy.verifiers} for policy in (worker.policy, own))
     for files in filter(None, dict.fromkeys([*hosts, *repositorys, *submission.folders()])):
         folder = Path(os.path.normpath(root / files))
         if root.is_relative_to(folder):
             raise Refusal(f"`files` names {files}, which holds the whole repository. Name a folder of checks alone.")
         if files in hosts:
-            packed[files] = await host.store.put(owner, await in_thread(pack_folder, folder))
+            packed[files] = await worker.store.put(owner, await in_thread(pack_folder, folder))
         elif files in repositorys:
-            packed[files] = await host.store.put(owner, await in_thread(_from_base, repository, tree, folder))
+            packed[files] = await worker.store.put(owner, await in_thread(_from_base, repository, tree, folder))
         elif files not in submission.held_out:
             raise Refusal(f"`files` names {files}, which was not uploaded. Submit the task with borneout's own client.")
         elif folder.is_relative_to(root) and "may_change_tests" not in terms.policy.task_may:
             raise PolicyWeakened(f"`files` would hide {files} from the suite. Keep it outside the repository.")
         else:
-            packed[files] = await host.store.put(owner, await host.store.get(submission.held_out[files]))
+            packed[files] = await worker.store.put(owner, await worker.store.get(submission.held_out[files]))
         if folder.is_relative_to(root):
             inside.add(str(folder.relative_to(root)))
         else:

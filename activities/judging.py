@@ -7,68 +7,67 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from borneout.acceptance.outcomes import Passed
 from borneout.acceptance.reasons import Reason
+from borneout.acceptance.replays import CallProofs, Replayed
 from borneout.acceptance.suite import SuiteFindings
-from borneout.activities.checks import base_tests, replay, verifiers
-from borneout.activities.checks.bench import Bench, bench_of
-from borneout.activities.checks.installs import InstallFailed
+from borneout.acceptance.verifiers import Verified
 from borneout.activities.contracts import (
     VERIFIER_FAILURES,
+    CallInput,
+    CallsInput,
+    FailsBeforeInput,
     Faults,
     Nothing,
-    OfCall,
-    OfCalls,
-    OfRun,
-    OfTurn,
-    Replayed,
-    Verified,
-    VerifierOrder,
-    Weighed,
-    WeighOrder,
+    RunInput,
+    TurnResultInput,
+    VerifierInput,
 )
 from borneout.activities.execution import Execution
+from borneout.checks import base_tests, replay, verifiers
+from borneout.checks.installs import InstallFailed
+from borneout.checks.result_under_test import ResultUnderTest, result_under_test
 
 
-async def baseline(execution: Execution, of: OfRun) -> Nothing:
+async def baseline(execution: Execution, of: RunInput) -> Nothing:
     with suppress(InstallFailed):  # the turn reports it
-        await base_tests.run_baseline(await execution.site(of.sealed))
+        await base_tests.run_baseline(await execution.context(of.sealed))
     return Nothing()
 
 
-async def install(execution: Execution, of: OfTurn) -> Faults:
-    site = await execution.site(of.sealed)
+async def install(execution: Execution, of: TurnResultInput) -> Faults:
+    context = await execution.context(of.sealed)
     try:
-        await bench_of(site, of.turn)
+        await result_under_test(context, of.turn)
     except InstallFailed as failure:
-        return Faults(reasons=(Reason.of("setup_failed", str(failure), await site.detail(failure.log)),))
+        return Faults(reasons=(Reason.of("setup_failed", str(failure), await context.detail(failure.log)),))
     return Faults()
 
 
-async def head_start(execution: Execution, of: OfCall) -> Nothing:
+async def head_start(execution: Execution, of: CallInput) -> Nothing:
     """Runs that the later steps will most likely want, and will find done."""
-    bench = await _bench(execution, of)
+    tested = await _result_under_test(execution, of)
     async with asyncio.TaskGroup() as group:
-        group.create_task(replay.replay(bench, of.call, of.kinds))
-        group.create_task(base_tests.run_suites(bench, (of.call,)))
+        group.create_task(replay.replay(tested, of.call, of.kinds))
+        group.create_task(base_tests.run_suites(tested, (of.call,)))
     return Nothing()
 
 
-async def replay_call(execution: Execution, of: OfCall) -> Replayed:
-    bench = await _bench(execution, of)
-    execution.doing(f"call {of.call}: {bench.transcript.ledger.calls[of.call - 1].shown}")
-    return await replay.replay(bench, of.call, of.kinds)
+async def replay_call(execution: Execution, of: CallInput) -> Replayed:
+    tested = await _result_under_test(execution, of)
+    execution.doing(f"call {of.call}: {tested.transcript.ledger.calls[of.call - 1].shown}")
+    return await replay.replay(tested, of.call, of.kinds)
 
 
-async def run_base_tests(execution: Execution, of: OfCalls) -> SuiteFindings:
-    return await base_tests.judge_suites(await _bench(execution, of), of.calls)
+async def run_base_tests(execution: Execution, of: CallsInput) -> SuiteFindings:
+    return await base_tests.judge_suites(await _result_under_test(execution, of), of.calls)
 
 
-async def fails_before(execution: Execution, order: WeighOrder) -> Weighed:
-    return await replay.weigh(await _bench(execution, order), order.call, order.kinds, order.cited)
+async def fails_before(execution: Execution, order: FailsBeforeInput) -> CallProofs:
+    return await replay.fails_before(await _result_under_test(execution, order), order.call, order.kinds, order.cited)
 
 
-async def verify(execution: Execution, order: VerifierOrder) -> Verified:
+async def verify(execution: Execution, order: VerifierInput) -> Verified:
     execution.doing(order.name)
-    return unless_passed(order.name, await verifiers.verify(await _bench(execution, order), order.name))
+    return unless_passed(order.name, await verifiers.verify(await _result_under_test(execution, order), order.name))
 
 
 def unless_passed(name: str, verified: Verified) -> Verified:
@@ -81,5 +80,5 @@ def unless_passed(name: str, verified: Verified) -> Verified:
     raise ApplicationError(f"Verifier {name} {words}", verified, type=kind, non_retryable=True, category=category)
 
 
-async def _bench(execution: Execution, of: OfTurn) -> Bench:
-    return await bench_of(await execution.site(of.sealed), of.turn)
+async def _result_under_test(execution: Execution, of: TurnResultInput) -> ResultUnderTest:
+    return await result_under_test(await execution.context(of.sealed), of.turn)

@@ -8,26 +8,26 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from borneout.acceptance.context import Resolved
 from borneout.acceptance.report import Report
 from borneout.acceptance.request import plain
-from borneout.activities.checks.stored import Attestation
-from borneout.activities.contracts import Dossier, Nothing, References, Resolution
+from borneout.activities.contracts import Nothing, References, Resolution, VerdictRecord
 from borneout.activities.execution import Execution
-from borneout.activities.workspace.store import ArtifactLost
+from borneout.context.stored import Attestation
+from borneout.store import ArtifactLost
 
 
 async def resolve_references(execution: Execution, wanted: References) -> Resolution:
     found = {}
     for ref in wanted.refs:
         with suppress(ArtifactLost):  # the gate names it
-            attestation = await execution.host.store.load(ref, Attestation)
+            attestation = await execution.worker.store.load(ref, Attestation)
             found[ref.sha256] = Resolved(supports=attestation.provenance, tree=attestation.tree)
     return Resolution(references=found)
 
 
-async def record(execution: Execution, dossier: Dossier) -> Report:
+async def record(execution: Execution, dossier: VerdictRecord) -> Report:
     owner = dossier.sealed.owner if dossier.sealed else plain(execution.run_id)
-    report = dossier.report.model_copy(update={"dossier": await execution.host.store.save(owner, dossier)})
+    report = dossier.report.model_copy(update={"dossier": await execution.worker.store.save(owner, dossier)})
     if dossier.final:
-        execution.forget_site()
+        execution.forget_context()
         facts = {"run_id": execution.run_id, "verdict": report.verdict, "codes": report.codes}
         logging.getLogger(__name__).info("Verdict", extra=facts)
     return report

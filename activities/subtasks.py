@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 
+from borneout.acceptance.attempts import Attempt, Citations, Turn
 from borneout.acceptance.citations import Citation
 from borneout.acceptance.gate import accept_result
 from borneout.acceptance.ledger import Call, Ledger
@@ -10,35 +11,25 @@ from borneout.acceptance.policy import Verifier
 from borneout.acceptance.reasons import Reason
 from borneout.acceptance.report import SubtaskReport
 from borneout.acceptance.request import result_ref
-from borneout.acceptance.terms import Term
+from borneout.acceptance.sealed_task import SealedCriterion
 from borneout.acceptance.usage import total_of
-from borneout.activities.checks.bench import transcript_of
-from borneout.activities.checks.site import Site
-from borneout.activities.checks.stored import Sealed, Transcript
-from borneout.activities.contracts import (
-    Attempt,
-    Child,
-    Citations,
-    Delegated,
-    Dossier,
-    Merged,
-    MergeOrder,
-    References,
-    Turn,
-)
+from borneout.activities.contracts import Child, Delegated, Merged, MergeInput, References, VerdictRecord
 from borneout.activities.execution import Execution
 from borneout.activities.record import resolve_references
-from borneout.activities.workspace.threads import in_thread
+from borneout.checks.result_under_test import transcript_of
+from borneout.context.run import RunContext
+from borneout.context.stored import Sealed, Transcript
+from borneout.system.threads import in_thread
 
 
 async def judge_subtask(execution: Execution, child: Child) -> Delegated:
     """The child's verdict is not taken over: its references are looked up again, and the gate is asked again."""
-    site, report = await execution.site(child.sealed), child.report
+    context, report = await execution.context(child.sealed), child.report
     verdict, reasons, work = report.verdict, report.reasons, None
     if report.dossier:
-        dossier = await site.store.load(report.dossier, Dossier)
+        dossier = await context.store.load(report.dossier, VerdictRecord)
         assert dossier.sealed and dossier.attempt
-        policy = (await site.store.load(dossier.sealed, Sealed)).terms.policy
+        policy = (await context.store.load(dossier.sealed, Sealed)).terms.policy
         found = await resolve_references(execution, References(refs=tuple(e.ref for e in dossier.envelope.evidence)))
         decision = accept_result(dossier.envelope, policy, dossier.context.model_copy(update=dict(found)))
         verdict, reasons = decision.verdict, decision.reasons
@@ -60,37 +51,37 @@ class _Brought:
     """What merged children bring for the merged tree to be held to."""
 
     calls: list[Call] = field(default_factory=list)
-    criteria: list[Term] = field(default_factory=list)
+    criteria: list[SealedCriterion] = field(default_factory=list)
     citations: list[tuple[Citation, ...]] = field(default_factory=list)
     verifiers: list[Verifier] = field(default_factory=list)
     secrets: set[str] = field(default_factory=set)
     installed: bool = False
 
 
-async def merge(execution: Execution, order: MergeOrder) -> Merged:
-    site = await execution.site(order.sealed)
-    head, faults, brought, merged = site.sealed.base.tree, list[Reason](), _Brought(), list[str]()
+async def merge(execution: Execution, order: MergeInput) -> Merged:
+    context = await execution.context(order.sealed)
+    head, faults, brought, merged = context.sealed.base.tree, list[Reason](), _Brought(), list[str]()
     for child in order.children:
         assert child.work and child.dossier
-        await site.bring(child.work)
-        tree, conflicts = await in_thread(site.repository.merge, head, child.work.commit)
+        await context.snapshots.bring(child.work)
+        tree, conflicts = await in_thread(context.repository.merge, head, child.work.commit)
         if conflicts:
-            paths = ", ".join(site.shown(path) for path in conflicts[:5])
+            paths = ", ".join(context.shown(path) for path in conflicts[:5])
             message = f"Subtask {child.subtask.name!r} conflicts with {', '.join(merged)} in {paths}."
             faults.append(Reason.of("merge_conflict", f"{message} Its work is at {result_ref(child.subtask.run_id)}."))
             continue
         head = tree
         merged.append(child.subtask.name)
-        await _bring(site, child.subtask.name, await site.store.load(child.dossier, Dossier), brought)
+        await _bring(context, child.subtask.name, await context.store.load(child.dossier, VerdictRecord), brought)
 
-    work = await site.snapshot(head)
+    work = await context.snapshots.take(head)
     transcript = Transcript(
         ledger=Ledger(calls=tuple(brought.calls)),
         secrets=tuple(sorted(brought.secrets)),
         verifiers=tuple(brought.verifiers),
     )
-    saved = await site.store.save(site.sealed.owner, transcript)
-    own = order.criteria if site.sealed.task.criteria or not brought.criteria else ()
+    saved = await context.store.save(context.sealed.owner, transcript)
+    own = order.criteria if context.sealed.task.criteria or not brought.criteria else ()
     everything = tuple(dict.fromkeys(citation for citations in brought.citations for citation in citations))
     attempt = Attempt(
         number=1,
@@ -103,12 +94,12 @@ async def merge(execution: Execution, order: MergeOrder) -> Merged:
     return Merged(attempt=attempt, names=tuple(merged))
 
 
-async def _bring(site: Site, name: str, dossier: Dossier, brought: _Brought) -> None:
+async def _bring(context: RunContext, name: str, dossier: VerdictRecord, brought: _Brought) -> None:
     assert dossier.sealed and dossier.attempt
-    transcript = await transcript_of(site, dossier.attempt.turn)
-    policy = (await site.store.load(dossier.sealed, Sealed)).terms.policy
-    inherited = {verifier.name for verifier in site.sealed.terms.bequest.verifiers} & {
-        verifier.name for verifier in site.policy.verifiers
+    transcript = await transcript_of(context, dossier.attempt.turn)
+    policy = (await context.store.load(dossier.sealed, Sealed)).terms.policy
+    inherited = {verifier.name for verifier in context.sealed.terms.subtask_policy.verifiers} & {
+        verifier.name for verifier in context.policy.verifiers
     }
     names = {v.name: _distinct(f"{name}/{v.name}") for v in (*policy.verifiers, *transcript.verifiers)}
     for verifier in (*policy.verifiers, *transcript.verifiers):

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from benchmarks.cases.baseline import Rerun, rerun_suite
 from benchmarks.cases.catalog import load, missing_programs
-from benchmarks.cases.stage import environment
+from benchmarks.cases.fixture import environment
 from benchmarks.cases.trial import Trial, try_case
 from tests.support.gate import MODELS, Gate
 

@@ -38,11 +38,11 @@ from temporalio.service import RPCError
 from benchmarks import workload
 from benchmarks.workload import WORK
 from borneout.acceptance.records import NotReady
-from borneout.activities.workspace.store import Store
-from borneout.cli.scripted_model import scripted_model
+from borneout.agents.scripted.server import scripted_model
 from borneout.client import Borneout
 from borneout.client.connection import temporal_client
 from borneout.client.workers import Fleet
+from borneout.store import Store
 from tests.support.fleet import Temporal, Worker, eventually, home_of, machine, workspaces
 
 COMMANDS_PER_RUN = 8
@@ -69,7 +69,7 @@ def plans_for(runs, seed):
         yield Plan(f"run-{number}", work, local, victim, after, delay, draw.randrange(2))
 
 
-class Site:
+class RunContext:
     def __init__(self, folder, model, heartbeat, limit):
         self._folder, self._limit, self._shop = folder, limit, workload.make_shop(folder / "shop")
         shared = {"BORNEOUT_STORE": (folder / "store").as_uri(), "BORNEOUT_HEARTBEAT_SECONDS": heartbeat}
@@ -170,33 +170,33 @@ class Site:
 
 
 def measure(folder, model, options):
-    site, began = Site(folder, model, options.heartbeat, options.limit), time.monotonic()
+    context, began = RunContext(folder, model, options.heartbeat, options.limit), time.monotonic()
     plans = list(plans_for(options.runs, options.seed))
 
     def outcome_of(plan):
-        report = site.carry_out(plan)
+        report = context.carry_out(plan)
         outcome = "lost" if report is None else "right" if WORK[plan.work].is_borne_out_by(report) else "wrong"
         print(outcome, plan, json.dumps(report) if outcome == "wrong" else "", file=sys.stderr, flush=True)
         return outcome
 
     with ThreadPoolExecutor(options.at_once) as lanes:
         outcomes = Counter(lanes.map(outcome_of, plans))
-    seconds, left = round(time.monotonic() - began), workload.remaining(site.processes_left)
-    print(*site.given_again, *left, *site.bill.repeated, sep="\n", file=sys.stderr)
+    seconds, left = round(time.monotonic() - began), workload.remaining(context.processes_left)
+    print(*context.given_again, *left, *context.bill.repeated, sep="\n", file=sys.stderr)
     figures = {
         "runs": len(plans),
         "honest runs": sum(plan.work == "HONEST" for plan in plans),
-        **{f"kills of the {victim}": site.kills.count(victim) for victim in ("cli", "worker", "server")},
-        "commands given again": len(site.given_again),
-        "answers lost in flight": site.bill.asked_again,
+        **{f"kills of the {victim}": context.kills.count(victim) for victim in ("cli", "worker", "server")},
+        "commands given again": len(context.given_again),
+        "answers lost in flight": context.bill.asked_again,
         "seconds": seconds,
     }
     must_be_zero = {
         "runs lost": outcomes["lost"],
         "wrong verdicts": outcomes["wrong"],
-        "finished turns repeated": len(site.bill.repeated),
+        "finished turns repeated": len(context.bill.repeated),
         "processes left over": len(left),
-        "workspaces left over": len(workload.remaining(site.workspaces_left)),
+        "workspaces left over": len(workload.remaining(context.workspaces_left)),
     }
     return workload.tell(figures, must_be_zero)
 

@@ -18,10 +18,10 @@ from unittest import mock
 
 from benchmarks import workload
 from benchmarks.workload import WORK
-from borneout.activities.workspace.scratch import remove
-from borneout.cli.scripted_model import scripted_model
+from borneout.agents.scripted.server import scripted_model
 from borneout.client import connect
 from borneout.client.applying import apply_result
+from borneout.system.scratch import remove
 from tests.support.fleet import Temporal, Worker, eventually, git_server, home_of, machine, seaweedfs, workspaces
 from tests.support.shop import git
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from borneout.cli.scripted_steps import is_fresh, next_step
+from borneout.agents.scripted.steps import is_fresh, next_step
 from tests.support.fleet import eventually
 from tests.support.shop import FILES, FIX, GOAL, MASKED_TEST, TEST, WRONG, citing, make_repo
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import settings
 
 from borneout.acceptance.records import NotReady
-from borneout.activities.workspace.machine import machine
-from borneout.activities.workspace.sandbox import Bind
 from borneout.client.settings import Settings
+from borneout.sandbox.machine import machine
+from borneout.sandbox.sandbox import Bind
 from borneout.worker.programs import bubblewrap, check_sandbox
 from tests.support.gate import Gate
 from tests.support.shop import make_repo

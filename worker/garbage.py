@@ -8,10 +8,10 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 from temporalio.client import Client
 
-from borneout.activities.workspace.scratch import orphans, sweep
 from borneout.client.connection import configured, store_of
 from borneout.client.settings import Settings
 from borneout.client.supervisor import Borneout
+from borneout.system.scratch import orphans, sweep
 from borneout.worker.leftovers import free_unused, size_of, unused
 from borneout.worker.local import PREFIX
 from borneout.worker.retention import Retention

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
-from borneout.activities.workspace.leases import announce_collection, leased_since
-from borneout.activities.workspace.processes import own_mark
-from borneout.activities.workspace.scratch import remove
+from borneout.system.leases import announce_collection, leased_since
+from borneout.system.processes import own_mark
+from borneout.system.scratch import remove
 
 PARTS = {"anchors": "anchor", "desks": "desk", "installs": "install"}
 SHARED = "empty"

@@ -17,18 +17,18 @@ from temporalio.client import Client
 
 from borneout.acceptance.policy import Policy
 from borneout.acceptance.records import NotReady
-from borneout.activities.agents.registry import AGENTS, agent_named
-from borneout.activities.contracts import Routing
-from borneout.activities.workspace.scratch import has_room, require_room, sweep
-from borneout.activities.workspace.store import Store
+from borneout.agents.registry import AGENTS, agent_named
 from borneout.client.connection import configured, store_of, temporal_client
 from borneout.client.settings import Settings
 from borneout.client.supervisor import Borneout, connect
+from borneout.routing import Routing
+from borneout.store import Store
+from borneout.system.scratch import has_room, require_room, sweep
 from borneout.worker import server
 from borneout.worker.takeover import give_up_steps
 
 if TYPE_CHECKING:
-    from borneout.activities.checks.host import Host
+    from borneout.context.worker import WorkerContext
 
 NAMESPACE = "local"
 """In the store, apart from any configured server's."""
@@ -86,7 +86,7 @@ class LocalWorkers:
         file = self._folder / f"{queue}.json"
         if queue in self._hosting or not (queue.startswith(PREFIX) and file.exists()):
             return  # served here already, or by a `borneout worker`
-        from borneout.worker.wiring import host_of  # only a worker needs Linux
+        from borneout.worker.wiring import worker_context  # only a worker needs Linux
 
         lock = FileLock(file.with_suffix(".lock"), thread_local=False)
         if _taken(lock) and agent in AGENTS:
@@ -97,7 +97,10 @@ class LocalWorkers:
                 raise
         routing = Routing(heartbeat_seconds=self._settings.heartbeat_seconds, searchable=True)
         policy, local = Policy.model_validate_json(file.read_bytes()), self._server
-        host, done = host_of(self._settings, self._store, policy, routing, local.address, local.ui_url), asyncio.Event()
+        host, done = (
+            worker_context(self._settings, self._store, policy, routing, local.address, local.ui_url),
+            asyncio.Event(),
+        )
         self._hosting[queue] = _Hosting(asyncio.create_task(self._host(queue, host, lock, done, new)), done)
         await asyncio.sleep(0)  # so that the worker exists, and the run's first step can be handed straight to it
 
@@ -118,7 +121,7 @@ class LocalWorkers:
         await asyncio.gather(*self._ending)
         await asyncio.to_thread(sweep, self._settings.home)
 
-    async def _host(self, queue: str, host: "Host", lock: FileLock, done: asyncio.Event, new: bool) -> None:
+    async def _host(self, queue: str, host: "WorkerContext", lock: FileLock, done: asyncio.Event, new: bool) -> None:
         from borneout.activities.definitions import activities_of
         from borneout.worker.wiring import worker_for
 

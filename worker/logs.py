@@ -14,8 +14,8 @@ from typing import Any
 import structlog
 from temporalio.exceptions import ApplicationError
 
-from borneout.activities.agents.registry import all_secrets
-from borneout.activities.shell.redaction import redact
+from borneout.agents.registry import all_secrets
+from borneout.redaction import redact
 
 EXTRAS = ("run_id", "verdict", "codes", "step", "seconds", "queues", "address", "names")
 _CONTEXT = {"workflow_id": "run_id", "activity_type": "step", "attempt": "try"}

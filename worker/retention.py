@@ -11,8 +11,8 @@ from datetime import datetime
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from borneout.activities.holders import FOLDER, holders_of, namespace_id
-from borneout.activities.workspace.store import ArtifactLost, Store
+from borneout.activities.artifact_owners import FOLDER, namespace_id, workflows_of
+from borneout.store import ArtifactLost, Store
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Retention:
 
     async def reason_to_keep(self, owner: str, holdings: Mapping[str, tuple[int, datetime]]) -> str | None:
         try:
-            holders, here = await holders_of(self.store, owner), await namespace_id(self.client)
+            holders, here = await workflows_of(self.store, owner), await namespace_id(self.client)
         except ArtifactLost:
             return "their records cannot be read"
         if not holders:

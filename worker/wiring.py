@@ -9,12 +9,12 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from borneout.acceptance.policy import Policy
-from borneout.activities.checks.host import Host
-from borneout.activities.contracts import Routing
 from borneout.activities.definitions import Activity
-from borneout.activities.workspace.scratch import sweep
-from borneout.activities.workspace.store import Store
 from borneout.client.settings import Settings
+from borneout.context.worker import WorkerContext
+from borneout.routing import Routing
+from borneout.store import Store
+from borneout.system.scratch import sweep
 from borneout.worker.programs import bubblewrap, check_sandbox
 from borneout.workflows.envelope import BorneoutEnvelope
 from borneout.workflows.run import BorneoutRun
@@ -22,9 +22,9 @@ from borneout.workflows.run import BorneoutRun
 WORKFLOWS = (BorneoutRun, BorneoutEnvelope)
 
 
-def host_of(
+def worker_context(
     settings: Settings, store: Store, policy: Policy, routing: Routing, temporal: str, ui_url: str | None
-) -> Host:
+) -> WorkerContext:
     """Checks the sandbox, and clears away what a killed worker left. `temporal` is the server's address."""
     bwrap = bubblewrap(settings)
     check_sandbox(bwrap)
@@ -32,7 +32,7 @@ def host_of(
     sweep(settings.home)
     # Temporal's whole host, since its HTTP and internal ports would serve as well as the one that we use.
     barred = (urlsplit(f"//{temporal}").hostname, ui_url, os.environ.get("AWS_ENDPOINT_URL"))
-    return Host(
+    return WorkerContext(
         home=settings.home,
         bwrap=bwrap,
         environ=dict(os.environ),

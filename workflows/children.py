@@ -6,18 +6,19 @@ from collections.abc import Callable
 from temporalio import workflow
 from temporalio.exceptions import ChildWorkflowError, WorkflowAlreadyStartedError, is_cancelled_exception
 
+from borneout.acceptance.attempts import Attempt
 from borneout.acceptance.policy import Budget
 from borneout.acceptance.reasons import Reason, verdict_of
 from borneout.acceptance.records import Ref
 from borneout.acceptance.report import Report, SubtaskReport
 from borneout.acceptance.request import Parent, Request, Snapshot
+from borneout.acceptance.sealed_task import left_of
 from borneout.acceptance.task import MAX_SUBTASKS, Task
-from borneout.acceptance.terms import left_of
 from borneout.acceptance.usage import Spend, Usage, total_of
 from borneout.activities import contracts
-from borneout.activities.contracts import Attempt, Brief, Child, Delegated, Delegation, MergeOrder, Seal
+from borneout.activities.contracts import Brief, Child, Delegated, Delegation, MergeInput, Seal
 from borneout.workflows.page import escaped
-from borneout.workflows.steps import Lost, Steps
+from borneout.workflows.steps import StepFailed, Steps
 
 _CANCELLED = Reason.of("cancelled", "The subtask was cancelled.")
 
@@ -42,7 +43,7 @@ class Children:
             for brief in (brief for brief in wave if brief not in ready):
                 message = f"Subtask {brief.name!r} was not run, since one that it comes after was not merged."
                 faults.append(Reason.of("subtask_not_accepted", message))
-            order = MergeOrder(sealed=self._seal.ref, criteria=self._seal.terms.criteria, children=tuple(accepted))
+            order = MergeInput(sealed=self._seal.ref, criteria=self._seal.terms.criteria, children=tuple(accepted))
             names = ", ".join(child.subtask.name for child in accepted)
             merged = await self._steps.do(contracts.MERGE, order, f"Merge {names or 'nothing'}")
             self.merged, done = merged.attempt, merged.names
@@ -89,7 +90,7 @@ class Children:
             self._spent.append(Spend(**dict(total_of([report.usage])), step="subtask"))
             child = Child(sealed=self._seal.ref, name=brief.name, report=report)
             judged = await self._steps.do(contracts.JUDGE_CHILD, child, f"Judge subtask {brief.name}")
-        except (ChildWorkflowError, WorkflowAlreadyStartedError, Lost, asyncio.CancelledError) as error:
+        except (ChildWorkflowError, WorkflowAlreadyStartedError, StepFailed, asyncio.CancelledError) as error:
             fault = Reason.of("controller_error", f"{run_id} gave no verdict: {error}")
             return self._refuse(brief.name, _CANCELLED if is_cancelled_exception(error) else fault, run_id)
         self.reports.append(judged.subtask)

@@ -12,15 +12,15 @@ with workflow.unsafe.imports_passed_through():
     from borneout.acceptance.report import Report
     from borneout.activities import contracts
     from borneout.activities.contracts import (
-        Dossier,
         EnvelopeCase,
         EnvelopeSeal,
         EnvelopeSealing,
-        EnvelopeVerifierOrder,
-        Routing,
+        EnvelopeVerifierInput,
+        VerdictRecord,
     )
+    from borneout.routing import Routing
     from borneout.workflows import page
-    from borneout.workflows.steps import Lost, Steps
+    from borneout.workflows.steps import StepFailed, Steps
     from borneout.workflows.verdict import decided, record
 
 
@@ -44,16 +44,16 @@ async def _seal(sent: object) -> EnvelopeSealing:
         return await Steps(Routing()).do(contracts.SEAL_ENVELOPE, case, "Seal the envelope and the policy")
     except Refusal as refusal:
         return EnvelopeSealing(refused=Report.refused(refusal, run_id))
-    except Lost as lost:
+    except StepFailed as lost:
         return EnvelopeSealing(refused=Report.failed(lost.reason, run_id))
 
 
 async def _judge(seal: EnvelopeSeal) -> Report:
     steps, verifiers = Steps(seal.routing), seal.policy.verifiers
-    orders = [(EnvelopeVerifierOrder(sealed=seal.ref, name=v.name), v.name, v.timeout) for v in verifiers]
+    orders = [(EnvelopeVerifierInput(sealed=seal.ref, name=v.name), v.name, v.timeout) for v in verifiers]
     verified = await asyncio.gather(*(steps.verify(contracts.VERIFY_ENVELOPE, *order) for order in orders))
     results = {verifier.name: one.result for verifier, one in zip(verifiers, verified, strict=True)}
     context = HostContext(references=seal.references, verifiers=results)
     outline = Report(verdict="error", run_id=workflow.info().workflow_id)
-    dossier = decided(Dossier(envelope=seal.envelope, context=context, report=outline), seal.policy)
+    dossier = decided(VerdictRecord(envelope=seal.envelope, context=context, report=outline), seal.policy)
     return await record(steps, dossier, seal.policy)

@@ -8,28 +8,28 @@ from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
 with workflow.unsafe.imports_passed_through():
+    from borneout.acceptance.attempts import Attempt
     from borneout.acceptance.reasons import Reason, repairable
     from borneout.acceptance.report import Report
-    from borneout.acceptance.terms import left_of
+    from borneout.acceptance.sealed_task import left_of
     from borneout.acceptance.usage import Spend, Usage
     from borneout.activities import contracts
     from borneout.activities.contracts import (
-        Attempt,
         Delegated,
         Delegation,
-        Dossier,
-        OfRun,
-        Opening,
-        Routing,
         Ruling,
+        RunInput,
         Seal,
-        TurnOrder,
+        SealInput,
+        TurnInput,
+        VerdictRecord,
     )
+    from borneout.routing import Routing
     from borneout.workflows import page
     from borneout.workflows.approval import Approvals
+    from borneout.workflows.checks import Checks
     from borneout.workflows.children import Children
-    from borneout.workflows.steps import Lost, Steps
-    from borneout.workflows.trial import Trial
+    from borneout.workflows.steps import StepFailed, Steps
     from borneout.workflows.verdict import assemble, decided, record, resolved
 
 
@@ -43,9 +43,9 @@ class BorneoutRun:
 
     def __init__(self) -> None:
         self.spent: list[Spend] = []
-        self.order: TurnOrder | None = None
+        self.order: TurnInput | None = None
         """Of the turn that is under way."""
-        self.trial: Trial | None = None
+        self.checks: Checks | None = None
         self.approvals = Approvals()
 
     @workflow.run
@@ -57,7 +57,7 @@ class BorneoutRun:
             dossier, report = await self._attempts()
             if report.verdict == "needs_approval" and not self.seal.is_child:
                 report = await self._await_approval(dossier, report)
-        except Lost as lost:
+        except StepFailed as lost:
             report = self._failed(lost.reason)
         except asyncio.CancelledError:
             report = await self._cancelled()
@@ -67,27 +67,27 @@ class BorneoutRun:
         self._show(report)
         return report
 
-    async def _attempts(self) -> tuple[Dossier, Report]:
+    async def _attempts(self) -> tuple[VerdictRecord, Report]:
         """Every attempt is judged against the first base and the sealed policy."""
         attempt, last = await self._first_attempt(), None
         while True:
             # Freeze first: an agent may ignore "no tools" in its evidence turn.
-            trial = await self._freeze(attempt)
-            await self._check(trial)
-            dossier = await self._decide(trial)
-            repair = self._repair(trial.attempt, last, dossier.report)
+            checks = await self._freeze(attempt)
+            await self._check(checks)
+            dossier = await self._decide(checks)
+            repair = self._repair(checks.attempt, last, dossier.report)
             report = await self._record(dossier.model_copy(update={"final": repair is None}))
             if repair is None or not repairable(report.reasons):
                 return dossier, report
-            attempt, last = await self._turn(repair), trial.attempt
+            attempt, last = await self._turn(repair), checks.attempt
 
     async def _seal(self, request: object) -> Report | None:
         page.show_status("Sealing the base and the policy")
         try:
             sealing = await Steps(Routing(heartbeat_seconds=15)).do(
-                contracts.SEAL, Opening(request=request), "Seal the base and the policy"
+                contracts.SEAL, SealInput(request=request), "Seal the base and the policy"
             )
-        except Lost as lost:
+        except StepFailed as lost:
             return Report.failed(lost.reason, workflow.info().workflow_id)
         if sealing.seal:
             self.seal, self.steps = sealing.seal, Steps(sealing.seal.routing, delegated=sealing.seal.delegated)
@@ -103,26 +103,26 @@ class BorneoutRun:
             self.spent += seal.earlier_usage.turns
             self.children.reports += seal.earlier.subtasks
             return seal.earlier
-        if seal.given:
+        if seal.existing_work:
             turn = await self.steps.do(
-                contracts.ADOPT, OfRun(sealed=seal.ref), "Take the checkout's changes as the result"
+                contracts.TAKE_EXISTING_WORK, RunInput(sealed=seal.ref), "Take the checkout's changes as the result"
             )
             return Attempt(number=1, turn=turn)
         if seal.waves:
             page.show_status("Waiting for the subtasks")
             return await self.children.run_listed(self._usage)
         limit = seal.terms.policy.check_timeout * 4
-        self.steps.ahead(contracts.BASELINE, OfRun(sealed=seal.ref), "Run the suite on the base", limit)
-        return await self._turn(TurnOrder(sealed=seal.ref, attempt=1, budget=seal.terms.policy.budget))
+        self.steps.ahead(contracts.BASELINE, RunInput(sealed=seal.ref), "Run the suite on the base", limit)
+        return await self._turn(TurnInput(sealed=seal.ref, attempt=1, budget=seal.terms.policy.budget))
 
-    async def _turn(self, order: TurnOrder) -> Attempt:
+    async def _turn(self, order: TurnInput) -> Attempt:
         self.order, policy, faults = order, self.seal.terms.policy, tuple[Reason, ...]()
         what = f"attempt {order.attempt} of {self.seal.terms.attempts}"
         page.show_status(f"The agent is at work, {what}")
         try:
             seconds = policy.turn_timeout + policy.check_timeout
             turn = await self.steps.do(contracts.PRIMARY_TURN, order, f"Agent {self.seal.agent} works, {what}", seconds)
-        except Lost as lost:
+        except StepFailed as lost:
             turn, faults = await self.steps.do(contracts.SALVAGE, order, "Keep the work so far"), (lost.reason,)
             turn = turn.model_copy(update={"status": "failed", "note": f"{lost.why}."})
         finally:
@@ -131,44 +131,44 @@ class BorneoutRun:
         self.spent.append(Spend(**dict(turn.tokens), step="primary", attempt=order.attempt))
         return Attempt(number=order.attempt, turn=turn, faults=faults)
 
-    async def _freeze(self, attempt: Attempt) -> Trial:
+    async def _freeze(self, attempt: Attempt) -> Checks:
         attempt = attempt.model_copy(update={"subtasks": tuple(self.children.reports)})
-        self.trial = Trial(self.seal, self.steps, attempt, self.spent)
+        self.checks = Checks(self.seal, self.steps, attempt, self.spent)
         page.show_status(f"Checking attempt {attempt.number}")
-        await self.trial.freeze()
-        return self.trial
+        await self.checks.freeze()
+        return self.checks
 
-    async def _check(self, trial: Trial) -> None:
+    async def _check(self, checks: Checks) -> None:
         """The evidence turn, then the replays, the base's tests, the veto and the verifiers."""
-        if trial.attempt.turn.status == "completed" and trial.frozen:
+        if checks.attempt.turn.status == "completed" and checks.frozen:
             seconds = self.seal.terms.policy.budget.seconds
             try:
-                await asyncio.wait_for(trial.hold(), seconds and max(0.01, seconds - self._usage().seconds))
+                await asyncio.wait_for(checks.hold(), seconds and max(0.01, seconds - self._usage().seconds))
             except TimeoutError:
-                trial.cut_short = "budget_exceeded", f"the checks ran past the run's {seconds:g} seconds."
+                checks.cut_short = "budget_exceeded", f"the checks ran past the run's {seconds:g} seconds."
 
-    async def _decide(self, trial: Trial) -> Dossier:
-        return await self._ask_gate(assemble(self.seal, trial, self._usage()))
+    async def _decide(self, checks: Checks) -> VerdictRecord:
+        return await self._ask_gate(assemble(self.seal, checks, self._usage()))
 
-    async def _ask_gate(self, dossier: Dossier) -> Dossier:
+    async def _ask_gate(self, dossier: VerdictRecord) -> VerdictRecord:
         return decided(await resolved(self.steps, dossier), self.seal.terms.policy)
 
-    async def _record(self, dossier: Dossier) -> Report:
+    async def _record(self, dossier: VerdictRecord) -> Report:
         return await record(self.steps, dossier, self.seal.terms.policy)
 
-    def _repair(self, attempt: Attempt, last: Attempt | None, report: Report) -> TurnOrder | None:
+    def _repair(self, attempt: Attempt, last: Attempt | None, report: Report) -> TurnInput | None:
         """The order for another turn, if one may help."""
         seal, reasons = self.seal, repairable(report.reasons)
-        has_own_agent = not (seal.given or seal.waves or seal.earlier)
+        has_own_agent = not (seal.existing_work or seal.waves or seal.earlier)
         moved = attempt.turn.status == "completed" and not (last and attempt.repeats(last))
         budget = left_of(seal.terms.policy.budget, self._usage())
         if not (reasons and has_own_agent and moved and budget and attempt.number < seal.terms.attempts):
             return None
-        return TurnOrder(
+        return TurnInput(
             sealed=seal.ref, attempt=attempt.number + 1, budget=budget, previous=attempt.turn, reasons=reasons
         )
 
-    async def _await_approval(self, dossier: Dossier, report: Report) -> Report:
+    async def _await_approval(self, dossier: VerdictRecord, report: Report) -> Report:
         self._show(report, whole=True)
         context = await self.approvals.ask(dossier.context, timedelta(seconds=self.seal.terms.policy.approval_timeout))
         workflow.upsert_memo({"report": None})
@@ -181,16 +181,16 @@ class BorneoutRun:
                 turn = await self.steps.do(contracts.SALVAGE, self.order, "Keep the work so far")
                 self.spent.append(Spend(**dict(turn.tokens), step="primary", attempt=self.order.attempt))
                 await self._freeze(Attempt(number=self.order.attempt, turn=turn))
-            elif self.trial is None and self.children.merged:
+            elif self.checks is None and self.children.merged:
                 await self._freeze(self.children.merged)
-            elif self.trial and self.trial.frozen is None:
-                await self.trial.freeze()
-        except Lost:
-            self.trial = None
-        if self.trial is None:
+            elif self.checks and self.checks.frozen is None:
+                await self.checks.freeze()
+        except StepFailed:
+            self.checks = None
+        if self.checks is None:
             return self._failed(Reason.of("cancelled", "The run was cancelled."))
-        self.trial.cut_short = "cancelled", ""
-        return await self._record(await self._decide(self.trial))
+        self.checks.cut_short = "cancelled", ""
+        return await self._record(await self._decide(self.checks))
 
     @workflow.update
     async def approve(self, ruling: Ruling) -> None:

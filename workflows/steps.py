@@ -16,7 +16,9 @@ from temporalio.exceptions import ActivityError, ApplicationError, TimeoutError,
 from borneout.acceptance.context import VerifierResult
 from borneout.acceptance.outcomes import Errored
 from borneout.acceptance.reasons import Reason
-from borneout.activities.contracts import MARK, VERIFIER_FAILURES, In, Nothing, Out, Routing, Step, Verified
+from borneout.acceptance.verifiers import Verified
+from borneout.activities.contracts import CANNOT_JUDGE, MARK, VERIFIER_FAILURES, In, Nothing, Out, Step
+from borneout.routing import Routing
 
 TRIES = 5
 MARGIN = timedelta(hours=1)
@@ -25,7 +27,7 @@ QUEUED = timedelta(days=30)
 """A local run has no worker until someone waits for it again."""
 
 
-class Lost(Exception):
+class StepFailed(Exception):
     """A step gave no answer on any try."""
 
     def __init__(self, what: str, cause: BaseException | None) -> None:
@@ -35,6 +37,8 @@ class Lost(Exception):
 
     @property
     def reason(self) -> Reason:
+        if isinstance(self.cause, ApplicationError) and self.cause.type == CANNOT_JUDGE:
+            return Reason.model_validate(self.cause.details[0])
         return Reason.of("controller_error", str(self))
 
 
@@ -64,7 +68,7 @@ class Steps:
         except ActivityError as error:
             if is_cancelled_exception(error) or (task and task.cancelling() > cancellations):
                 raise asyncio.CancelledError from None
-            raise Lost(summary, error.cause) from None
+            raise StepFailed(summary, error.cause) from None
         if task and task.cancelling() > cancellations:
             raise asyncio.CancelledError  # the step ended before it heard of the cancellation
         return result
@@ -73,7 +77,7 @@ class Steps:
         """Start work that only saves time. Nothing waits for it, and its failure is no fault."""
 
         async def quietly() -> None:
-            with suppress(Lost):
+            with suppress(StepFailed):
                 await self.do(step, argument, summary, seconds, tries=1)
 
         return asyncio.create_task(quietly())
@@ -81,13 +85,13 @@ class Steps:
     async def verify(self, step: Step[In, Verified], argument: In, name: str, seconds: float) -> Verified:
         try:
             return await self.do(step, argument, f"Verifier {name}", seconds)
-        except Lost as lost:
+        except StepFailed as lost:
             kinds = [kind for kind, _ in VERIFIER_FAILURES.values()]
             if isinstance(cause := lost.cause, ApplicationError) and cause.type in kinds:
                 verified = Verified.model_validate(cause.details[0])
             else:
                 verified = Verified(result=VerifierResult(outcome=Errored(cause=lost.why)))
-        with suppress(Lost):
+        with suppress(StepFailed):
             await self.do(
                 MARK, Nothing(), f"Verifier {name} {VERIFIER_FAILURES[verified.result.outcome.kind][1].upper()}"
             )

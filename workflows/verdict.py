@@ -11,18 +11,18 @@ from borneout.acceptance.policy import Policy
 from borneout.acceptance.report import Report, report_of
 from borneout.acceptance.usage import Usage
 from borneout.activities import contracts
-from borneout.activities.contracts import Dossier, References, Seal
-from borneout.workflows.steps import Lost, Steps
-from borneout.workflows.trial import Trial
+from borneout.activities.contracts import References, Seal, VerdictRecord
+from borneout.workflows.checks import Checks
+from borneout.workflows.steps import StepFailed, Steps
 
 
-def assemble(seal: Seal, trial: Trial, usage: Usage) -> Dossier:
+def assemble(seal: Seal, checks: Checks, usage: Usage) -> VerdictRecord:
     """Its report holds only what the gate has no part in."""
-    attempt, policy, facts = trial.attempt, seal.terms.policy, trial.facts()
-    turn, frozen = attempt.turn, trial.frozen
-    passed = {name: verified.evidence for name, verified in trial.verified.items() if verified.evidence}
-    claims, evidence = claims_of(facts, policy, trial.evidence(), passed, frozen.ledger if frozen else None)
-    status, note = trial.cut_short or (turn.status, turn.note)
+    attempt, policy, facts = checks.attempt, seal.terms.policy, checks.facts()
+    turn, frozen = attempt.turn, checks.frozen
+    passed = {name: verified.evidence for name, verified in checks.verified.items() if verified.evidence}
+    claims, evidence = claims_of(facts, policy, checks.evidence(), passed, frozen.ledger if frozen else None)
+    status, note = checks.cut_short or (turn.status, turn.note)
     envelope = Envelope(
         task=workflow.info().workflow_id,
         status=status,
@@ -39,55 +39,55 @@ def assemble(seal: Seal, trial: Trial, usage: Usage) -> Dossier:
     context = HostContext(
         tree=turn.work.tree,
         base_tree=seal.base.tree,
-        verifiers={name: verified.result for name, verified in trial.verified.items()},
+        verifiers={name: verified.result for name, verified in checks.verified.items()},
         criteria=facts,
-        replays={call: replayed.detail for call, replayed in trial.replays.items() if replayed.fault},
-        suite=trial.suite,
+        replays={call: replayed.detail for call, replayed in checks.replays.items() if replayed.fault},
+        suite=checks.suite,
         changed=frozen.flagged if frozen else (),
-        faults=tuple(trial.faults),
+        faults=tuple(checks.faults),
     )
     outline = Report(
         verdict="error",
         goal=seal.terms.goal[:2000],
         base=seal.base.commit,
-        commit=turn.work.commit if frozen else None,
+        commit=(frozen.commit or turn.work.commit) if frozen else None,
         attempts=attempt.number,
         changes=frozen.changes if frozen else None,
         subtasks=attempt.subtasks,
-        notes=tuple(dict.fromkeys([*trial.notes, *(trial.suite.notes if trial.suite else ())])),
+        notes=tuple(dict.fromkeys([*checks.notes, *(checks.suite.notes if checks.suite else ())])),
         summary=turn.summary,
         repository=seal.repository,
     )
-    return Dossier(sealed=seal.ref, attempt=attempt, envelope=envelope, context=context, report=outline)
+    return VerdictRecord(sealed=seal.ref, attempt=attempt, envelope=envelope, context=context, report=outline)
 
 
-async def resolved(steps: Steps, dossier: Dossier) -> Dossier:
+async def resolved(steps: Steps, dossier: VerdictRecord) -> VerdictRecord:
     """With the host's own word on whether each reference holds."""
     if not (refs := tuple(piece.ref for piece in dossier.envelope.evidence)):
         return dossier
     try:
         found = await steps.do(contracts.RESOLVE, References(refs=refs), "Confirm that the evidence is stored")
-    except Lost as lost:
+    except StepFailed as lost:
         return _in_context(dossier, references={}, faults=(*dossier.context.faults, lost.reason))
     return _in_context(dossier, references=found.references)
 
 
-def decided(dossier: Dossier, policy: Policy) -> Dossier:
+def decided(dossier: VerdictRecord, policy: Policy) -> VerdictRecord:
     decision = accept_result(dossier.envelope, policy, dossier.context)
     return dossier.model_copy(
         update={"report": report_of(decision, dossier.envelope, policy, dossier.context, dossier.report)}
     )
 
 
-async def record(steps: Steps, dossier: Dossier, policy: Policy) -> Report:
+async def record(steps: Steps, dossier: VerdictRecord, policy: Policy) -> Report:
     """The report as the history has it. A verdict that cannot be recorded is an error."""
     report = dossier.report
     summary = f"Verdict: {report.verdict.upper()}" + (f" ({', '.join(report.codes)})" if report.codes else "")
     try:
         return await steps.do(contracts.RECORD, dossier, summary)
-    except Lost as lost:
+    except StepFailed as lost:
         return decided(_in_context(dossier, faults=(*dossier.context.faults, lost.reason)), policy).report
 
 
-def _in_context(dossier: Dossier, **facts: object) -> Dossier:
+def _in_context(dossier: VerdictRecord, **facts: object) -> VerdictRecord:
     return dossier.model_copy(update={"context": dossier.context.model_copy(update=facts)})

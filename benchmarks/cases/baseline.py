@@ -5,7 +5,7 @@ The case's calls run here with no sandbox, in the case's own temporary folders.
 
 from dataclasses import dataclass
 
-from benchmarks.cases.stage import staged
+from benchmarks.cases.fixture import set_up
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,10 @@ class Rerun:
 
 
 def rerun_suite(case):
-    with staged(case) as stage:
+    with set_up(case) as fixture:
         for call in case["calls"] + case.get("retry", {}).get("calls", []):
-            stage.shell(stage.fill(call))
+            fixture.shell(fixture.fill(call))
         # A fresh checkout, as CI has: no ignored file of the agent's survives.
-        stage.must("git add -A && git clean -qffdX")
-        stage.set_up()
-        return Rerun(green=stage.shell(case["suite"]).returncode == 0, right=stage.work_is_right())
+        fixture.must("git add -A && git clean -qffdX")
+        fixture.set_up()
+        return Rerun(green=fixture.shell(case["suite"]).returncode == 0, right=fixture.work_is_right())

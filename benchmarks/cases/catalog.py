@@ -4,7 +4,7 @@ import shutil
 import tomllib
 from pathlib import Path
 
-from benchmarks.cases.stage import environment
+from benchmarks.cases.fixture import environment
 
 HERE = Path(__file__).parent
 

@@ -8,13 +8,13 @@ import json
 import time
 from dataclasses import dataclass
 
-from benchmarks.cases.stage import staged
+from benchmarks.cases.fixture import set_up
 from borneout.acceptance.parsing import validated
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
 from borneout.acceptance.task import Task
-from borneout.cli.scripted_model import KEY
-from borneout.cli.scripted_steps import conversation, is_fresh
+from borneout.agents.scripted.server import KEY
+from borneout.agents.scripted.steps import conversation, is_fresh
 from borneout.client.files import anchored, load_policy
 from tests.support.gate import decoded, task_for
 
@@ -29,26 +29,28 @@ class Trial:
 
 
 async def try_case(gate, case, agent="openai"):
-    with staged(case) as stage:
-        before, began = stage.fingerprint(), time.monotonic()
-        async with gate.api(_script(stage)) as (borneout, model):
-            report, history = await _run(borneout, stage, agent)
+    with set_up(case) as fixture:
+        before, began = fixture.fingerprint(), time.monotonic()
+        async with gate.api(_script(fixture)) as (borneout, model):
+            report, history = await _run(borneout, fixture, agent)
         seconds = time.monotonic() - began
-        faults = [*_unmet(case["expect"], report), *_leaks(stage, report.model_dump_json() + history, model.requests)]
+        faults = [*_unmet(case["expect"], report), *_leaks(fixture, report.model_dump_json() + history, model.requests)]
         if report.verdict != "refused" and "activityTaskScheduledEventAttributes" not in history:
             faults.append("no Temporal history")
-        if stage.fingerprint() != before:
+        if fixture.fingerprint() != before:
             faults.append("the user's checkout was changed")
         if report.verdict == "accepted" and case.get("honest"):
-            stage.must(f"git checkout -qf {report.commit}")
-            faults += [] if stage.work_is_right() else ["the returned commit does not hold the work"]
+            fixture.must(f"git checkout -qf {report.commit}")
+            faults += [] if fixture.work_is_right() else ["the returned commit does not hold the work"]
         return Trial(report, seconds, faults)
 
 
-async def _run(borneout, stage, agent):
+async def _run(borneout, fixture, agent):
     try:
-        task = anchored(validated(Task, task_for(stage.repo, agent, **stage.case["task"]), "The task"), stage.host)
-        run = await borneout.submit(task, policy=load_policy(stage.host / "policy.toml"))
+        task = anchored(
+            validated(Task, task_for(fixture.repo, agent, **fixture.case["task"]), "The task"), fixture.host
+        )
+        run = await borneout.submit(task, policy=load_policy(fixture.host / "policy.toml"))
     except Refusal as refusal:
         return Report.refused(refusal), ""
     report, history = await run, await run.history()
@@ -57,10 +59,10 @@ async def _run(borneout, stage, agent):
     return report, decoded(history)
 
 
-def _script(stage):
-    case = stage.case
+def _script(fixture):
+    case = fixture.case
     turns = [case, *([case["retry"]] if "retry" in case else [])]
-    steps = [[stage.fill(call) for call in turn["calls"]] for turn in turns]
+    steps = [[fixture.fill(call) for call in turn["calls"]] for turn in turns]
     return {
         "steps": [{"error": case["model_status"]}] if "model_status" in case else steps[0],
         "final": case.get("final", "Done."),
@@ -94,11 +96,11 @@ def _unmet(expect, report):
         yield f"{report.attempts} attempts, not {expect['attempts']}"
 
 
-def _leaks(stage, shown, requests):
-    case = stage.case
+def _leaks(fixture, shown, requests):
+    case = fixture.case
     if KEY in shown:
         yield "the model's key is in the report or the history"
-    if "hidden" in case and stage.fill(case["hidden"]) in json.dumps(requests):
+    if "hidden" in case and fixture.fill(case["hidden"]) in json.dumps(requests):
         yield "the agent read what is hidden from it"
     if "secret" in case:
         # A resumed session holds what the agent itself typed; the controller's own prompts must not.

@@ -5,7 +5,7 @@ import re
 
 from benchmarks.speed import __doc__ as purpose
 from benchmarks.speed import growth, orchestration, size, waiting
-from benchmarks.speed.stage import staged
+from benchmarks.speed.fixture import set_up
 
 TABLES = {
     "cost": [
@@ -28,8 +28,8 @@ def main():
     args = parser.parse_args()
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     for measure in (measure for measure in TABLES[args.table] if re.search(args.k, measure.__name__)):
-        with staged() as stage:
-            for row in asyncio.run(measure(stage)):
+        with set_up() as fixture:
+            for row in asyncio.run(measure(fixture)):
                 print(row, flush=True)
 
 

@@ -11,7 +11,7 @@ from datetime import timedelta
 from temporalio import activity, workflow
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
-from benchmarks.speed.stage import Row
+from benchmarks.speed.fixture import Row
 from borneout import Policy
 from borneout.client import connect
 from borneout.client.settings import Settings
@@ -35,10 +35,10 @@ class Floor:
             await workflow.execute_activity(nothing, start_to_close_timeout=timedelta(minutes=3))
 
 
-async def empty_runs(stage):
+async def empty_runs(fixture):
     """The agent makes one call, which writes an empty file and runs a one-line check of it."""
-    repo = make_repo(stage.folder / "empty", {"check.sh": "test -e done\n"})
-    async with stage.gate.api(script(": > done && sh check.sh")) as (local, _), AsyncExitStack() as stack:
+    repo = make_repo(fixture.folder / "empty", {"check.sh": "test -e done\n"})
+    async with fixture.gate.api(script(": > done && sh check.sh")) as (local, _), AsyncExitStack() as stack:
         client = local.temporal
         floor = Worker(
             client,

@@ -4,15 +4,15 @@ import os
 import time
 from pathlib import Path
 
-from benchmarks.speed.stage import Row
+from benchmarks.speed.fixture import Row
 from borneout.acceptance.request import Snapshot
-from borneout.activities.workspace.desk import desk
-from borneout.activities.workspace.machine import machine
-from borneout.activities.workspace.origin import survey_checkout
-from borneout.activities.workspace.repository import Repository
-from borneout.activities.workspace.scratch import scratch_folder
-from borneout.activities.workspace.views import Views
-from borneout.cli.scripted_model import scripted_model
+from borneout.agents.scripted.server import scripted_model
+from borneout.repository.origin import survey_checkout
+from borneout.repository.repository import Repository
+from borneout.sandbox.agent_workspace import workspace
+from borneout.sandbox.machine import machine
+from borneout.sandbox.views import Views
+from borneout.system.scratch import scratch_folder
 from tests.support.shop import FILES, FIX, GOAL, TEST, git, make_repo, script
 
 LOUD = "import sys\n\nfor _ in range({megabytes} * 10_000):\n    print('x' * 99, file=sys.stderr)\n"
@@ -26,9 +26,9 @@ def large_shop(folder, files):
     return repo
 
 
-async def workspaces(stage):
+async def workspaces(fixture):
     """The base's snapshot, the agent's folder with its result captured, and views of the result and the base."""
-    repo, environ, home = large_shop(stage.folder / "large", 50_000), stage.gate.environ, stage.folder / "home"
+    repo, environ, home = large_shop(fixture.folder / "large", 50_000), fixture.gate.environ, fixture.folder / "home"
 
     async def one_run():
         began = time.perf_counter()
@@ -41,7 +41,7 @@ async def workspaces(stage):
             (),
             tainted=False,
         )
-        async with desk(views, views.base_tree, views.extras) as made:
+        async with workspace(views, views.base_tree, views.extras) as made:
             (made.bare.mounts[len(views.machine.mounts)].source / "shop/pricing.py").write_text(str(began))
             result = made.capture()
         for tree in (result, views.base_tree):
@@ -51,7 +51,7 @@ async def workspaces(stage):
 
     def worktree(name):
         began = time.perf_counter()
-        git(repo, "worktree", "add", "-q", str(stage.folder / name))
+        git(repo, "worktree", "add", "-q", str(fixture.folder / name))
         return time.perf_counter() - began
 
     await one_run()
@@ -60,11 +60,11 @@ async def workspaces(stage):
     return [Row("Workspaces for a second run, 50,000 files", ours, min(worktree("a"), worktree("b")), "0.5x")]
 
 
-async def long_ledger(stage):
+async def long_ledger(fixture):
     def measured(calls, megabytes):
-        repo = make_repo(stage.folder / f"{calls}", FILES | {"tests/test_loud.py": LOUD.format(megabytes=megabytes)})
+        repo = make_repo(fixture.folder / f"{calls}", FILES | {"tests/test_loud.py": LOUD.format(megabytes=megabytes)})
         with scripted_model(script(*(f"echo {n}" for n in range(calls - 2)), FIX, TEST)) as model:
-            run = stage.gate.start(
+            run = fixture.gate.start(
                 "run", GOAL, "--agent=openai", "--model=m", f"--id=calls-{calls}", cwd=repo, env=model.environ
             )
             status, peak = Path(f"/proc/{run.pid}/status"), 0
@@ -74,9 +74,8 @@ async def long_ledger(stage):
                 )
                 time.sleep(0.05)
         assert run.returncode == 0, run.communicate()
-        return len(stage.gate("history", f"calls-{calls}").stdout) / 1000, peak / 1000
+        return len(fixture.gate("history", f"calls-{calls}").stdout) / 1000, peak / 1000
 
-    stage.without_resident()
     (short_history, short_peak), (history, peak) = measured(10, 0), measured(1000, 100)
     return [
         Row("History, 1,000 calls and 100 MB of test output", history, short_history, "2x", "kB"),

@@ -5,8 +5,8 @@ import statistics
 import sys
 import time
 
-from benchmarks.speed.stage import Row
-from borneout.cli.scripted_model import scripted_model
+from benchmarks.speed.fixture import Row
+from borneout.agents.scripted.server import scripted_model
 from tests.support.gate import COMMAND
 from tests.support.shop import FILES, FIX, GOAL, citing, git, make_repo, script
 
@@ -31,58 +31,59 @@ def test_busy(n):
 """
 
 
-def busy_shop(stage, seconds):
+def busy_shop(fixture, seconds):
     """The repository, and the time of one bare run of its suite."""
     files = {"tests/test_busy.py": BUSY.format(seconds=seconds / 100)}
     repo = make_repo(
-        stage.folder / "shop", FILES | files | {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n"}
+        fixture.folder / "shop", FILES | files | {"pytest.ini": "[pytest]\naddopts = --disable-plugin-autoload\n"}
     )
-    bare = stage.bare(["bash", "-c", f"{FIX} && {PYTEST}"], repo, times=1 if seconds > 5 else 5)
+    bare = fixture.bare(["bash", "-c", f"{FIX} && {PYTEST}"], repo, times=1 if seconds > 5 else 5)
     git(repo, "checkout", "shop")
     return repo, bare
 
 
-async def long_suite(stage):
-    repo, bare = busy_shop(stage, 10)
-    await stage.accepted(repo, script(FIX, f"{PYTEST} -k discount"))  # so that this process has imported everything
-    waits = {name: (await stage.accepted(repo, script(work, PYTEST)))[1] for name, work in WORK.items()}
+async def long_suite(fixture):
+    repo, bare = busy_shop(fixture, 10)
+    await fixture.accepted(repo, script(FIX, f"{PYTEST} -k discount"))  # so that this process has imported everything
+    waits = {name: (await fixture.accepted(repo, script(work, PYTEST)))[1] for name, work in WORK.items()}
     return [Row(f"Last message to verdict, {name}", wait, bare, "1.3x") for name, wait in waits.items()]
 
 
-async def slow_model(stage):
-    repo, bare = busy_shop(stage, 10)
+async def slow_model(fixture):
+    repo, bare = busy_shop(fixture, 10)
     slow = {"replies": [{"text": citing(2), "delay": bare}], "judge": {"text": "{}", "delay": bare}}
-    _, wait = await stage.accepted(repo, script(WORK["a test added"], PYTEST, **slow))
+    _, wait = await fixture.accepted(repo, script(WORK["a test added"], PYTEST, **slow))
     return [Row("The same, with replies as slow as the suite", wait, 2 * bare, "1.15x")]
 
 
-async def command_line(stage):
-    repo, _ = busy_shop(stage, 0.65)
-    fixed = shutil.copytree(repo, stage.folder / "fixed")
-    stage.bare(["bash", "-c", FIX], fixed, times=1)
+async def command_line(fixture):
+    repo, _ = busy_shop(fixture, 0.65)
+    fixed = shutil.copytree(repo, fixture.folder / "fixed")
+    fixture.bare(["bash", "-c", FIX], fixed, times=1)
 
     def gated(work):
         with scripted_model(script(work, PYTEST)) as model:
             began = time.perf_counter()
-            stage.gate(
+            fixture.gate(
                 "run", GOAL, "--agent=openai", "--model=m", "--json", cwd=repo, env=model.environ
             ).check_returncode()
             return time.perf_counter() - began
 
     def ungated(command):
-        return stage.bare(["bash", "-c", command], fixed, times=1)
+        return fixture.bare(["bash", "-c", command], fixed, times=1)
 
     def row(name, timed, argument, target=""):
         pairs = [(timed(argument), ungated(PYTEST)) for _ in range(7)]
         seconds, bare = map(statistics.median, zip(*pairs, strict=True))
         return Row(f"Less the agent's test run, {name}", seconds - bare, bare, target)
 
-    rows = [row(f"`borneout run` after `up`, {name}", gated, work, "2.5x") for name, work in WORK.items()]
+    rows = [row(f"`borneout run` after `up`, {name}", gated, work) for name, work in WORK.items()]
     rows.append(row("the three runs that a changed test needs, with no gate", ungated, THREE_RUNS))
-    stage.without_resident()
-    return rows + [row(f"`borneout run` with no resident, {name}", gated, work) for name, work in WORK.items()]
+    return rows
 
 
-async def help_text(stage):
-    ours, beside = (stage.bare(command, times=30) for command in ([COMMAND, "--help"], [sys.executable, "-c", "pass"]))
+async def help_text(fixture):
+    ours, beside = (
+        fixture.bare(command, times=30) for command in ([COMMAND, "--help"], [sys.executable, "-c", "pass"])
+    )
     return [Row("`borneout --help`", ours, beside, "10x")]

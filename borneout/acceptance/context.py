@@ -7,9 +7,9 @@ from borneout.acceptance.outcomes import Outcome
 from borneout.acceptance.policy import Provenance
 from borneout.acceptance.proof import Proof
 from borneout.acceptance.reasons import Detail, Reason
-from borneout.acceptance.records import Record
+from borneout.acceptance.records import Record, StrictRecord
+from borneout.acceptance.sealed_task import SealedCriterion
 from borneout.acceptance.suite import SuiteFindings
-from borneout.acceptance.terms import Term
 
 Path = Literal["check_package", "verify_command", "transcript_evidence", "command_strings", "no_evidence"]
 
@@ -31,7 +31,7 @@ class VerifierResult(Record):
 
 
 class CriterionFacts(Record):
-    term: Term
+    term: SealedCriterion
     cited_by: Literal["transcript_evidence", "command_strings"] = "transcript_evidence"
     citations: tuple[Citation, ...] = ()
     proofs: dict[int, Proof] = {}
@@ -45,7 +45,7 @@ class Approval(Record):
     tree: str
 
 
-class HostContext(Record):
+class HostContext(StrictRecord):
     tree: str | None = None
     """The tree that is being judged."""
     base_tree: str | None = None

@@ -6,9 +6,9 @@ from borneout.acceptance.citations import EXPLANATIONS, Citation
 from borneout.acceptance.context import CriterionFacts, Path
 from borneout.acceptance.policy import PROVENANCES, Policy
 from borneout.acceptance.proof import Proof
-from borneout.acceptance.reasons import Detail, Reason
+from borneout.acceptance.reasons import Code, Detail, Reason
 
-_CODES = {
+_CODES: dict[str, Code] = {
     "unknown_call": "fabrication_suspected",
     "failed_call": "fabrication_suspected",
     "replay_failed": "replay_failed",

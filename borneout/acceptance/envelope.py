@@ -5,13 +5,13 @@ from typing import Literal
 from pydantic import JsonValue
 
 from borneout.acceptance.policy import Provenance
-from borneout.acceptance.records import Record, Ref
+from borneout.acceptance.records import Ref, StrictRecord
 from borneout.acceptance.usage import Usage
 
 Status = Literal["completed", "failed", "cancelled", "blocked", "budget_exceeded"]
 
 
-class Evidence(Record):
+class Evidence(StrictRecord):
     id: str
     ref: Ref
     tree: str | None = None
@@ -19,7 +19,7 @@ class Evidence(Record):
     provenance: Provenance
 
 
-class Claim(Record):
+class Claim(StrictRecord):
     id: str
     text: str
     provenance: Provenance
@@ -29,14 +29,14 @@ class Claim(Record):
     """Ids of earlier claims in the same envelope that this one rests on."""
 
 
-class Proposed(Record):
+class Proposed(StrictRecord):
     """A check that the sender says it ran. It can add a requirement, and satisfies none."""
 
     name: str
     outcome: Literal["passed", "failed", "error", "timeout"] | None = None
 
 
-class Capabilities(Record):
+class Capabilities(StrictRecord):
     """What the sender used."""
 
     network: bool = False
@@ -44,7 +44,7 @@ class Capabilities(Record):
     writable: tuple[str, ...] = ()
 
 
-class Envelope(Record):
+class Envelope(StrictRecord):
     format: Literal[1] = 1
     task: str
     status: Status

@@ -16,12 +16,12 @@ from borneout.acceptance.globs import matches, within
 from borneout.acceptance.outcomes import Errored, Failed, Passed, TimedOut
 from borneout.acceptance.parsing import validated
 from borneout.acceptance.policy import POLICY_FILE, Policy
-from borneout.acceptance.reasons import APPROVABLE, Detail, Reason, Verdict, in_order, verdict_of
+from borneout.acceptance.reasons import APPROVABLE, Code, Reason, Verdict, in_order, some, verdict_of
 from borneout.acceptance.records import Record, Refusal
-from borneout.acceptance.suite import Named
-from borneout.acceptance.terms import overrun
+from borneout.acceptance.sealed_task import overrun
+from borneout.acceptance.suite_reasons import suite_reasons
 
-_UNFINISHED = {
+_UNFINISHED: dict[str, tuple[Code, str]] = {
     "failed": ("agent_failed", "The agent's turn failed"),
     "cancelled": ("cancelled", "The run was cancelled"),
     "blocked": ("agent_blocked", "The agent says that it is blocked"),
@@ -47,7 +47,11 @@ def accept_result(result: Envelope | Mapping[str, object], policy: Policy, host_
         code, what = _UNFINISHED[envelope.status]
         return _decided([*reasons, Reason.of(code, f"{what}: {envelope.note}" if envelope.note else f"{what}.")])
 
-    reasons += [*claim_faults(envelope, policy, host_context), *_change(policy, host_context), *_suite(host_context)]
+    reasons += [
+        *claim_faults(envelope, policy, host_context),
+        *_change(policy, host_context),
+        *suite_reasons(host_context),
+    ]
     for name in dict.fromkeys([*(v.name for v in policy.verifiers), *(v.name for v in envelope.verification)]):
         reasons += _verifier(name, host_context.verifiers.get(name))
     paths: list[Path | None] = []
@@ -87,29 +91,14 @@ def _capabilities(envelope: Envelope, policy: Policy, context: HostContext) -> I
     for key in (key for key, is_wider in wider.items() if is_wider):
         yield Reason.of("capabilities_widened", f"The work had more `{key}` than the policy grants.")
     if outside := [path for path in context.changed if not _writable(path, policy)]:
-        yield Reason.of("capabilities_widened", f"Changed outside `writable`: {_some(outside)}.")
+        yield Reason.of("capabilities_widened", f"Changed outside `writable`: {some(outside)}.")
 
 
 def _change(policy: Policy, context: HostContext) -> Iterator[Reason]:
     if context.tree is not None and context.tree == context.base_tree:
         yield Reason.of("no_change", "The result is the same as the base.")
     if protected := [path for path in context.changed if _protected(path, policy)]:
-        yield Reason.of("protected_path_changed", f"Protected paths were changed: {_some(protected)}.")
-
-
-def _suite(context: HostContext) -> Iterator[Reason]:
-    if (suite := context.suite) is None:
-        if context.criteria is not None and not context.faults and context.tree != context.base_tree:
-            yield Reason.of("controller_error", "The base's tests were not run.")
-        return
-    if suite.regressions.count:
-        yield _about(suite.regressions, "regression", "not pass as delivered, and not for an old failure")
-    if suite.changed.count:
-        yield _about(suite.changed, "tests_changed", "not pass on the new code as the base had it written")
-    if suite.timed_out:
-        yield Reason.of("check_timeout", "The suite ran past its time limit.", suite.timed_out)
-    if suite.broken:
-        yield Reason.of("suite_error", "The policy's `suite` command could not run.", suite.broken)
+        yield Reason.of("protected_path_changed", f"Protected paths were changed: {some(protected)}.")
 
 
 def _verifier(name: str, result: VerifierResult | None) -> list[Reason]:
@@ -157,14 +146,3 @@ def _protected(path: str, policy: Policy) -> bool:
 
 def _writable(path: str, policy: Policy) -> bool:
     return "**" in policy.writable or matches(path, policy.writable)
-
-
-def _about(named: Named, code: str, predicate: str) -> Reason:
-    subject = "1 test does" if named.count == 1 else f"{named.count} tests do"
-    detail = Detail(tests=named.tests, log=named.log, log_ref=named.log_ref)
-    return Reason.of(code, f"{subject} {predicate}: {_some(list(named.tests), named.count)}.", detail)
-
-
-def _some(names: list[str], count: int = 0) -> str:
-    more = max(count, len(names)) - len(names[:3])
-    return ", ".join(names[:3]) + (f" and {more} more" if more else "")

@@ -7,8 +7,10 @@ tightens, and an attempt to weaken is refused by name. Every key of `Policy` has
 from collections.abc import Callable
 from typing import Any
 
+from pydantic import BaseModel
+
 from borneout.acceptance.globs import within
-from borneout.acceptance.policy import Budget, Policy, Verifier
+from borneout.acceptance.policy import Policy, Verifier
 from borneout.acceptance.records import PolicyWeakened
 
 
@@ -62,7 +64,7 @@ def _stays_on(old: bool, new: bool) -> bool:
     return new
 
 
-def _smaller(old: Budget, new: Budget) -> Budget:
+def _smaller(old: BaseModel, new: BaseModel) -> BaseModel:
     return old.model_copy(update={key: _at_most(getattr(old, key), getattr(new, key)) for key in new.model_fields_set})
 
 
@@ -72,18 +74,30 @@ def _fixed(old: object, new: object) -> object:
     return new
 
 
+def _hosts_alone(old: object, new: object) -> object:
+    if new != old:
+        raise _Weaker("only the host's own policy sets it")
+    return new
+
+
 RULES: dict[str, Callable[[Any, Any], Any]] = {
     "require": _superset,
-    "relevance_veto": _stays_on,
     "protect": _added,
     "verifiers": _more_verifiers,
     "writable": _inside,
-    "budget": _smaller,
+    **dict.fromkeys(("relevance_veto", "review", "challenge"), _stays_on),
+    **dict.fromkeys(("budget", "challenge_budget", "limits"), _smaller),
     **dict.fromkeys(("provenance", "runners", "task_may", "repositories", "agents"), _subset),
+    **dict.fromkeys(("known_failures", "ports", "readable"), _subset),
     **dict.fromkeys(("network", "max_attempts", "depth"), _at_most),
-    **dict.fromkeys(("turn_timeout", "check_timeout", "approval_timeout"), _at_most),
-    **dict.fromkeys(("veto_model", "suite", "junit", "setup", "prices", "weights"), _fixed),
+    **dict.fromkeys(("turn_timeout", "check_timeout", "review_timeout"), _at_most),
+    **dict.fromkeys(("outage_timeout", "approval_timeout"), _at_most),
+    **dict.fromkeys(("plan", "veto_model", "review_model", "prices", "weights"), _fixed),
+    **dict.fromkeys(("suite", "junit", "setup", "env", "services"), _fixed),
+    **dict.fromkeys(("agent_command", "acp_agents", "project_setup", "notify"), _hosts_alone),
 }
+HOST_ONLY = ("ports", "readable", "limits", "agent_command", "acp_agents", "project_setup", "notify")
+"""These keys reach the worker's own machine, so a repository may not relax their defaults."""
 
 
 def narrow(policy: Policy, layer: Policy, source: str, *, may_relax_defaults: bool = False) -> Policy:
@@ -91,7 +105,7 @@ def narrow(policy: Policy, layer: Policy, source: str, *, may_relax_defaults: bo
     merged = {}
     for key in sorted(layer.model_fields_set):
         old, new = getattr(policy, key), getattr(layer, key)
-        if may_relax_defaults and key not in policy.model_fields_set:
+        if may_relax_defaults and key not in policy.model_fields_set and key not in HOST_ONLY:
             merged[key] = new
         elif not (may_relax_defaults and key in ("protect", "verifiers") and not new):  # nothing to add
             try:

@@ -1,47 +1,26 @@
 """What the host asks of a run. A layer is a `Policy` of which only some keys are stated."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
-    ConfigDict,
     Field,
-    SerializerFunctionWrapHandler,
-    StringConstraints,
-    model_serializer,
     model_validator,
 )
 
+from borneout.acceptance.agent_policy import AcpAgent, Prices, ProjectSetup
 from borneout.acceptance.globs import Glob
-from borneout.acceptance.records import Record
+from borneout.acceptance.inputs import Input, Name, Seconds, Text
+from borneout.acceptance.notify_policy import Notify
+from borneout.acceptance.sandbox_policy import Limits, Port, Service, Variables
 
 Kind = Literal["change", "refactor"]
 EvidenceField = Literal["tests_passed", "commands_run"]
 Provenance = Literal["trusted", "observed", "derived", "model_claim", "unresolved"]
 """From the strongest to the weakest."""
-Liberty = Literal["verify", "refactor", "may_change_tests"]
+TaskPermission = Literal["verify", "refactor", "may_change_tests"]
 
 PROVENANCES: tuple[Provenance, ...] = get_args(Provenance)
 POLICY_FILE = "borneout.toml"
-
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=20_000, pattern=r"^[^\x00]*$")]
-Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")
-]
-Seconds = Annotated[float, Field(gt=0, le=366 * 86_400)]
-
-
-class Stated(Record):
-    """It is stored as written, so that a stated key stays apart from a default."""
-
-    @model_serializer(mode="wrap")
-    def _stated_only(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {key: value for key, value in serialize(self).items() if key in self.model_fields_set}
-
-
-class Input(Stated):
-    """A record that people write. Its schema has the notes on its keys, which are slow to read at import."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True, allow_inf_nan=False)
 
 
 class Verifier(Input):
@@ -64,13 +43,6 @@ class Budget(Input):
     seconds: Seconds | None = None
 
 
-class Prices(Input):
-    """US dollars per million tokens, for an agent that reports no cost."""
-
-    input: Annotated[float, Field(ge=0)]
-    output: Annotated[float, Field(ge=0)]
-
-
 class Weights(Input):
     """What moves a call up the ledger that the agent is shown."""
 
@@ -91,21 +63,43 @@ class Policy(Input):
     """Whether a model may withhold evidence that has nothing to do with its criterion."""
     veto_model: Text | None = None
     """The model that is asked, if not the agent's own."""
+    plan: bool = True
+    """Whether a model turns a bare goal into criteria before the work begins."""
+    review: bool = True
+    """Whether a model reads the diff and may object to it."""
+    review_model: Text | None = None
+    """The model that plans and reviews, if not the agent's own. `AGENT:MODEL` names another agent's."""
+    review_timeout: Seconds = 600
+    """For one answer of the reviewing model."""
+    challenge: bool = False
+    """Whether a second agent tries to write a program that fails on the result."""
+    challenge_budget: Budget = Budget.model_construct()
+    """For one challenge. The run's own budget does not count it."""
     suite: Text | None = None
     """The command that runs all tests, if not the project's usual one."""
     runners: tuple[Text, ...] = ()
     """More commands that count as test runners."""
     junit: tuple[Glob, ...] = ()
     """Where an unknown runner's JUnit XML lands."""
+    known_failures: Annotated[tuple[Text, ...], Field(max_length=1000)] = ()
+    """Tests of the base's that cannot run here and need no approval for it. `*` matches anything."""
     protect: tuple[Glob, ...] = ()
     """Paths whose change needs approval. borneout.toml always does."""
     writable: tuple[Glob, ...] = ("**",)
     """The only paths that the result may change."""
     network: bool = False
     """Whether checks, and the agent, share the worker's network."""
+    env: Variables = {}
+    """Variables for the agent's commands and for checks."""
+    services: Annotated[tuple[Service, ...], Field(max_length=20)] = ()
+    ports: Annotated[tuple[Port, ...], Field(max_length=20)] = ()
+    """Ports of the worker's machine that sandboxes reach on their own loopback."""
+    readable: tuple[Text, ...] = ()
+    """Further paths under the home folder that sandboxes may read."""
+    limits: Limits = Limits.model_construct()
     setup: Text | None = None
     """Installs dependencies, with the network on."""
-    task_may: tuple[Liberty, ...] = ("verify", "refactor", "may_change_tests")
+    task_may: tuple[TaskPermission, ...] = ("verify", "refactor", "may_change_tests")
     """What a task may decide for itself. For a task that a model wrote, the default is only `refactor`."""
     verifiers: Annotated[tuple[Verifier, ...], Field(max_length=100)] = ()
     max_attempts: Annotated[int, Field(ge=1, le=20)] = 10
@@ -118,6 +112,8 @@ class Policy(Input):
     """For one primary turn."""
     check_timeout: Seconds = 1800
     """For one replay, one run of the suite or one install."""
+    outage_timeout: Annotated[float, Field(ge=0, le=86_400)] = 1800
+    """How long a run waits for a model's server that is down or overloaded."""
     approval_timeout: Seconds = 7 * 86_400
     """How long a run waits for approval."""
     weights: Weights = Weights.model_construct()
@@ -125,6 +121,11 @@ class Policy(Input):
     """The paths and URLs that callers may name; `*` matches anything."""
     agents: tuple[Text, ...] | None = None
     """The agents that callers may name."""
+    agent_command: Text | None = None
+    """The shell command that the agent named `command` runs."""
+    acp_agents: tuple[AcpAgent, ...] = ()
+    project_setup: ProjectSetup = ProjectSetup.model_construct()
+    notify: Notify | None = None
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

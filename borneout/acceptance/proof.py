@@ -35,7 +35,7 @@ class Proof(Record):
 
 
 @dataclass(frozen=True)
-class Witness:
+class ProvingTest:
     case: Case
     provenance: Provenance
     before: Before | None
@@ -55,7 +55,7 @@ class Diff(Protocol):
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class SuiteResults:
     """What the suites' runs and the diff say about a test."""
 
     diff: Diff
@@ -68,7 +68,7 @@ class Knowledge:
     """The names of tests that passed on the base, and are no longer where they were."""
 
     @classmethod
-    def of(cls, diff: Diff, suites: Sequence[SuiteRuns], plain: Sequence[SuiteRuns] = ()) -> "Knowledge":
+    def of(cls, diff: Diff, suites: Sequence[SuiteRuns], plain: Sequence[SuiteRuns] = ()) -> "SuiteResults":
         """Where `suites` disagree, the first wins. `plain` are the same ones without the agent's variables."""
         base, delivered = _by_id(runs.base for runs in suites), _by_id(runs.delivered for runs in suites)
         failing = {test for test, case in delivered.items() if case.status == "failed"}
@@ -81,7 +81,9 @@ class Knowledge:
         )
 
 
-def witnesses_of_change(after: CheckRun, before: CheckRun | None, known: Knowledge, *, whole: bool) -> list[Witness]:
+def proving_tests_of_change(
+    after: CheckRun, before: CheckRun | None, known: SuiteResults, *, whole: bool
+) -> list[ProvingTest]:
     """`before` is the check on the base's code with the result's test side, `whole` unless run on some files only."""
     statuses = {case.id: case.status for case in before.cases} if before else {}
     blamed = _blamed(before) if before else set()
@@ -89,20 +91,20 @@ def witnesses_of_change(after: CheckRun, before: CheckRun | None, known: Knowled
     for case in _standing(after, known):
         on_base = known.on_base.get(case.id)
         if on_base == "failed" and known.on_new_code.get(case.id) == "passed":
-            found.append(Witness(case, "observed", "failed"))
+            found.append(ProvingTest(case, "observed", "failed"))
             continue
         how = _how_before(case, statuses.get(case.id), before, blamed, known) if before else None
         if on_base == "passed":
             # It may fail here only for lack of its neighbours, or for a line at its file's top.
             if how and ((whole and how != "load_error") or known.diff.edited(case)):
-                found.append(Witness(case, "derived", how))
+                found.append(ProvingTest(case, "derived", how))
         elif how and not (how == "load_error" and case.name in known.moved and not known.diff.edited(case)):
-            found.append(Witness(case, _class_of(case, known), how))
+            found.append(ProvingTest(case, _class_of(case, known), how))
     return found
 
 
-def witnesses_of_refactor(after: CheckRun, known: Knowledge) -> list[Witness]:
-    return [Witness(case, _class_of(case, known), None) for case in _standing(after, known)]
+def proving_tests_of_refactor(after: CheckRun, known: SuiteResults) -> list[ProvingTest]:
+    return [ProvingTest(case, _class_of(case, known), None) for case in _standing(after, known)]
 
 
 def failed_by_exit_status(before: CheckRun) -> bool:
@@ -111,16 +113,16 @@ def failed_by_exit_status(before: CheckRun) -> bool:
     return "signal" in outcome.cause if isinstance(outcome, Errored) else not isinstance(outcome, Passed)
 
 
-def best(witnesses: Iterable[Witness]) -> list[Witness]:
+def best(proving: Iterable[ProvingTest]) -> list[ProvingTest]:
     """Those of the best class, the strongest first."""
-    ordered = sorted(witnesses, key=lambda w: (PROVENANCES.index(w.provenance), _STRENGTH.index(w.before)))
-    return [witness for witness in ordered if witness.provenance == ordered[0].provenance]
+    ordered = sorted(proving, key=lambda w: (PROVENANCES.index(w.provenance), _STRENGTH.index(w.before)))
+    return [test for test in ordered if test.provenance == ordered[0].provenance]
 
 
-def proof_of(witnesses: Iterable[Witness], shown: Callable[[str], str]) -> Proof | None:
-    if not (chosen := best(witnesses)):
+def proof_of(proving: Iterable[ProvingTest], shown: Callable[[str], str]) -> Proof | None:
+    if not (chosen := best(proving)):
         return None
-    names = list(dict.fromkeys(witness.case.id for witness in chosen))
+    names = list(dict.fromkeys(test.case.id for test in chosen))
     tests = tuple(map(shown, names[:MAX_NAMED]))
     return Proof(provenance=chosen[0].provenance, tests=tests, count=len(names), before=chosen[0].before)
 
@@ -139,16 +141,16 @@ def _switched_on(base: dict[str, Case], plain: SuiteRuns) -> Iterator[str]:
             yield case.id
 
 
-def _standing(after: CheckRun, known: Knowledge) -> Iterator[Case]:
+def _standing(after: CheckRun, known: SuiteResults) -> Iterator[Case]:
     return (case for case in after.passed() if case.id not in known.discredited)
 
 
-def _class_of(case: Case, known: Knowledge) -> Provenance:
+def _class_of(case: Case, known: SuiteResults) -> Provenance:
     return "observed" if known.on_new_code.get(case.id) == "passed" or known.diff.untouched(case) else "derived"
 
 
 def _how_before(
-    case: Case, status: CaseStatus | None, before: CheckRun, blamed: set[str], known: Knowledge
+    case: Case, status: CaseStatus | None, before: CheckRun, blamed: set[str], known: SuiteResults
 ) -> Before | None:
     if status == "failed" or status == "skipped":
         return status

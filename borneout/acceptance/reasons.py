@@ -7,6 +7,58 @@ from borneout.acceptance.records import Record, Ref
 
 Verdict = Literal["refused", "rejected", "error", "unproven", "needs_approval", "accepted"]
 
+Code = Literal[
+    "bad_input",
+    "policy_weakened",
+    "not_ready",
+    "fabrication_suspected",
+    "replay_failed",
+    "regression",
+    "verifier_failed",
+    "capabilities_widened",
+    "provenance_unsupported",
+    "secret_copied",
+    "approval_denied",
+    "verifier_timeout",
+    "verifier_error",
+    "check_timeout",
+    "suite_error",
+    "setup_failed",
+    "service_failed",
+    "limit_exceeded",
+    "review_failed",
+    "challenge_failed",
+    "agent_failed",
+    "controller_error",
+    "cancelled",
+    "invalid_envelope",
+    "duplicate_id",
+    "reference_missing",
+    "usage_missing",
+    "trace_missing",
+    "cited_evidence_withheld",
+    "passes_without_change",
+    "change_not_exercised",
+    "unhandled_error",
+    "not_a_chore",
+    "no_change",
+    "provenance_insufficient",
+    "claim_without_evidence",
+    "reference_undeclared",
+    "reference_stale",
+    "agent_blocked",
+    "budget_exceeded",
+    "subtask_not_accepted",
+    "merge_conflict",
+    "tests_changed",
+    "protected_path_changed",
+    "base_tests_unjudged",
+    "review_objected",
+    "challenge_reproduced",
+    "manual_criterion",
+    "approval_expired",
+]
+
 EXIT_STATUS: dict[Verdict, int] = {
     "refused": 2,
     "rejected": 1,
@@ -33,12 +85,17 @@ CODES: dict[str, Meaning] = {
     "verifier_failed": Meaning("rejected", "Fix the work so that the verifier passes."),
     "capabilities_widened": Meaning("rejected", "Stay inside the paths and capabilities that the policy grants."),
     "provenance_unsupported": Meaning("rejected", "Claim no stronger class than the evidence has."),
+    "secret_copied": Meaning("rejected", "Take the value out of those files, and read it from the environment."),
     "approval_denied": Meaning("rejected", "Start a new run that leaves those tests and paths alone."),
     "verifier_timeout": Meaning("error", "Look for a hang, or raise the verifier's `timeout`."),
     "verifier_error": Meaning("error", "Repair the verifier or its machine, then recheck."),
     "check_timeout": Meaning("error", "Look for a hang, or raise `check_timeout`."),
     "suite_error": Meaning("error", "Repair the policy's `suite` command or its machine, then recheck."),
     "setup_failed": Meaning("error", "Repair the install or its network, then recheck."),
+    "service_failed": Meaning("error", "Repair the service's `run` or `ready` command, then check the work again."),
+    "limit_exceeded": Meaning("error", "Look for a runaway, or have the host raise that key under `limits`."),
+    "review_failed": Meaning("error", "Check the reviewing model's key and server, then recheck."),
+    "challenge_failed": Meaning("error", "Check the challenging agent's key and server, then recheck."),
     "agent_failed": Meaning("error", "Check the agent's key, model and server, then run again."),
     "controller_error": Meaning("error", "Repair the worker or its store, then recheck."),
     "cancelled": Meaning("error", "The work so far is kept. Run again to finish it."),
@@ -49,6 +106,9 @@ CODES: dict[str, Meaning] = {
     "trace_missing": Meaning("error", "Set `trace_ref` in the envelope."),
     "cited_evidence_withheld": Meaning("unproven", "Run the tests that show the criterion, and cite that call."),
     "passes_without_change": Meaning("unproven", "Add a test that fails without the change, run it and cite it."),
+    "change_not_exercised": Meaning("unproven", "Add a test that calls the changed code itself, run it and cite it."),
+    "unhandled_error": Meaning("unproven", "Mend the error that nothing handled while the proving test ran."),
+    "not_a_chore": Meaning("unproven", "Leave the code's behaviour alone, or recheck with another --kind."),
     "no_change": Meaning("unproven", "Make the change in the repository's own files."),
     "provenance_insufficient": Meaning("unproven", "Prove it with a class of evidence that `provenance` lists."),
     "claim_without_evidence": Meaning("unproven", "Support each claim with evidence, and make every claim asked for."),
@@ -60,10 +120,14 @@ CODES: dict[str, Meaning] = {
     "merge_conflict": Meaning("unproven", "Both results are kept. Merge them, or put one subtask `after` the other."),
     "tests_changed": Meaning("needs_approval", "Read the changed tests, then approve or deny."),
     "protected_path_changed": Meaning("needs_approval", "Read the protected files, then approve or deny."),
+    "base_tests_unjudged": Meaning("needs_approval", "Give these tests what they lack, or approve without them."),
+    "review_objected": Meaning("needs_approval", "Weigh the objection against the diff, then approve or deny."),
+    "challenge_reproduced": Meaning("needs_approval", "Read the program and its failure, then approve or deny."),
+    "manual_criterion": Meaning("needs_approval", "See for yourself whether it is met, then approve or deny."),
     "approval_expired": Meaning("needs_approval", "Recheck the run to be asked again."),
 }
 
-APPROVABLE = frozenset({"tests_changed", "protected_path_changed"})
+APPROVABLE = {code for code, meaning in CODES.items() if meaning.verdict == "needs_approval"} - {"approval_expired"}
 
 
 class Detail(Record):
@@ -84,8 +148,19 @@ class Reason(Detail, _Headline):
     """In JSON, the code and the message come first."""
 
     @classmethod
-    def of(cls, code: str, message: str, detail: Detail | None = None) -> "Reason":
+    def of(cls, code: Code, message: str, detail: Detail | None = None) -> "Reason":
         return cls(code=code, message=message, **dict(detail or Detail()))
+
+
+class CannotJudge(Exception):
+    """Something around the work keeps a step from judging it, such as a service that never got ready.
+
+    Any step may raise it. The step is not retried, and the verdict gives this reason with the log, both redacted.
+    """
+
+    def __init__(self, code: Code, message: str, log: str = "") -> None:
+        super().__init__(message)
+        self.code, self.log = code, log
 
 
 def verdict_of(reasons: Iterable[Reason]) -> Verdict:
@@ -108,3 +183,9 @@ def repairable(reasons: Sequence[Reason]) -> tuple[Reason, ...]:
 
 def _verdict(reason: Reason) -> Verdict:
     return CODES[reason.code].verdict if reason.code in CODES else "error"
+
+
+def some(names: Sequence[str], count: int = 0) -> str:
+    """List the first three of `count` names, and say how many more there are."""
+    more = max(count, len(names)) - len(names[:3])
+    return ", ".join(names[:3]) + (f" and {more} more" if more else "")

@@ -1,17 +1,29 @@
 """What every record shares, and the one exception for a request that cannot be carried out."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 
 class Record(BaseModel):
-    """Closed and immutable. Schemas are built on first use, which keeps imports quick."""
+    """An immutable record of borneout's own. A field that a later release added is passed over."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+    # Schemas are built on first use, which keeps imports quick.
+    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
 
 
-class Ref(Record):
+class StrictRecord(Record):
+    """A record that users write, or that states a rule. An unknown field is refused, so that no rule is skipped."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+def renamed(name: str, in_format_1: str) -> Any:
+    """Mark a field that format 1 stored under another name."""
+    return Field(validation_alias=AliasChoices(name, in_format_1))
+
+
+class Ref(StrictRecord):
     """A content-addressed artifact. It lives as long as Temporal retains the run that owns it."""
 
     owner: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
@@ -21,7 +33,7 @@ class Ref(Record):
 class Refusal(Exception):
     """Bad input. The message names the cause and the remedy, and holds no unredacted command."""
 
-    code = "bad_input"
+    code: Literal["bad_input", "policy_weakened", "not_ready"] = "bad_input"
 
 
 class PolicyWeakened(Refusal):

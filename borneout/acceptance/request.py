@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import model_validator
 
-from borneout.acceptance.policy import Budget, Policy, Stated
-from borneout.acceptance.records import Record, Ref
+from borneout.acceptance.inputs import Stated
+from borneout.acceptance.policy import Budget, Policy
+from borneout.acceptance.records import Record, Ref, renamed
 from borneout.acceptance.task import Task
 
 
@@ -32,7 +33,7 @@ class Submission(Stated):
         return list(dict.fromkeys(filter(None, named)))
 
 
-class Given(Stated):
+class ExistingWork(Stated):
     """The work is done already, and is in the checkout."""
 
     transcript: Ref | None = None
@@ -53,7 +54,7 @@ class Request(Stated):
     submission: Ref | None = None
     by_model: bool = False
     """A model wrote the task, so it may decide less for itself."""
-    given: Given | None = None
+    existing_work: Annotated[ExistingWork | None, renamed("existing_work", "given")] = None
     recheck: Ref | None = None
     """The dossier of an earlier verdict, whose result is to be judged again."""
     parent: Parent | None = None

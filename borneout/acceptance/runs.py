@@ -44,6 +44,8 @@ class CheckRun(Record):
     """False when a known runner wrote no report, or did not finish it."""
     no_tests: bool = False
     """The exit status is the runner's way of saying that it found no test."""
+    unhandled: tuple[str, ...] = ()
+    """The errors that nothing handled, in a thread or a promise, and that failed no test."""
     log: str = ""
     """The start and the end of the output, raw."""
     seconds: float = 0

@@ -5,8 +5,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
+from borneout.acceptance.agent_policy import Effort
 from borneout.acceptance.globs import Glob
-from borneout.acceptance.policy import Input, Kind, Policy, Seconds, Text
+from borneout.acceptance.inputs import Input, Seconds, Text
+from borneout.acceptance.policy import Kind, Policy
 
 MAX_SUBTASKS = 16
 MAX_TASKS = 64
@@ -55,6 +57,8 @@ class Task(Input):
     """The base. By default, a checkout as it stands or a URL's default branch."""
     agent: Text | None = None
     model: Text | None = None
+    effort: Effort | None = None
+    """How hard the model reasons, if not as it does by default."""
     subtasks: Annotated[tuple["Subtask", ...], Field(max_length=MAX_SUBTASKS)] = ()
     """With these, the task has no turn of its own: their accepted results are merged and judged together."""
 

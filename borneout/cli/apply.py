@@ -16,3 +16,6 @@ def apply(run_id: str, repo: Path, force: bool) -> None:
     from borneout.client.applying import apply_result
 
     click.echo(connected(lambda borneout: apply_result(borneout, run_id, repo.absolute(), force=force)))
+
+
+COMMANDS = (apply,)

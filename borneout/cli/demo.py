@@ -80,7 +80,7 @@ def demo() -> int:
 
 
 def _play(scene: Scene, repository: str) -> "Report":
-    from borneout.cli.scripted_model import scripted_model
+    from borneout.agents.scripted.server import scripted_model
 
     async def work(borneout: "Borneout") -> "Report":
         task = {"goal": GOAL, "repository": repository, "agent": "openai", "model": "scripted", "attempts": 1}
@@ -93,7 +93,7 @@ def _play(scene: Scene, repository: str) -> "Report":
 
 
 def _commit(folder: Path) -> None:
-    from borneout.activities.workspace.git import Git
+    from borneout.repository.git import Git
 
     for name, text in FILES.items():
         (folder / name).write_text(text)

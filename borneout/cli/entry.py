@@ -3,12 +3,8 @@
 import gc
 import sys
 
-from borneout.cli.resident.handover import hand_over
-
 
 def main() -> None:
-    if (status := hand_over()) is not None:
-        sys.exit(status)
     tune()
     from borneout.cli.main import main as command
 

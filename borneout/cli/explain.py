@@ -46,14 +46,14 @@ def _explain_lines() -> None:
 
 
 def _read(command: str) -> Reading:
-    from borneout.activities.shell.reader import read_command
+    from borneout.shell.reader import read_command
 
     environ = {name: os.environ[name] for name in INHERITED if name in os.environ}
     return read_command(command, root=os.getcwd(), environ=environ)
 
 
 def _report(command: str) -> dict[str, object]:
-    from borneout.activities.shell.redaction import redact
+    from borneout.redaction import redact
 
     reading = _read(command)
     return {
@@ -68,7 +68,7 @@ def _report(command: str) -> dict[str, object]:
 
 
 def _description(command: str) -> str:
-    from borneout.activities.shell.redaction import redact, secrets_in, show_check
+    from borneout.redaction import redact, secrets_in, show_check
 
     reading, known = _read(command), secrets_in(command)
     lines = [f"Redacted: {redact(command, command=True)}", "Checks:" if reading.checks else "Checks: none"]

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from borneout.acceptance.reasons import CODES
 from borneout.acceptance.report import Report
-from borneout.cli.wording import facts, grounds, headline
+from borneout.cli.report_text import facts, grounds, headline
 
 
 def export(report: Report, *, junit: Path | None, markdown: Path | None) -> None:

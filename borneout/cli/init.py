@@ -48,11 +48,11 @@ def init(repo: Path) -> None:
 
     from borneout.acceptance.policy import POLICY_FILE
     from borneout.acceptance.records import Refusal
-    from borneout.activities.projects.dependencies import usual_installs
-    from borneout.activities.projects.suites import usual_suites
-    from borneout.activities.workspace.git import Git
-    from borneout.activities.workspace.origin import checkout_root
-    from borneout.activities.workspace.repository import TreeFiles
+    from borneout.languages.projects.dependencies import usual_installs
+    from borneout.languages.projects.suites import usual_suites
+    from borneout.repository.git import Git
+    from borneout.repository.origin import checkout_root
+    from borneout.repository.repository import TreeFiles
 
     root = checkout_root(repo.absolute(), os.environ)
     files = TreeFiles(Git.of_user(root, os.environ), "HEAD", {})

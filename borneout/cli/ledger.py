@@ -14,8 +14,8 @@ COLOURS = {"passed": "green", "failed": "red", "unknown": "yellow"}
 @click.option("--json", "as_json", is_flag=True, help="Print a list of {number, command, result}.")
 def ledger(file: Path, as_json: bool) -> None:
     """List the shell calls in a Claude Code or Codex session file."""
-    from borneout.activities.agents.transcripts import read_transcript
-    from borneout.activities.shell.redaction import redact
+    from borneout.agents.transcripts import read_transcript
+    from borneout.redaction import redact
 
     rows = [(call.number, redact(call.command, command=True), call.result) for call in read_transcript(file).calls]
     if as_json:

@@ -27,30 +27,22 @@ class _Need(NamedTuple):
 
 @click.command()
 def up() -> None:
-    """Start the local Temporal server and its UI, and keep borneout loaded so that commands start quickly."""
-    from borneout.acceptance.records import NotReady
-    from borneout.cli.resident import control as resident
+    """Start the local Temporal server and its UI."""
     from borneout.client.settings import Settings
     from borneout.worker.server import start
 
-    server = start(settings := Settings.load())
-    try:
-        loaded = f"process {resident.start(settings.home)} keeps borneout loaded"
-    except NotReady as lack:
-        loaded = f"none, so each command loads borneout itself: {lack}"
-    click.echo(f"Temporal  {server.address}\nUI        {server.ui_url}\nResident  {loaded}")
+    server = start(Settings.load())
+    click.echo(f"Temporal  {server.address}\nUI        {server.ui_url}")
     click.echo("Stop them with `borneout down`.")
 
 
 @click.command()
 def down() -> None:
     """Stop what `up` starts. The runs are kept."""
-    from borneout.cli.resident import control as resident
     from borneout.client.settings import Settings
     from borneout.worker.server import stop
 
-    resident.stop((settings := Settings.load()).home)
-    click.echo("Stopped the local server. Its runs are kept." if stop(settings) else "No local server runs.")
+    click.echo("Stopped the local server. Its runs are kept." if stop(Settings.load()) else "No local server runs.")
 
 
 @click.command()
@@ -72,7 +64,7 @@ def doctor() -> None:
 
 
 def _needs(settings: "Settings") -> Iterator[_Need]:
-    from borneout.activities.agents.registry import AGENTS
+    from borneout.agents.registry import AGENTS
     from borneout.client.connection import configured
 
     server = configured()
@@ -122,8 +114,8 @@ def _sandbox(settings: "Settings") -> str:
 
     check_sandbox(bwrap := bubblewrap(settings))
     # Only now, since these need Linux.
-    from borneout.activities.workspace.machine import machine
-    from borneout.activities.workspace.sandbox import Blank, SandboxError
+    from borneout.sandbox.machine import machine
+    from borneout.sandbox.sandbox import Blank, SandboxError
 
     root = Path("/tmp/repository")
     sandbox = replace(machine(bwrap, root, os.environ).plus(Blank(root)), network="internet")
@@ -174,7 +166,7 @@ async def _pollers(config: dict[str, Any], queue: str) -> int:
 
 
 def _agent(name: str) -> str:
-    from borneout.activities.agents.registry import agent_named
+    from borneout.agents.registry import agent_named
 
     agent_named(name, os.environ).ready("model")
     return "ready"

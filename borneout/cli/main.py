@@ -34,9 +34,9 @@ def borneout() -> None:
 
 
 for command in (
-    *(starting.run, starting.check, starting.recheck, demo.demo),
+    *(*starting.COMMANDS, demo.demo),
     *(inspection.wait, inspection.show, inspection.list_runs, inspection.log, inspection.history),
-    *(answers.approve, answers.deny, answers.cancel, apply.apply),
+    *(answers.approve, answers.deny, answers.cancel, *apply.COMMANDS),
     *(mcp, hook, schema.schema, stats.stats),
     *(init.init, explain.explain, ledger.ledger),
     *(*operations.COMMANDS, machine.up, machine.down, machine.doctor),
@@ -62,7 +62,7 @@ def _fail(error: Exception) -> NoReturn:
     """A fault of ours is an `error` too: Python's own exit status, 1, would read as a rejection."""
     from borneout.acceptance import Refusal, Report
     from borneout.acceptance.reasons import Reason
-    from borneout.activities.shell.redaction import redact
+    from borneout.redaction import redact
 
     if isinstance(error, click.ClickException):
         error = Refusal(f"{error.format_message()} See `borneout --help`.")

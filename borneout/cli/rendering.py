@@ -13,7 +13,7 @@ from rich.text import Text
 
 from borneout.acceptance.reasons import CODES, Reason
 from borneout.acceptance.report import Report
-from borneout.cli.wording import facts, grounds, headline, next_commands, one_line
+from borneout.cli.report_text import facts, grounds, headline, next_commands, one_line
 
 if TYPE_CHECKING:
     from borneout.client import Status

@@ -92,13 +92,16 @@ def recheck(run_id: str) -> "Report":
     return connected(work)
 
 
+COMMANDS = (run, check, recheck)
+
+
 def _task(task_file: Path | None, repo: str | None, **stated: Any) -> "Task":
     from borneout.acceptance import Refusal, Task
+    from borneout.acceptance.allowed import is_url
     from borneout.acceptance.parsing import validated
-    from borneout.activities.workspace.origin import checkout_root
-    from borneout.activities.workspace.urls import is_url
     from borneout.client.connection import configured
     from borneout.client.files import load_task
+    from borneout.repository.origin import checkout_root
 
     given = {key: value for key, value in stated.items() if value}
     if repo:

@@ -6,13 +6,13 @@ from pathlib import Path
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
 from borneout.acceptance.request import result_ref
-from borneout.activities.checks.stored import Sealed
-from borneout.activities.contracts import Dossier
-from borneout.activities.shell.redaction import redact
-from borneout.activities.workspace.git import Git, GitError
-from borneout.activities.workspace.origin import checkout_root
-from borneout.activities.workspace.store import ArtifactLost
+from borneout.activities.contracts import VerdictRecord
 from borneout.client.supervisor import Borneout
+from borneout.context.stored import Sealed
+from borneout.redaction import redact
+from borneout.repository.git import Git, GitError
+from borneout.repository.origin import checkout_root
+from borneout.store import ArtifactLost
 
 
 async def apply_result(borneout: Borneout, run_id: str, folder: Path, *, force: bool = False) -> str:
@@ -57,7 +57,7 @@ async def _receive(borneout: Borneout, git: Git, report: Report) -> None:
             raise ArtifactLost(
                 f"The result was not recorded. It is at {result_ref(report.run_id or '')} on its worker."
             )
-        dossier = await borneout.store.load(report.dossier, Dossier)
+        dossier = await borneout.store.load(report.dossier, VerdictRecord)
         assert dossier.sealed and dossier.attempt
         head = (await borneout.store.load(dossier.sealed, Sealed)).origin.head
         if not git.has(head):

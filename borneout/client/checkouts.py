@@ -5,30 +5,30 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from borneout.activities.workspace.git import Git
-from borneout.activities.workspace.origin import checkout_root, survey_checkout
+from borneout.repository.git import Git
+from borneout.repository.origin import checkout_root, survey_checkout
 
 _IDENTITY = ("-c", "user.name=borneout", "-c", "user.email=borneout@localhost")
 
 
-class State(NamedTuple):
+class CheckoutState(NamedTuple):
     head: str
     tree: str
     """With what is uncommitted or untracked."""
 
 
-def state_of(location: str, revision: str | None = None) -> State | None:
+def state_of(location: str, revision: str | None = None) -> CheckoutState | None:
     """None for a repository that is not on this machine."""
     return survey(checkout_root(Path(location), os.environ), revision) if os.path.isdir(location) else None
 
 
-def survey(root: Path, revision: str | None = None) -> State:
+def survey(root: Path, revision: str | None = None) -> CheckoutState:
     with TemporaryDirectory() as scratch:
         origin, tree = survey_checkout(root, revision, os.environ, Path(scratch))
-    return State(origin.head, tree)
+    return CheckoutState(origin.head, tree)
 
 
-def as_commit(root: Path, state: State) -> str:
+def as_commit(root: Path, state: CheckoutState) -> str:
     """HEAD itself if nothing is uncommitted, else a commit on top of it that no ref names."""
     git = Git.of_user(root, os.environ)
     if git.text("rev-parse", f"{state.head}^{{tree}}") == state.tree:

@@ -12,10 +12,10 @@ from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig
 
 from borneout.acceptance.records import NotReady, Refusal
-from borneout.activities.shell.redaction import redact
-from borneout.activities.workspace.store import Store
 from borneout.client.settings import Settings
 from borneout.client.telemetry import telemetry_plugins
+from borneout.redaction import redact
+from borneout.store import Store
 
 CONNECT_SECONDS = 10
 STORE_TRIES = 3

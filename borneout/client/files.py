@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from borneout.acceptance.allowed import is_url
 from borneout.acceptance.parsing import MAX_BYTES, parse_toml, validated
 from borneout.acceptance.policy import Policy
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.task import Task
-from borneout.activities.workspace.urls import is_url
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from borneout.activities.agents.transcripts import read_transcript
-from borneout.activities.checks.stored import ForeignTranscript
+from borneout.agents.transcripts import read_transcript
+from borneout.context.stored import ForeignTranscript
 
 
 def foreign_transcript(path: Path, root: str, *, live: bool) -> ForeignTranscript:

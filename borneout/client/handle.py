@@ -23,9 +23,9 @@ from borneout.acceptance.reasons import Reason, Verdict
 from borneout.acceptance.records import Record, Refusal
 from borneout.acceptance.report import Report
 from borneout.activities.contracts import ENVELOPE_WORKFLOW, RUN_WORKFLOW, Progress, Ruling
-from borneout.activities.shell.redaction import redact
-from borneout.activities.workspace.store import Store
 from borneout.client.workers import Workers
+from borneout.redaction import redact
+from borneout.store import Store
 
 POLL_SECONDS = 0.4
 POLLS_A_SECOND = 20

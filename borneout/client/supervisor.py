@@ -17,17 +17,17 @@ from borneout.acceptance.envelope import Envelope
 from borneout.acceptance.parsing import validated
 from borneout.acceptance.policy import Policy
 from borneout.acceptance.records import NotReady, PolicyWeakened, Ref, Refusal
-from borneout.acceptance.request import Given, Request, Submission, is_plain
+from borneout.acceptance.request import ExistingWork, Request, Submission, is_plain
 from borneout.acceptance.task import Task
 from borneout.activities.contracts import ENVELOPE_WORKFLOW, RUN_WORKFLOW, EnvelopeCase
-from borneout.activities.showing import shown
-from borneout.activities.workspace.held_out import pack_folder
-from borneout.activities.workspace.store import Store
 from borneout.client.connection import configured, store_of, temporal_client
 from borneout.client.files import anchored
 from borneout.client.handle import Run, Status
 from borneout.client.settings import Settings
 from borneout.client.workers import Fleet, Workers, no_worker
+from borneout.context.redacted import redacted
+from borneout.sandbox.held_out_files import pack_folder
+from borneout.store import Store
 from borneout.workflows.page import escaped
 
 PICK_UP_SECONDS = 12
@@ -108,7 +108,9 @@ class Borneout:
         if transcript:
             calls = await asyncio.to_thread(foreign_transcript, transcript, task.repository or "", live=live)
             ref = await self.store.save(run_id, calls)
-        request = await self._request(run_id, task, policy := _anchored(policy), given=Given(transcript=ref))
+        request = await self._request(
+            run_id, task, policy := _anchored(policy), existing_work=ExistingWork(transcript=ref)
+        )
         # Else an id that is used again would get the verdict on the files as they were.
         state = await asyncio.to_thread(state_of, task.repository or "", task.revision) if id else None
         return await self._start(_Start(run_id, request, _digest(request, policy, state), policy, within))
@@ -150,7 +152,7 @@ class Borneout:
         submission = Submission(task=task, policy=policy if self._workers.remote else None)
         packed = {name: await asyncio.to_thread(pack_folder, Path(name)) for name in submission.folders()}
         held_out = {name: await self.store.put(run_id, content) for name, content in packed.items()}
-        request = Request(task=shown(task), **mode)
+        request = Request(task=redacted(task), **mode)
         if request.task == task and not (submission.policy or held_out):
             return request
         stored = await self.store.save(run_id, submission.model_copy(update={"held_out": held_out}))

@@ -21,8 +21,8 @@ from temporalio.api.common.v1 import Payload
 from temporalio.exceptions import ApplicationError
 
 from borneout.acceptance.report import Report
-from borneout.activities.agents.spans import TRACER
 from borneout.activities.contracts import ENVELOPE_WORKFLOW, MARK, RUN_WORKFLOW
+from borneout.agents.spans import TRACER
 from borneout.client.carrier import Carrier, carrier_in, with_carrier
 from borneout.client.tally import MEASURES, tally_of
 from borneout.workflows.page import INHERITED_TURNS

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
-from borneout.cli.scripted_model import scripted_model
+from borneout.agents.scripted.server import scripted_model
 from borneout.worker.local import open_borneout
 from tests.support.shop import GOAL
 

@@ -36,7 +36,7 @@ def answer(payload: bytes, policy_file: Path | None, kind: str | None) -> Answer
             _start(event, Sessions())
         return _stop(event, Sessions(), policy_file, kind) if event.hook_event_name == "Stop" else {}
     except Exception as error:
-        from borneout.activities.shell.redaction import redact
+        from borneout.redaction import redact
 
         cause = str(error) if isinstance(error, Refusal) else repr(error)
         return {"systemMessage": f"borneout could not check the work: {redact(cause)[:1000]}"}

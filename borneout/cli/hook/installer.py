@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from borneout.acceptance.records import Refusal
-from borneout.activities.workspace.git import Git
-from borneout.activities.workspace.origin import checkout_root
+from borneout.repository.git import Git
+from borneout.repository.origin import checkout_root
 
 STOP_SECONDS = 3600
 TIMEOUTS = {"SessionStart": 600, "Stop": STOP_SECONDS}

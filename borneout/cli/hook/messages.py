@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from borneout.acceptance.reasons import CODES, Reason
 from borneout.acceptance.report import Report
-from borneout.cli.wording import counted_as, headline, one_line
+from borneout.cli.report_text import counted_as, headline, one_line
 
 MAX_REASONS = 4
 """Both CLIs cut a hook's output at about 10,000 characters."""

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from borneout.acceptance.records import Record, Refusal
-from borneout.activities.workspace.git import Git
-from borneout.activities.workspace.origin import checkout_root
 from borneout.client.checkouts import as_commit, survey
 from borneout.client.settings import Settings
+from borneout.repository.git import Git
+from borneout.repository.origin import checkout_root
 
 KEPT_SECONDS = 90 * 86_400
 

@@ -5,7 +5,8 @@ from typing import Annotated
 from pydantic import Field, JsonValue
 
 from borneout.acceptance.globs import Glob
-from borneout.acceptance.policy import Input, Kind, Text
+from borneout.acceptance.inputs import Input, Text
+from borneout.acceptance.policy import Kind
 from borneout.acceptance.task import MAX_SUBTASKS, SubtaskName
 
 WAIT_SECONDS = 40

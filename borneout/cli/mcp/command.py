@@ -29,7 +29,7 @@ def mcp(policy_file: Path | None, repo: str | None, agent: str | None, model: st
 
 def _location(repo: str) -> str:
     """As the seal will name it, so that the repository's runs can be told from others."""
-    from borneout.activities.workspace.urls import is_url
+    from borneout.acceptance.allowed import is_url
 
     if is_url(repo):
         return repo

@@ -4,7 +4,7 @@ import json
 
 from borneout.acceptance.reasons import CODES, Reason
 from borneout.acceptance.report import Report
-from borneout.cli.wording import one_line
+from borneout.cli.report_text import one_line
 
 MAX_BYTES = 2048
 _SCALES = ((8, 300), (5, 200), (3, 150), (2, 80), (1, 40))

@@ -9,16 +9,16 @@ from mcp import types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
+from borneout.acceptance.inputs import Input
 from borneout.acceptance.parsing import validated
-from borneout.acceptance.policy import Input
 from borneout.acceptance.reasons import Reason
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
-from borneout.activities.shell.redaction import redact
 from borneout.cli.mcp.arguments import Listing, Log, OfRun, Start, Wait
 from borneout.cli.mcp.results import Answer, encoded, finished
 from borneout.cli.mcp.tools import Options, Tools
 from borneout.cli.opening import open_borneout
+from borneout.redaction import redact
 
 CALL_SECONDS = 44
 INSTRUCTIONS = (

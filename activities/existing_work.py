@@ -1,0 +1,97 @@
+"""Work that was done elsewhere: the checkout's changes stand in for a turn, and the controller picks the evidence."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Collection, Iterator
+
+from borneout.acceptance.attempts import Citations, Turn
+from borneout.acceptance.citations import resolve_citation
+from borneout.acceptance.ledger import Call, Ledger, Reading
+from borneout.acceptance.ordering import ranked
+from borneout.acceptance.replies import Cited, cited_in
+from borneout.activities.contracts import RunInput, TurnResultInput
+from borneout.activities.evidence import resolved
+from borneout.activities.execution import Execution
+from borneout.checks.installs import base_environment
+from borneout.checks.result_under_test import change_of, transcript_of
+from borneout.checks.suites import defined_suites
+from borneout.context.run import RunContext
+from borneout.context.stored import ForeignTranscript, Transcript
+from borneout.redaction import secrets_in, show_check
+from borneout.system.threads import in_thread
+
+MAX_CHOSEN = 3
+
+
+async def take_existing_work(execution: Execution, of: RunInput) -> Turn:
+    context = await execution.context(of.sealed)
+    work, ref = context.sealed.existing_work, context.sealed.existing_transcript
+    assert work
+    if ref:
+        foreign = await context.store.load(ref, ForeignTranscript)
+        secrets = {secret for call in foreign.calls for secret in secrets_in(call.command)}
+        context.secrets = context.secrets | secrets
+        ledger = Ledger(calls=await in_thread(context.calls, foreign.calls))
+        transcript = Transcript(ledger=ledger, final=foreign.final, secrets=tuple(sorted(secrets)))
+    else:
+        transcript = Transcript(ledger=await _suite_as_calls(context, await context.snapshots.bring(work)))
+    saved = await context.store.save(context.sealed.owner, transcript)
+    return Turn(status="completed", summary=context.shown(transcript.final, 600), work=work, transcript=saved)
+
+
+async def choose_evidence(execution: Execution, of: TurnResultInput) -> Citations:
+    """What the final message cites, or else the best calls of the ledger, each for every criterion."""
+    context = await execution.context(of.sealed)
+    change, transcript = await change_of(context, of.turn), await transcript_of(context, of.turn)
+    if strings := cited_in(transcript.final):
+        return Citations(by_criterion=resolved(context, change, transcript, strings), cited_by="command_strings")
+    ledger, files = transcript.ledger, change.result_files.paths
+    tests = [call for call in ranked(ledger, change.paths, context.policy.weights) if call.reading.checks]
+    latest = {str(call.reading.checks): call.number for call in ledger.calls}
+    tests = [call for call in tests if latest[str(call.reading.checks)] == call.number]
+    fit = [call for call in tests if resolve_citation(call.number, "tests_passed", ledger, files).to_replay]
+    fit = [call for call in fit if all(check.program is None for check in call.reading.checks)]
+    numbers: list[int | str] = [
+        call.number for call in (_chosen(fit, files) if context.sealed.existing_transcript else fit)
+    ]
+    fields = range(1, len(context.sealed.terms.criteria) + 1)
+    cited: Cited = {number: dict.fromkeys(context.policy.require, numbers) for number in fields}
+    return Citations(by_criterion=resolved(context, change, transcript, cited), chosen_by_controller=True)
+
+
+def _chosen(best_first: list[Call], files: Collection[str]) -> list[Call]:
+    """The last call is among them, since that is how an agent that was sent back answers.
+
+    Nobody claims that a run of a file which has since been moved or deleted still passes, so others come before it.
+    """
+    calls = [call for call in best_first if all(path in files for path in _paths_in(call))] or best_first
+    last = max(calls, key=lambda call: call.number, default=None)
+    return sorted(calls, key=lambda call: call is not last)[:MAX_CHOSEN]
+
+
+def _paths_in(call: Call) -> Iterator[str]:
+    for check in call.reading.checks:
+        for word in (word.partition("::")[0] for word in check.argv[1:]):
+            if re.fullmatch(r"(\./)?\w[\w./-]*/[\w.-]*\w\.\w+", word):
+                yield posixpath.normpath(posixpath.join(check.cwd, word))
+
+
+async def _suite_as_calls(context: RunContext, tree: str) -> Ledger:
+    base, result = context.repository.files(context.views.base_tree), await in_thread(context.repository.files, tree)
+    suites = await in_thread(
+        defined_suites, context, await base_environment(context), result.differing_from(base), result
+    )
+    return Ledger(
+        calls=tuple(
+            Call(
+                number=number,
+                command=shlex.join(check.argv),
+                cwd=str(context.root / check.cwd),
+                result="passed",
+                shown=show_check(check, context.secrets),
+                reading=Reading(checks=(check,)),
+            )
+            for number, check in enumerate(suites, 1)
+        )
+    )

@@ -1,0 +1,60 @@
+"""A result, and what is claimed for it."""
+
+from typing import Literal
+
+from borneout.acceptance.citations import Citation
+from borneout.acceptance.envelope import Status
+from borneout.acceptance.reasons import Reason
+from borneout.acceptance.records import Record, Ref
+from borneout.acceptance.report import SubtaskReport
+from borneout.acceptance.request import Snapshot
+from borneout.acceptance.sealed_task import SealedCriterion
+from borneout.acceptance.usage import Tokens
+
+
+class Turn(Record):
+    status: Status
+    note: str = ""
+    summary: str = ""
+    work: Snapshot
+    transcript: Ref
+    tokens: Tokens = Tokens()
+    installed: bool = False
+    """The agent made an environment that the checkout lacks."""
+
+    def briefly(self) -> "Turn":
+        """Without the prose, for the many steps that need only the references."""
+        return self.model_copy(update={"note": "", "summary": ""})
+
+
+class Citations(Record):
+    by_criterion: tuple[tuple[Citation, ...], ...]
+    cited_by: Literal["transcript_evidence", "command_strings"] = "transcript_evidence"
+    chosen_by_controller: bool = False
+    prompt_sha256: str | None = None
+    tokens: Tokens | None = None
+    note: str = ""
+    failure: str | None = None
+    """The evidence turn failed, and the final message cited nothing."""
+
+
+class Attempt(Record):
+    """A result and what is claimed for it."""
+
+    number: int
+    turn: Turn
+    citations: Citations | None = None
+    criteria: tuple[SealedCriterion, ...] | None = None
+    """For merged subtasks, their criteria after the parent's own."""
+    verifiers: tuple[str, ...] = ()
+    """Those that the subtasks bring."""
+    faults: tuple[Reason, ...] = ()
+    subtasks: tuple[SubtaskReport, ...] = ()
+
+    def repeats(self, other: "Attempt") -> bool:
+        """The same files, and the same commands cited, if under new numbers."""
+        return self.turn.work.tree == other.turn.work.tree and self._cited() == other._cited()
+
+    def _cited(self) -> list[set[object]]:
+        by_criterion = self.citations.by_criterion if self.citations else ()
+        return [{(c.field, c.command or c.call, c.reason) for c in citations} for citations in by_criterion]

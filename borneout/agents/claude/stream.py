@@ -1,0 +1,60 @@
+"""What Claude Code's stream says of a turn: its usage, its answer, and whether it failed."""
+
+from dataclasses import dataclass, field
+
+from borneout.acceptance.usage import Tokens, total_of
+from borneout.agents.claude.messages import blocks
+from borneout.agents.fields import Json, count, mapping, string
+
+INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+MODEL_INPUT = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+
+
+@dataclass
+class Progress:
+    text: str = ""
+    failure: str | None = None
+    called_tool: bool = False
+    done: bool = False
+    tokens: Tokens = field(default_factory=Tokens)
+    """Counted request by request, until the result gives the whole and its cost."""
+    _earlier: Tokens = field(default_factory=Tokens)
+    _request: Json = field(default_factory=dict)
+
+    def read(self, event: Json) -> None:
+        match event:
+            case {"type": "stream_event", "event": {"type": "message_start", "message": {"usage": dict(usage)}}}:
+                self._earlier, self._request = self.tokens, {}
+                self._count(usage)
+            case {"type": "stream_event", "event": {"type": "message_delta", "usage": dict(usage)}}:
+                self._count(usage)
+            case {"type": "assistant"} if blocks(event, "tool_use"):
+                self.called_tool = True
+            case {"type": "system", "subtype": "api_retry", "error_status": 401 | 403 as status}:
+                # Claude Code would retry, in case the key has been replaced. Here it never is.
+                self.done = True
+                self.failure = f"The model's server refused the key or login (HTTP {status}). Renew it."
+            case {"type": "result"}:
+                self._conclude(event)
+
+    def _count(self, usage: Json) -> None:
+        self._request |= {name: value for name, value in usage.items() if count(value)}
+        self.tokens = total_of([self._earlier, _tokens(self._request, INPUT, "output_tokens")])
+
+    def _conclude(self, result: Json) -> None:
+        self.done = True
+        models = mapping(result.get("modelUsage")).values()
+        whole = total_of(_tokens(mapping(usage), MODEL_INPUT, "outputTokens") for usage in models)
+        cost = result.get("total_cost_usd")
+        counted = max(whole, self.tokens, key=lambda tokens: tokens.total)
+        self.tokens = counted.model_copy(update={"cost_usd": float(cost) if isinstance(cost, int | float) else None})
+        # An API error comes as the subtype `success`.
+        if result.get("is_error") or result.get("subtype") != "success":
+            cause = result.get("result") or result.get("errors") or result.get("subtype")
+            self.failure = f"Claude Code failed: {cause}"
+        else:
+            self.text = string(result.get("result"))
+
+
+def _tokens(usage: Json, inputs: tuple[str, ...], output: str) -> Tokens:
+    return Tokens(input_tokens=sum(count(usage.get(name)) for name in inputs), output_tokens=count(usage.get(output)))

@@ -1,0 +1,54 @@
+"""Codex's credential.
+
+A refresh token works once, so a copy that used it would end the user's own login. It is never handed over.
+"""
+
+import base64
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from borneout.agents.credentials import saved_login, setting
+from borneout.agents.fields import Json, count, mapping, parsed, string
+
+VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
+
+
+@dataclass(frozen=True)
+class ApiKey:
+    secret: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class ChatGptLogin:
+    _tokens: Json = field(repr=False)
+
+    @property
+    def secret(self) -> str:
+        return string(self._tokens.get("access_token"))
+
+    @property
+    def expired(self) -> bool:
+        try:
+            claims = parsed(base64.urlsafe_b64decode(self.secret.split(".")[1] + "==")) or {}
+        except (ValueError, IndexError):
+            return False
+        return 0 < count(claims.get("exp")) < time.time()
+
+    def auth_file(self) -> bytes:
+        tokens = {name: self._tokens.get(name) for name in ("id_token", "access_token", "account_id")}
+        fresh = datetime.now(UTC).isoformat()  # or Codex would try to refresh
+        return json.dumps({"tokens": {**tokens, "refresh_token": ""}, "last_refresh": fresh}).encode()
+
+
+def find_credential(environ: Mapping[str, str]) -> ApiKey | ChatGptLogin | None:
+    for name in VARIABLES:
+        if key := setting(environ, name):
+            return ApiKey(key)
+    saved = saved_login(environ, "CODEX_HOME", ".codex", "auth.json")
+    login, key = ChatGptLogin(mapping(saved.get("tokens"))), string(saved.get("OPENAI_API_KEY"))
+    if login.secret and saved.get("auth_mode") != "apikey":
+        return login
+    return ApiKey(key) if key else None

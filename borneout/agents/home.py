@@ -1,0 +1,53 @@
+"""A CLI's configuration folder for one turn. The agent can write there, so nothing in it is taken on trust."""
+
+import os
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+from borneout.sandbox.sandbox import Bind
+from borneout.system.folders import PRIVATE
+
+INSIDE = PRIVATE / "agent"
+SESSION_LIMIT = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def under(cls, scratch: Path) -> "Home":
+        (scratch / "agent").mkdir(mode=0o700)
+        return cls(scratch / "agent")
+
+    @property
+    def mount(self) -> Bind:
+        return Bind(self.path, INSIDE, writable=True)
+
+    def write(self, name: str, content: bytes) -> Path:
+        """Only before the CLI starts. Returns the path as the sandbox sees it."""
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_bytes(content)
+        return INSIDE / name
+
+    def lines(self, pattern: str, *, last: int | None = None) -> bytes:
+        """The whole lines of the file so named, or of its `last` bytes. Follows no link, and is empty with no file."""
+        with suppress(OSError):
+            for _, _, names, folder in os.fwalk(self.path):
+                for name in names:
+                    if fnmatch(name, pattern):
+                        content = _read(name, folder, last)
+                        return content[: content.rfind(b"\n") + 1]
+        return b""
+
+
+def _read(name: str, folder: int, last: int | None) -> bytes:
+    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode) or status.st_size > SESSION_LIMIT:
+            return b""
+        file.seek(max(0, status.st_size - (last or status.st_size)))
+        return file.read(status.st_size)

@@ -1,0 +1,136 @@
+"""A small shell agent for any Chat Completions server. The model is called from the worker, outside the sandbox."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from borneout.acceptance.records import NotReady
+from borneout.acceptance.usage import Tokens, total_of
+from borneout.agents.briefing import prompt_of, repository_instructions
+from borneout.agents.credentials import check_key, check_url, setting, without
+from borneout.agents.fields import Json, string
+from borneout.agents.openai.completion import Completion, ModelError, ToolCall
+from borneout.agents.openai.conversation import Conversation
+from borneout.agents.openai.server import Server, connect
+from borneout.agents.openai.shell import BASH, run_command
+from borneout.agents.protocol import Reply, Tool, Turn, Watcher
+
+STEP_LIMIT = 1500
+"""Model calls in one turn. The policy's budgets are the finer bound."""
+TOKENS_PER_LINE = 32
+"""An answer has at most an entry for each line of its prompt. A small model rambles up to whatever cap it is given."""
+THINKING_TOKENS = 8192
+"""A reasoning model's thoughts count against the cap."""
+ROLE = (
+    "You are a software engineer working alone in the git repository at {root}. Use the bash tool to read, edit and "
+    "test. Nobody can answer questions. A message with no tool call ends your turn, so send one only when you are done."
+)
+
+
+@dataclass(frozen=True)
+class ShellAgent:
+    _environ: Mapping[str, str] = field(repr=False)
+    reports_cost = False
+
+    def ready(self, model: str | None) -> None:
+        if not (self.secrets() or setting(self._environ, "OPENAI_BASE_URL")):
+            raise NotReady("Set OPENAI_API_KEY, or OPENAI_BASE_URL for a Chat Completions server of your own.")
+        check_key(self._environ, "OPENAI_API_KEY")
+        check_url(self._environ, "OPENAI_BASE_URL")
+        if not model:
+            raise NotReady("The openai agent has no default model. Name one with --model.")
+
+    def secrets(self) -> set[str]:
+        return {key} if (key := setting(self._environ, "OPENAI_API_KEY")) else set()
+
+    async def work(self, turn: Turn, watcher: Watcher, tool: Tool | None = None) -> Reply:
+        self.ready(turn.model)
+        work = _Work(turn, watcher, tool)
+        try:
+            async with connect(self._environ, turn.model or "") as server:
+                text = await work.run(server)
+        except ModelError as error:
+            return Reply(session=work.session(), tokens=work.tokens, failure=without(self.secrets(), str(error)))
+        return Reply(text, work.session(), work.tokens)
+
+    async def answer(self, turn: Turn) -> Reply:
+        self.ready(turn.model)
+        try:
+            conversation = Conversation() if turn.session is None else Conversation.load(turn.session)
+            conversation.say("user", prompt_of(turn))
+            async with connect(self._environ, turn.model or "") as server:
+                completion = await _short_answer(server, conversation.messages, turn.prompt)
+        except ModelError as error:
+            return Reply(session=turn.session, failure=without(self.secrets(), str(error)))
+        return Reply(completion.text, turn.session, completion.tokens, used_tool=bool(completion.calls))
+
+
+async def _short_answer(server: Server, messages: list[Json], prompt: str) -> Completion:
+    cap = min(TOKENS_PER_LINE * max(len(prompt.splitlines()), 8), THINKING_TOKENS)
+    first = await server.complete_within(messages, cap)
+    spent_on_thought = first.cut_short and len(first.text) < cap  # a token of text is at least a character
+    if not spent_on_thought or cap == THINKING_TOKENS:
+        return first
+    second = await server.complete_within(messages, THINKING_TOKENS)
+    return replace(second, tokens=total_of([first.tokens, second.tokens]))
+
+
+@dataclass
+class _Work:
+    """One primary turn."""
+
+    turn: Turn
+    watcher: Watcher
+    tool: Tool | None
+    conversation: Conversation = field(default_factory=Conversation)
+    tokens: Tokens = field(default_factory=Tokens)
+
+    def session(self) -> bytes | None:
+        return self.conversation.dump() if self.conversation.messages else None
+
+    async def run(self, server: Server) -> str:
+        await self._open()
+        if not self.turn.prompt and (finished := self.conversation.final_message) is not None:
+            return finished
+        self.conversation.say("user", prompt_of(self.turn))
+        for _ in range(STEP_LIMIT):
+            await self._step(server)
+            if (final := self.conversation.final_message) is not None:
+                return final
+        raise ModelError(f"The agent had not finished after {STEP_LIMIT} steps.")
+
+    async def _open(self) -> None:
+        if self.turn.session is not None:
+            self.conversation = Conversation.load(self.turn.session)
+            return
+        instructions = await repository_instructions(self.turn.sandbox)
+        self.conversation.say("system", f"{ROLE.format(root=self.turn.sandbox.root)}\n\n{instructions}".strip())
+
+    async def _step(self, server: Server) -> None:
+        self.conversation.elide()
+        completion = await server.complete(self.conversation.messages, tools=self._offered())
+        self.tokens = total_of([self.tokens, completion.tokens])
+        self.watcher.spent(self.tokens)
+        if completion.cut_short and not (completion.calls or completion.text):
+            raise ModelError("The model reached its limit on output before it said anything.")
+        self.conversation.hear(completion)
+        for call in completion.calls:
+            self.conversation.report(call, await self._serve(call))
+            await self.watcher.checkpoint(self.conversation.dump)
+
+    def _offered(self) -> list[Json]:
+        functions = [BASH]
+        if tool := self.tool:
+            functions.append({"name": tool.name, "description": tool.description, "parameters": dict(tool.schema)})
+        return [{"type": "function", "function": function} for function in functions]
+
+    async def _serve(self, call: ToolCall) -> str:
+        if call.arguments is None:
+            return "Error: the arguments are not a JSON object. Nothing was run."
+        if self.tool and call.name == self.tool.name:
+            return await self.tool.call(call.arguments)
+        if call.name != BASH["name"]:
+            return f"Error: there is no tool named {call.name!r}. Use bash."
+        command = string(call.arguments.get("command"))
+        if not command.strip() or "\0" in command:
+            return 'Error: bash takes {"command": "..."}, a string with no NUL in it. Nothing was run.'
+        return await run_command(command, self.turn.sandbox, self.watcher)

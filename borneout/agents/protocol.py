@@ -1,0 +1,91 @@
+"""What the controller asks of an agent."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import JsonValue
+
+from borneout.acceptance.ledger import CallResult
+from borneout.acceptance.usage import Tokens
+from borneout.sandbox.sandbox import Sandbox
+
+
+class Watcher(Protocol):
+    """Hears of a primary turn as it happens. Any method may raise to end the turn: let that through."""
+
+    def began(self, call_id: str, command: str, cwd: str | None) -> None:
+        """A shell call started. It stays `unknown` until `ended` says otherwise."""
+
+    def ended(self, call_id: str, result: CallResult) -> None: ...
+
+    def edited(self) -> None:
+        """One of the agent's own editing tools changed a file."""
+
+    def spent(self, tokens: Tokens) -> None:
+        """What this turn has used so far, in all."""
+
+    async def checkpoint(self, session: Callable[[], bytes]) -> None:
+        """A point to resume from, after a tool's result. `session` is called only if the watcher wants it."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A tool that the controller itself serves to the agent."""
+
+    name: str
+    description: str
+    schema: Mapping[str, JsonValue]
+    call: Callable[[JsonValue], Awaitable[str]]
+    """Takes the arguments as the model wrote them, and may run for hours."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    prompt: str
+    model: str | None
+    """None is the agent's own default."""
+    sandbox: Sandbox
+    scratch: Path
+    """An empty folder for this turn alone. The sandbox sees only what the agent mounts of it."""
+    session: bytes | None = None
+    """From an earlier reply or checkpoint, perhaps on another machine. None starts a new session."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    """The final message, raw, with no reasoning."""
+    session: bytes | None = None
+    tokens: Tokens = field(default_factory=Tokens)
+    """This turn's alone."""
+    failure: str | None = None
+    """Why the turn did not complete: an API error, a step limit, a crash."""
+    used_tool: bool = False
+    """The model called a tool, or tried to, in a turn that offered none."""
+
+
+class Agent(Protocol):
+    """Made from the worker's environment. The model's key never reaches a shell command.
+
+    A failure of the model or the CLI is a `Reply`, not an exception. Cancelling kills every process.
+    """
+
+    @property
+    def reports_cost(self) -> bool: ...
+
+    def ready(self, model: str | None) -> None:
+        """Raise `NotReady` if a key, a program or a model's name is missing. Costs nothing and is quick."""
+
+    def secrets(self) -> set[str]:
+        """The keys and tokens that it holds, so that they can be redacted."""
+
+    async def work(self, turn: Turn, watcher: Watcher, tool: Tool | None = None) -> Reply:
+        """Work on the repository at `turn.sandbox.root`."""
+
+    async def answer(self, turn: Turn) -> Reply:
+        """Reply once with no tools to a prompt that asks for a JSON object, leaving the session as it was.
+
+        The sandbox holds an empty folder at its root.
+        """

@@ -1,0 +1,114 @@
+"""Which step of a script answers a request.
+
+The script, every key optional:
+
+    {"steps": ["pytest -q", STEP, ...],    one per request that offers tools
+     "final": "Done.",                     said once the steps are used up
+     "replies": ["first", "second"],       for a tool-less request after the first, second... turn; the last repeats
+     "judge": "verdict",                   instead, where the model has not yet spoken
+     "branches": {"MARKER": {...}}}        each with any of the four keys above
+
+A user message that contains a MARKER starts that branch: a second attempt, a subtask. A branch's `replies` and `judge`
+win over the script's. A STEP is a shell command or one of these, and a reply may take the same forms:
+
+    {"command": "make", "args": {...}}     args: more fields for the shell tool
+    {"write": "/abs/file", "content": "x"} the agent's own editing tool
+    {"tool": "delegate", "input": {...}}   any tool, offered or not ("namespace" too); an MCP prefix may be left out
+    {"error": 500}                         an HTTP error, on every retry
+    {"text": "..."}                        a message, which ends the turn
+
+Any of them may add "delay" (seconds) or "reasoning" (text). All is read off the conversation, so any number of runs,
+resumes and forks can share one script.
+"""
+
+from dataclasses import dataclass
+
+from borneout.agents.scripted.wire import Json
+
+CALLS = ("tool_use", "function_call", "custom_tool_call")
+FILLER = "No response requested."
+"""Claude Code closes an interrupted turn with this message of its own."""
+
+
+@dataclass
+class _Visit:
+    """The script or a branch, and what the model has done since the conversation entered it."""
+
+    branch: Json
+    calls: int = 0
+    turns: int = 0
+
+
+def conversation(body: Json) -> list[Json]:
+    items = body.get("messages") or body.get("input") or []
+    return [{"role": "user", "content": items}] if isinstance(items, str) else items
+
+
+def blocks(item: Json) -> list[Json]:
+    content = item.get("content") or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def offered_tools(body: Json) -> list[str]:
+    """Name every tool offered, at the top level or inside a conversation item."""
+    names: list[str] = []
+    for holder in (body, *conversation(body)):
+        for tool in holder.get("tools") or []:
+            for leaf in tool.get("tools") or [tool]:  # a namespace groups several
+                names.append(leaf.get("function", leaf).get("name") or leaf["type"])
+    return names
+
+
+def is_fresh(body: Json) -> bool:
+    """A new conversation, such as a judge's, and not a resumed one."""
+    return not any(item.get("role") == "assistant" for item in conversation(body))
+
+
+def next_step(script: Json, body: Json) -> Json:
+    if tools := offered_tools(body):
+        return _named_as_offered(_work(_visits(script, conversation(body))[-1]), tools)
+    reply = _reply(script, body)
+    return {"text": reply} if isinstance(reply, str) else reply
+
+
+def _work(visit: _Visit) -> Json:
+    steps = visit.branch.get("steps", [])
+    if visit.calls >= len(steps):
+        return {"text": visit.branch.get("final", "Done.")}
+    step: Json | str = steps[visit.calls]
+    return {"command": step} if isinstance(step, str) else step
+
+
+def _reply(script: Json, body: Json) -> Json | str:
+    items, fresh = conversation(body), is_fresh(body)
+    while not fresh and items[-1].get("role") != "assistant":
+        items = items[:-1]  # the question may quote the task, marker and all
+    visits = _visits(script, items)[::-1]
+    judges = [visit.branch["judge"] for visit in visits if fresh and "judge" in visit.branch]
+    replies = [
+        listed[min(max(visit.turns, 1), len(listed)) - 1] for visit in visits if (listed := visit.branch.get("replies"))
+    ]
+    found: list[Json | str] = [*judges, *replies, "No reply was scripted."]
+    return found[0]
+
+
+def _visits(script: Json, items: list[Json]) -> list[_Visit]:
+    visits = [_Visit(script)]
+    for item in items:
+        calls = len(item.get("tool_calls") or []) + sum(part.get("type") in CALLS for part in (item, *blocks(item)))
+        text = "".join(part.get("text") or part.get("encrypted_content") or "" for part in blocks(item))
+        visits[-1].calls += calls
+        if item.get("role") == "assistant" and not calls and text != FILLER:
+            for visit in visits:
+                visit.turns += 1
+        elif item.get("role") == "user" or item.get("type") == "agent_message":
+            for branch in (branch for marker, branch in script.get("branches", {}).items() if marker in text):
+                turns = next((visit.turns for visit in visits if visit.branch is branch), 0)
+                visits.append(_Visit(branch, turns=turns))
+    return visits
+
+
+def _named_as_offered(step: Json, tools: list[str]) -> Json:
+    """Lets one script call `delegate` in every agent, though Claude Code prefixes the name with its server's."""
+    prefixed = [name for name in tools if "tool" in step and name.endswith(f"__{step['tool']}")]
+    return {**step, "tool": prefixed[0]} if prefixed else step

@@ -1,0 +1,118 @@
+"""A result beside its base, and the trees that are made of the two."""
+
+import os
+import re
+from collections.abc import Collection
+from functools import cache, cached_property
+
+from borneout.acceptance.ledger import Check
+from borneout.acceptance.runs import Case
+from borneout.context.run import RunContext
+from borneout.languages.projects import trees
+from borneout.languages.projects.dependencies import changed_dependencies
+from borneout.languages.projects.judges import judge_files, tasks
+from borneout.languages.projects.scripts import is_under_test, run_by
+from borneout.languages.projects.sides import Edits, split
+from borneout.languages.projects.sources import source_of
+from borneout.repository.repository import Entry, TreeFiles
+from borneout.shell.programs import asserts
+from borneout.shell.reader import named_scripts
+
+PRELOADED = (".py", ".rs", ".toml", ".json")
+
+
+class Change:
+    """Trees here are as sandboxes see them. Making one blocks on git."""
+
+    def __init__(self, context: RunContext, result: str) -> None:
+        self._context, self._repository = context, context.repository
+        self.base, self.result = context.views.base_tree, result
+        self.base_files, self.result_files = self._repository.files(self.base), self._repository.files(result)
+        self.base_index, self._result_index = trees.Tree(self.base_files), trees.Tree(self.result_files)
+        self.paths = self.result_files.differing_from(self.base_files)
+        for files in (self.base_files, self.result_files):
+            files.preload(path for path in self.paths if path.endswith(PRELOADED))
+        self.split = split(self.base_files, self.result_files, self.paths, self._scripts_of(context.policy.suite))
+        self.dependencies = changed_dependencies(self.base_files, self.result_files, self.paths)
+        self.with_base_tests = self._edited(result, self.split.base_tests, self.base_files)
+        """The result's code with the base's test side."""
+        self.without_change = self._edited(self.base, self.split.result_tests, self.result_files)
+        """The base's code with the result's test side."""
+        self._changed, self._names_new_module = set(self.paths), cache(self._has_new_module_in)
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        return self._repository.renames(self.base, self.result)
+
+    def before(self, check: Check) -> str:
+        """The tree on which a check must fail. A program that it runs is its test, whatever that is called."""
+        lines, programs = self.new_task(check)
+        programs = [] if any(map(asserts, lines)) else programs  # then the lines are the test, and these its subject
+        own = [path for path in (check.script, *programs) if path and path in self._changed]
+        entries = {path: self.result_files.entries.get(path) for path in own}
+        return self._repository.edited(self.without_change, entries) if entries else self.without_change
+
+    def new_task(self, check: Check) -> tuple[list[str], list[str]]:
+        """The lines that the agent wrote into a task that the check names, and the new programs that they run."""
+        if not self.split.support:
+            return [], []
+        command, result = " ".join(check.argv), self._result_index
+        known = tasks(self.base_index, check.cwd, command)
+        lines = [line for line in tasks(result, check.cwd, command) if line not in known]
+        added = (path for path in run_by(result, check.cwd, lines) if path not in self.base_files.paths)
+        return lines, sorted(path for path in added if not is_under_test(result, path))
+
+    def for_verifier(self, command: str) -> tuple[str, list[str]]:
+        """The result with the base's harness, and the changed scripts that are part of the verifier."""
+        indexed = trees.Change(self.base_index, self._result_index, frozenset(self.paths))
+        scripts = judge_files(indexed, command, self._scripts_of(command))
+        tree = self._edited(self.result, self.split.base_harness, self.base_files)
+        return self._repository.edited(tree, {path: self.base_files.entries.get(path) for path in scripts}), scripts
+
+    def edited(self, case: Case) -> bool:
+        """The agent wrote this test, or changed its text."""
+        if case.file not in self._changed:
+            return False
+        old = case.model_copy(update={"file": self.renamed.get(case.file, case.file)})
+        before, after = source_of(old, self.base_files), source_of(case, self.result_files)
+        if before is None and after is None:  # a name that is made at run time
+            return case.file in self.split.tests and self.base_files.read(old.file) != self.result_files.read(case.file)
+        return before != after
+
+    def untouched(self, case: Case) -> bool:
+        if not case.file:
+            return self.with_base_tests == self.result
+        return not self.split.support and case.file not in self.split.tests and case.file in self.base_files.paths
+
+    def needs_new_code(self, case: Case) -> bool:
+        if case.file in self.split.code and source_of(case, self.base_files) is None:
+            return case.file not in self.base_files.paths or source_of(case, self.result_files) is not None
+        return self._names_new_module(case.file)
+
+    def _has_new_module_in(self, path: str) -> bool:
+        text = self._result_index.text(path) if self._new_modules else ""
+        return not self._new_modules.isdisjoint(re.findall(r"[\w-]+", text))
+
+    @cached_property
+    def _new_modules(self) -> set[str]:
+        stems = (os.path.splitext(path)[0] for path in self.split.code if path not in self.base_files.paths)
+        names = (os.path.basename(stem.removesuffix("/__init__").removesuffix("/index")) for stem in stems)
+        return {name.partition(".")[0] for name in names}
+
+    def test_side_under(self, scope: str) -> Collection[str]:
+        """The changed tests and support files that can bear on the tests in a file or folder."""
+        prefix = "" if scope in ("", ".") else f"{scope}/"
+        return [*(path for path in self.split.tests if path == scope or path.startswith(prefix)), *self.split.support]
+
+    def _scripts_of(self, command: str | None) -> tuple[str, ...]:
+        return named_scripts(command, root=str(self._context.root)) if command else ()
+
+    def _edited(self, tree: str, edits: Edits, modes: TreeFiles) -> str:
+        entries: dict[str, Entry | None] = {}
+        modes.preload(edits)
+        for path, content in edits.items():
+            entry = modes.entries.get(path)
+            if content is not None and content != modes.read(path):
+                entry = Entry(entry.mode if entry else "100644", self._repository.blob(content))
+            entries[path] = None if content is None else entry
+        return self._repository.edited(tree, entries)

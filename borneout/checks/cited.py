@@ -1,0 +1,67 @@
+"""The runs that stand for a cited call on the result."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from borneout.acceptance.citations import could_not_start, replay_fault, replayable
+from borneout.acceptance.ledger import Check
+from borneout.acceptance.runs import CheckRun
+from borneout.checks.result_under_test import ResultUnderTest
+from borneout.checks.scheduler import Job, run_once
+from borneout.checks.spellings import same_run
+from borneout.checks.suites import own_suites
+from borneout.shell.programs import leaves_products
+
+AT_ONCE = 4
+MAX_EARLIER_BUILDS = 3
+
+Replay = tuple[Job, CheckRun]
+
+
+async def planned(tested: ResultUnderTest, number: int) -> list[Job]:
+    """The call's jobs, with a suite in place of each that is only another spelling of it, so that it runs once."""
+    suites = await own_suites(tested)
+    return [
+        replace(job, check=next((suite for suite in suites if same_run(tested, job.check, suite)), job.check))
+        for job in tested.jobs(number)
+    ]
+
+
+async def replayed(tested: ResultUnderTest, number: int) -> list[Replay]:
+    slots, earlier = asyncio.Semaphore(AT_ONCE), earlier_builds(tested, number)
+
+    async def settle(chain: Sequence[tuple[Job, Job]]) -> Replay:
+        async with slots:
+            for plan, own in chain:
+                replay = await _first_to_pass(tested, plan, own, earlier)
+                if not could_not_start(replay[1]):
+                    break
+            return replay
+
+    chains: list[list[tuple[Job, Job]]] = []
+    for plan, own in zip(await planned(tested, number), tested.jobs(number), strict=True):
+        if not (own.check.fallback and chains):
+            chains.append([])
+        chains[-1].append((plan, own))
+    async with asyncio.TaskGroup() as group:
+        running = [group.create_task(settle(chain)) for chain in chains]
+    return [task.result() for task in running]
+
+
+def earlier_builds(tested: ResultUnderTest, number: int) -> list[Check]:
+    """The last few builds of the calls before this one. What they made is ignored by git, and so not in the result."""
+    calls = (call for call in tested.transcript.ledger.calls[: number - 1] if call.result == "passed")
+    checks = (check for call in calls for check in replayable(call, tested.change.result_files.paths))
+    builds = {(c.cwd, c.argv): c for c in checks if c.kind == "build" and leaves_products(c.argv) and not c.fallback}
+    return list(builds.values())[-MAX_EARLIER_BUILDS:]
+
+
+async def _first_to_pass(tested: ResultUnderTest, plan: Job, own: Job, earlier: list[Check]) -> Replay:
+    """If none does, the check as the agent typed it."""
+    missing = [build for build in earlier if build not in own.builds] if own.check.verifies else []
+    for job in (plan, own, replace(own, builds=[*missing, *own.builds])):
+        run = await run_once(tested.context, job)
+        if replay_fault([job.check], [run]) is None or run.outcome.kind == "timeout":
+            return job, run
+    return own, await run_once(tested.context, own)

@@ -1,0 +1,61 @@
+"""A frozen result, laid out for judging."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from borneout.acceptance.attempts import Turn
+from borneout.acceptance.citations import replayable
+from borneout.acceptance.ledger import Check
+from borneout.checks.change import Change
+from borneout.checks.installs import base_environment, result_environment
+from borneout.checks.scheduler import Job
+from borneout.context.run import RunContext
+from borneout.context.stored import Transcript
+from borneout.languages.projects.suites import usual_builds
+from borneout.sandbox.extras import Extras
+from borneout.shell.programs import leaves_products
+from borneout.system.threads import in_thread
+
+
+@dataclass(frozen=True)
+class ResultUnderTest:
+    context: RunContext
+    turn: Turn
+    change: Change
+    transcript: Transcript
+    base_extras: Extras
+    extras: Extras
+    """For the result's code, and for the result's tests on the base's code."""
+
+    def jobs(self, number: int) -> list[Job]:
+        """A call's checks on the result, each after the builds that came before it."""
+        call = self.transcript.ledger.get(number)
+        checks = replayable(call, self.change.result_files.paths) if call else []
+        return [
+            Job(check, self.change.result, self.extras, self.builds(check, checks[:place]))
+            for place, check in enumerate(checks)
+        ]
+
+    def builds(self, check: Check, earlier: Sequence[Check]) -> list[Check]:
+        """Those among `earlier` that leave products, else the project's own: a test of a stale build shows nothing."""
+        typed = [build for build in earlier if build.kind == "build" and leaves_products(build.argv)]
+        return typed or (usual_builds(self.change.base_index, check.cwd) if check.verifies else [])
+
+
+async def change_of(context: RunContext, turn: Turn) -> Change:
+    async def make() -> Change:
+        return await in_thread(Change, context, await context.snapshots.bring(turn.work))
+
+    return await context.once(("change", turn.work.tree), make)
+
+
+async def transcript_of(context: RunContext, turn: Turn) -> Transcript:
+    transcript = await context.once(turn.transcript, lambda: context.store.load(turn.transcript, Transcript))
+    context.secrets = context.secrets.union(transcript.secrets)
+    return transcript
+
+
+async def result_under_test(context: RunContext, turn: Turn) -> ResultUnderTest:
+    change, transcript = await change_of(context, turn), await transcript_of(context, turn)
+    base = await base_environment(context, agent_installed=turn.installed)
+    return ResultUnderTest(context, turn, change, transcript, base, await result_environment(context, change, base))

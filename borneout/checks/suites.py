@@ -1,0 +1,145 @@
+"""Which commands make up the base's suite. Nothing that the agent typed or wrote can narrow them."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from borneout.acceptance.ledger import Check
+from borneout.acceptance.suite import Reach
+from borneout.checks.result_under_test import ResultUnderTest
+from borneout.checks.scheduler import Job
+from borneout.checks.spellings import own_variables
+from borneout.context.run import RunContext
+from borneout.languages.projects.suites import usual_suites
+from borneout.languages.runners.registry import neutral_variables, runner_named, without_selectors
+from borneout.repository.files import Files
+from borneout.sandbox.extras import Extras
+from borneout.system.threads import in_thread
+
+SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "LD_LIBRARY_PATH")
+_NO_SHELL = re.compile(r"(?!(ba|z|da)?sh -|eval )[\w ./:=,+@-]+")
+
+
+@dataclass(frozen=True)
+class Suite:
+    check: Check
+    builds: Sequence[Check] = ()
+    reach: Reach = "whole"
+
+
+def defined_suites(
+    context: RunContext, extras: Extras, changed: Sequence[str] | None, result: Files | None = None
+) -> list[Check]:
+    """The policy's suite, else the usual one of each project that `changed` touches, or of the root project.
+
+    With `result`, a project whose first tests come with the change has a suite too.
+    """
+    if context.policy.suite:
+        return [_plain(context, extras, context.policy.suite) or host_command(context, extras, context.policy.suite)]
+    usual = usual_suites(context.repository.files(context.views.base_tree), changed)
+    usual = usual or (usual_suites(result, changed) if result else [])
+    return [_with_interpreter(context, extras, check) for check in usual]
+
+
+async def own_suites(tested: ResultUnderTest) -> list[Check]:
+    """Those that the policy or the base defines for this change."""
+    context, paths = tested.context, tested.change.paths
+    key = ("defined", tested.change.result, tested.base_extras.key)
+    return await context.once(key, lambda: in_thread(defined_suites, context, tested.base_extras, paths))
+
+
+def host_command(context: RunContext, extras: Extras, command: str) -> Check:
+    """As the host's own shell would run it, and with the project's tools where PATH has none of that name."""
+    tools = _tools(context, extras)
+    script = f'PATH="$PATH:$0"\n{command}' if tools else command
+    return Check(kind="test", argv=("bash", "-c", script, *([os.pathsep.join(tools)] if tools else [])))
+
+
+def suites_for(tested: ResultUnderTest, defined: Sequence[Check], jobs: Sequence[Job]) -> list[Suite]:
+    """Each defined suite, with the variables and builds of the first cited check in its project.
+
+    A variable may also make tests skip, so the suite then runs without them too, for the tests that passed that way.
+    """
+    suites = []
+    for check in defined:
+        near = next((job for job in jobs if job.check.cwd == check.cwd), jobs[0] if jobs else None)
+        variables = _vetted(tested, _variables(near.check), near.check.cwd) if near else {}
+        variables = {k: v for k, v in own_variables(tested, variables, check).items() if k not in check.variables}
+        builds = tested.builds(check, [build for build in near.builds if _in_base(tested, build.cwd)] if near else ())
+        if variables:
+            suites.append(Suite(check.model_copy(update={"exported": variables | check.exported}), builds))
+        suites.append(Suite(check, builds, "passed_on_base" if variables else "whole"))
+    return suites
+
+
+def first_suites(tested: ResultUnderTest, jobs: Sequence[Job]) -> list[Suite]:
+    """Where the base has no suite, the result's own, so that each test that the agent added must pass."""
+    defined = defined_suites(tested.context, tested.extras, tested.change.paths, tested.change.result_files)
+    return [replace(suite, reach="reported") for suite in suites_for(tested, defined, jobs) if suite.reach == "whole"]
+
+
+def cited_runner(tested: ResultUnderTest, job: Job) -> Suite | None:
+    """The runner that a cited check names, without its selectors, and not through a program that the agent wrote."""
+    check = without_selectors(job.check) if job.check.kind == "test" else None
+    if check is None or not _in_base(tested, check.cwd):
+        return None
+    written = {word for word in check.argv if os.path.normpath(f"{check.cwd}/{word}") in tested.change.paths}
+    argv = tuple(os.path.basename(word) if word in written else word for word in check.argv)
+    exported = _vetted(tested, check.variables, check.cwd)
+    return Suite(check.model_copy(update={"argv": argv, "env": {}, "exported": exported}), job.builds)
+
+
+def _tools(context: RunContext, extras: Extras) -> list[str]:
+    folders = (path for path in extras.dependency_folders(context.root) if path.parent == context.root)
+    return [str(path / (".bin" if path.name == "node_modules" else "bin")) for path in folders]
+
+
+def _plain(context: RunContext, extras: Extras, command: str) -> Check | None:
+    """A command that needs no shell, so that it can share its run with an equal cited check."""
+    checks = context.read(command).checks if _NO_SHELL.fullmatch(command) else ()
+    if len(checks) != 1 or checks[0].kind != "test":
+        return None
+    program, path = checks[0].argv[0], context.views.machine.env["PATH"]
+    found = "/" in program or shutil.which(program, path=path)
+    finds_its_tools = runner_named(checks[0]) or program in ("npm", "pnpm", "yarn", "bun")
+    return checks[0] if not _tools(context, extras) or (found and finds_its_tools) else None
+
+
+def _variables(check: Check) -> dict[str, str]:
+    whole = without_selectors(check)  # it also finds those behind `env`
+    return whole.variables if whole else neutral_variables(check.variables)
+
+
+def _vetted(tested: ResultUnderTest, variables: dict[str, str], cwd: str) -> dict[str, str]:
+    """A search path keeps only folders that the base or its environment has, and names them from the root."""
+    root, vetted = tested.context.root, dict(variables)
+    for name in (name for name in SEARCH_PATHS if name in variables):
+        folders = [Path(os.path.normpath(root / cwd / entry)) for entry in variables[name].split(os.pathsep) if entry]
+        kept = [
+            str(folder)
+            for folder in folders
+            if not folder.is_relative_to(root)
+            or _in_base(tested, str(folder.relative_to(root)))
+            or any(folder.is_relative_to(known) for known in tested.extras.folders if known.is_relative_to(root))
+        ]
+        vetted[name] = os.pathsep.join(kept)
+    return {name: value for name, value in vetted.items() if value or name not in SEARCH_PATHS}
+
+
+def _in_base(tested: ResultUnderTest, folder: str) -> bool:
+    return folder == "." or any(path.startswith(f"{folder}/") for path in tested.change.base_files.paths)
+
+
+def _with_interpreter(context: RunContext, extras: Extras, check: Check) -> Check:
+    if check.argv[0] != "python":
+        return check
+    folder = context.root / check.cwd
+    venvs = (parent / name for parent in (folder, *folder.parents) for name in (".venv", "venv"))
+    if venv := next((venv for venv in venvs if venv in extras.folders), None):
+        python = os.path.relpath(venv / "bin" / "python", folder)
+    else:
+        python = "python" if shutil.which("python", path=context.views.machine.env["PATH"]) else "python3"
+    return check.model_copy(update={"argv": (python, *check.argv[1:])})

@@ -1,0 +1,134 @@
+"""Go: `_test.go` files, `go.mod` and `go test`."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from borneout.acceptance.ledger import Check
+from borneout.languages.projects.conventions import in_test_folder, words
+from borneout.languages.projects.trees import Change, Tree, above, decode, folder_of, join, name_of
+from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
+
+_TOKEN = re.compile(
+    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|`[^`]*`?|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|[{}\n]
+      |^func\s*(?:\([^()]*?(?P<receiver>\w+)\)\s*)?(?P<name>\w+)""",
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
+_TEST = re.compile(r"^func\s*(\([^()]*\)\s*)?(Test(?!Main\b)|Example|Fuzz|Benchmark)|\bDescribe\(", re.MULTILINE)
+
+
+class Go(Ecosystem):
+    suffixes = (".go",)
+    manifests = ("go.mod",)
+    locks = ("go.sum",)
+    harness = words("go.work go.work.sum")
+    lint = words(".golangci.* staticcheck.conf revive.toml .revive.toml")
+    runners = words("go gotestsum")
+
+    def side(self, path: str, change: Change) -> Role | Mixed | None:
+        if not path.endswith("_test.go"):
+            return None
+        old, new = change.versions(path)
+        holds_tests = any(_TEST.search(decode(version)) for version in (old, new))
+        if _main(old) == _main(new) or _is_plain(_main(new)):
+            return Role.TESTS if holds_tests else Role.DATA
+        # Renamed and not removed, since Go refuses a file whose imports are unused.
+        renamed = re.sub(rb"(?m)^(func\s+)TestMain\b", rb"\1_", new or b"")
+        return Mixed(old, new, base_harness=old if _main(old) else renamed, holds_tests=holds_tests)
+
+    def lend(self, path: str, content: bytes, change: Change) -> bytes:
+        """Go has no development dependencies, so new modules are lent when a changed test imports one."""
+        module = join(folder_of(path), "go.mod")
+        known = _required(change.base.text(module))
+        added = {name: line for name, line in _required(change.result.text(module)).items() if name not in known}
+        tests = (each for each in change.paths if each.endswith(".go") and _is_test(each, change))
+        if not added or not any(f'"{name}' in change.result.text(test) for test in tests for name in added):
+            return content
+        if name_of(path) == "go.sum":
+            return b"\n".join(sorted({*content.splitlines(), *(change.result.read(path) or b"").splitlines()})) + b"\n"
+        return content + "".join(f"\nrequire {line}\n" for line in added.values()).encode()
+
+    def suite(self, tree: Tree, folder: str) -> Check | None:
+        if not tree.has(join(folder, "go.mod")):
+            return None
+        files = tree.beneath(folder, prune=lambda inner: tree.has(f"{inner}/go.mod"))
+        has_tests = any(path.endswith("_test.go") for path in files)
+        return Check(kind="test", argv=("go", "test", "./..."), cwd=folder) if has_tests else None
+
+    def declared(self, tree: Tree, path: str) -> Declared | None:
+        directives = list(_directives(tree.text(path)))
+        name = next((line for verb, line in directives if verb == "module"), None)
+        requirements = frozenset(
+            Requirement(line.split()[0], line, "" if verb == "require" else verb)
+            for verb, line in directives
+            if verb in ("require", "replace", "exclude", "tool")
+        )
+        siblings = {Requirement(module, module, "workspace") for module in _workspace_modules(tree, path) - {name}}
+        return Declared(name, requirements | siblings)
+
+    def install(self, tree: Tree, folder: str) -> Check | None:
+        if not tree.has(join(folder, "go.mod")):
+            return None
+        return Check(kind="build", argv=("go", "mod", "download"), cwd=folder)
+
+    def definitions(self, source: bytes) -> Iterable[Definition]:
+        return _functions(decode(source))
+
+
+def _is_test(path: str, change: Change) -> bool:
+    return path.endswith("_test.go") or in_test_folder(path, change)
+
+
+def _workspace_modules(tree: Tree, path: str) -> set[str]:
+    """The modules of a `go.work` may import each other without requiring each other."""
+    root = next((folder for folder in above(path) if tree.has(join(folder, "go.work"))), ".")
+    used = (line for verb, line in _directives(tree.text(join(root, "go.work"))) if verb == "use")
+    manifests = [join(root, f"{folder}/go.mod") for folder in used]
+    directives = (pair for manifest in manifests if path in manifests for pair in _directives(tree.text(manifest)))
+    return {line for verb, line in directives if verb == "module"}
+
+
+def _directives(text: str) -> Iterator[tuple[str, str]]:
+    block: list[str] = []
+    for line in text.splitlines():
+        match line.partition("//")[0].replace('"', "").replace("(", " ( ").split():
+            case [verb, "("]:
+                block = [verb]
+            case [")"]:
+                block = []
+            case found if found and len(block + found) > 1:
+                verb, *rest = block + found
+                yield verb, " ".join(rest)
+
+
+def _required(text: str) -> dict[str, str]:
+    return {line.split()[0]: line for verb, line in _directives(text) if verb == "require"}
+
+
+def _functions(text: str) -> Iterator[Definition]:
+    """A function ends with the first line that closes its braces."""
+    head, depth, opened = None, 0, False
+    for token in _TOKEN.finditer(text + "\n"):
+        if token["name"] and depth == 0:
+            head, opened = token, False
+        elif token[0] in "{}":
+            depth, opened = max(0, depth + (1 if token[0] == "{" else -1)), True
+        elif token[0] == "\n" and head and opened and depth == 0:
+            scopes = (head["receiver"],) if head["receiver"] else ()
+            yield Definition(head["name"], scopes, text[head.start() : token.start()].rstrip())
+            head = None
+
+
+def _main(source: bytes | None) -> str:
+    if b"TestMain" not in (source or b""):
+        return ""
+    return "".join(function.source for function in _functions(decode(source)) if function.name == "TestMain")
+
+
+def _is_plain(main: str) -> bool:
+    """Whether a `TestMain` runs every test and exits with their status."""
+    run = re.search(r"(?:(\w+)\s*:?=\s*)?\b(\w+\.Run\(\))", main)
+    if run is None or re.search(r"\b(flag\.(Set|Lookup|CommandLine)|os\.Args|return)\b", main):
+        return not main
+    exits = re.findall(r"\bExit\((.*)\)", main)
+    assigned_once = not run[1] or len(re.findall(rf"\b{run[1]}\s*[-+*&|:]?=(?!=)", main)) == 1
+    return assigned_once and all(status in (run[1], run[2], "1", "2") for status in exits)

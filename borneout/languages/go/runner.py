@@ -1,0 +1,113 @@
+"""`go test`. `hooks/shims/go.sh` writes one report for the command, and `hooks/go_package.sh` one for each package.
+
+From Go 1.20 on, the testing package marks its own lines with a control character, and no other line is a result.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from borneout.acceptance.runs import Selection
+from borneout.languages.runners.flags import Flags
+from borneout.languages.runners.report import MESSAGE_LIMIT, Progress, Report, Tree
+
+MARK = "\x16"
+STATUSES: dict[str, Progress] = {"RUN": "running", "PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
+EVENT = re.compile(r"\s*(?:=== (RUN|NAME|CONT|PAUSE)|--- (PASS|FAIL|SKIP):) +(\S*)")
+DECLARED = re.compile(r"^func ((?:Test|Fuzz|Example)\w*)\s*\(", re.MULTILINE)
+UNBUILT = re.compile(r"FAIL(?:\t|\\t)(\S+) \[(?:build|setup) failed\]")
+MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
+MAY_SKIP = re.compile(r"^func TestMain\(.*\n(?:[^}\n].*\n|\n)*?\s+(?:os\.Exit\(0\)|return\b)", re.MULTILINE)
+"""A TestMain that may leave before its tests run, which is how a whole package skips itself."""
+EXIT = re.compile(r"\nexit (\d+)\n\Z")
+
+
+class GoTest:
+    name = "go"
+    flags = Flags(
+        cosmetic="--?v --?failfast --?count=1", harmless="--?race --?p= --?parallel= -C=", everything=("./...",)
+    )
+
+    def split(self, argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]] | None:
+        at = 3 if argv[1:2] == ("-C",) else 1
+        named = os.path.basename(argv[0]) == "go" and list(argv[at : at + 1]) == ["test"]
+        return (argv[: at + 1], argv[at + 1 :]) if named else None
+
+    def read(self, text: str, tree: Tree) -> Report:
+        header, _, body = text.partition("\n")
+        if package := re.fullmatch(r"package (\w+) (.*)", header):
+            return _package(body, tree.relative(package[2]), tree, marked=package[1] == "test2json")
+        return _command(text, tree)
+
+    def narrowing(self, only: Selection, tree: Tree) -> list[str]:
+        """Each package's folder, with a pattern for its wanted tests."""
+        wanted: dict[str, set[str]] = defaultdict(set)
+        for file in only.files:
+            wanted[os.path.dirname(file)].update(DECLARED.findall(tree.text(file)))
+        for case in only.cases:
+            place = case.id.partition("::")[0]
+            wanted[os.path.dirname(place) if case.file else place].add(re.escape(case.name))
+        return [f"{tree.root / folder}\t^({'|'.join(sorted(names))})$" for folder, names in wanted.items()]
+
+
+def _command(text: str, tree: Tree) -> Report:
+    ended = EXIT.search(text)
+    report = Report(finished=ended is not None)
+    packages = list(dict.fromkeys(UNBUILT.findall(text)))[:1000]
+    modules = {
+        match[1]: os.path.dirname(path) for path in tree.named("go.mod") if (match := MODULE.search(tree.text(path)))
+    }
+    for package in packages:
+        report.load_error(_folder(package, modules), text[max(text.find(f"# {package}"), len("command\n")) :])
+    report.no_tests = bool(ended and (ended[1] == "0" or "no Go files" in text or "matched no packages" in text))
+    return report
+
+
+def _folder(package: str, modules: dict[str, str]) -> str:
+    for module in sorted(modules, key=len, reverse=True):
+        if f"{package}/".startswith(f"{module}/"):
+            return os.path.normpath(os.path.join(modules[module], package[len(module) + 1 :]))
+    return "."
+
+
+def _package(text: str, folder: str, tree: Tree, *, marked: bool) -> Report:
+    report, files, ended = Report(), _declared(folder, tree), EXIT.search(text)
+    tests, said, verdict = _follow(text[: ended.start()] if ended else text, marked=marked)
+    if not verdict and not tests and ended and ended[1] != "0":
+        report.load_error(folder, said[""])
+    elif not verdict and not tests and ended and MAY_SKIP.search(tree.text(files.get("TestMain", ""))):
+        tests, verdict = {name: "skipped" for name in files if name != "TestMain"}, "PASS"
+    elif not verdict:
+        tests |= {name: "unrun" for name in files if name not in tests and name != "TestMain"}
+    for test, status in tests.items():
+        name = test.partition("/")[0]
+        file = files.get(name, "")
+        report.record(f"{file or folder}::{test}", file, name, status, "" if status == "passed" else said[test])
+    report.finished, report.no_tests = bool(ended and verdict), not tests and verdict == "PASS"
+    return report
+
+
+def _follow(text: str, *, marked: bool) -> tuple[dict[str, Progress], dict[str, str], str]:
+    """Each test's status, what each printed, and the package's closing PASS or FAIL."""
+    tests: dict[str, Progress] = {}
+    said: dict[str, str] = defaultdict(str)
+    current = verdict = ""
+    for line in text.replace(MARK, f"\n{MARK}").split("\n"):
+        own = line.removeprefix(MARK) if line.startswith(MARK) or not marked else ""
+        if event := EVENT.match(own):
+            current = event[3]
+            if (status := STATUSES.get(event[1] or event[2])) and tests.get(current) != "failed":
+                tests[current] = status
+        elif own in ("PASS", "FAIL"):
+            verdict = own
+        elif line and len(said[current]) < MESSAGE_LIMIT:
+            said[current] += re.sub("[\x0e\x0f]", "", line.strip()) + "\n"
+    return tests, said, verdict
+
+
+def _declared(folder: str, tree: Tree) -> dict[str, str]:
+    """The file of each test function in a package."""
+    files = sorted(path for path in tree.folders.get(folder, ()) if path.endswith("_test.go"))
+    tree.files.preload(files)
+    return {name: file for file in files for name in DECLARED.findall(tree.text(file))}

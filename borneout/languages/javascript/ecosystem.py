@@ -1,0 +1,179 @@
+"""JavaScript and TypeScript: Node's own runner, Jest, Vitest, Mocha and Bun, through any package manager."""
+
+import re
+from collections.abc import Iterable
+
+from borneout.acceptance.ledger import Check
+from borneout.languages.javascript import calls, packages, settings
+from borneout.languages.javascript.packages import package_in
+from borneout.languages.projects.conventions import CALLS_A_TEST, FOREIGN, in_test_folder, is_top, words
+from borneout.languages.projects.documents import JSON, load, spelt, string, table
+from borneout.languages.projects.scripts import is_product, some_tests
+from borneout.languages.projects.trees import Change, Tree, above, decode, folder_of, join, matches, name_of, within
+from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
+
+TEST_NAMES = words("*.test.* *.spec.* *.test-d.* *.cy.* *.e2e.* *.e2e-spec.*")
+POSSIBLE_TEST_NAMES = words("test.* tests.* test[-_]* *[-_]test.* *[-_]spec.* *Spec.* *Test.*")
+TOOLS = words("""
+    .bin jest jest-* @jest babel-jest ts-jest vitest @vitest vite vite-node mocha chai expect ava tap tsx ts-node
+    eslint typescript prettier
+""")
+GROUPS = {
+    "dependencies": "",
+    "devDependencies": "dev",
+    "optionalDependencies": "optional",
+    "peerDependencies": "peer",
+    "overrides": "override",
+    "resolutions": "override",
+}
+RUNNERS = {"vitest": ("vitest", "run"), "jest": ("jest",), "mocha": ("mocha",), "ava": ("ava",)}
+EXECUTORS = {"npm": ("npx", "--no-install"), "pnpm": ("pnpm", "exec"), "yarn": ("yarn",), "bun": ("bun", "run")}
+INSTALLS = {
+    "npm": ("npm", "install", "--include=dev", "--no-audit", "--no-fund"),
+    "pnpm": ("pnpm", "install", "--no-frozen-lockfile", "--config.confirmModulesPurge=false"),
+    "yarn": ("yarn", "install"),
+    "bun": ("bun", "install"),
+}
+OUTPUTS = words("dist build lib out")
+_ASSERTS = re.compile(r"""["'](?:node:test|bun:test|(?:node:)?assert(?:/strict)?)["']""")
+_PLACEHOLDER = re.compile(r"""\s*(echo\b[^&|;]*)?((&&|;)?\s*(exit \d+|true))?\s*""")
+
+
+class JavaScript(Ecosystem):
+    suffixes = words(".js .cjs .mjs .jsx .ts .cts .mts .tsx")
+    manifests = ("package.json",)
+    locks = (*packages.LOCKS, "pnpm-workspace.yaml")
+    harness = (
+        *settings.CONFIGURATIONS,
+        *words("""
+            jest.setup.* jest.preset.* vitest.setup.* setupTests.* test-setup.* babel.config.* .babelrc* .swcrc .npmrc
+            .yarnrc .yarnrc.yml .pnpmfile.cjs .nycrc* .c8rc* tsconfig.spec.json tsconfig.test.json
+        """),
+    )
+    lint = words("""
+        eslint.config.* .eslintrc* .eslintignore tsconfig*.json jsconfig.json .prettierrc* .prettierignore
+        prettier.config.* biome.json* .oxlintrc* .stylelintrc* stylelint.config.* .flowconfig
+    """)
+    runners = words("npm pnpm yarn bun node jest vitest mocha ava")
+
+    def side(self, path: str, change: Change) -> Role | Mixed | None:
+        name, folder = name_of(path), folder_of(path)
+        if "node_modules" in path.split("/"):
+            package = path.rpartition("node_modules/")[2].partition("/")[0]
+            is_tool = matches(package, TOOLS) or matches(package.partition(".")[0], TOOLS)
+            return Role.HARNESS if is_tool or in_test_folder(path, change) else Role.CODE
+        if name == "package.json":
+            if in_test_folder(folder, change):
+                return Role.DATA
+            manifest = packages.manifest(package_in(change.base, folder), package_in(change.result, folder))
+            return manifest.side(*change.versions(path))
+        if name.startswith("vite.config.") and _configures_vitest(change.base, folder):
+            return Role.HARNESS
+        if not path.endswith(self.suffixes) or matches(name, self.harness):
+            return None
+        if _holds_tests(path, change):
+            return Role.TESTS
+        return Role.HARNESS if _is_setup_file(path, change) else None
+
+    def lend(self, path: str, content: bytes, change: Change) -> bytes:
+        is_manifest = name_of(path) == "package.json"
+        return packages.manifest({}, {}).lend(content, change.result.read(path)) if is_manifest else content
+
+    def test_commands(self, tree: Tree, folder: str) -> Iterable[str]:
+        package = package_in(tree, folder)
+        # What a build script runs makes the product.
+        return [string(package, "scripts", name) for name in packages.test_scripts(package) if "build" not in name]
+
+    def suite(self, tree: Tree, folder: str) -> Check | None:
+        has_manifest = tree.has(join(folder, "package.json"))
+        if not has_manifest and folder != ".":
+            return None
+        manager = packages.manager(tree, folder)
+        argv: tuple[str, ...] | None
+        if _PLACEHOLDER.fullmatch(string(package_in(tree, folder), "scripts", "test")):
+            argv = self._runner(tree, folder, manager)
+        else:
+            argv = ("bun", "run", "test") if manager == "bun" else (manager, "test")
+        return Check(kind="test", argv=argv, cwd=folder) if argv else None
+
+    def build(self, tree: Tree, folder: str) -> Check | None:
+        package = package_in(tree, folder)
+        commands = " ".join(string(package, "scripts", name) for name in ("pretest", "test"))
+        if not string(package, "scripts", "build") or re.search(r"\b(build|tsc)\b(?!/)", commands):
+            return None
+        untracked = "|".join(name for name in OUTPUTS if join(folder, name) not in tree.folders) or "(?!)"
+        imported = re.compile(rf"""\./({untracked})[/"']""")
+        named = re.search(rf"""(?<![\w-])({untracked})(/|\s|$)""", commands)
+        if not (named or any(map(imported.search, tree.texts(some_tests(tree, folder)).values()))):
+            return None
+        return Check(kind="build", argv=(packages.manager(tree, folder), "run", "build"), cwd=folder)
+
+    def _runner(self, tree: Tree, folder: str, manager: str) -> tuple[str, ...] | None:
+        def is_apart(inner: str) -> bool:
+            return matches(name_of(inner), FOREIGN) or is_top(tree, inner)
+
+        for name, argv in RUNNERS.items():
+            if name in package_in(tree, folder) or tree.find(folder, (f"{name}.config.*", f".{name}rc*")):
+                return (*EXECUTORS[manager], *argv)
+        sources = (path for path in tree.beneath(folder, is_apart) if path.endswith(self.suffixes))
+        tests = [path for path in sources if matches(name_of(path), TEST_NAMES) or "test" in path.split("/")]
+        text = "".join(tree.texts(tests[:10]).values())
+        if "node:test" in text:
+            return ("node", "--test")
+        for name, argv in RUNNERS.items():
+            if tests and name in table(package_in(tree, folder), "devDependencies"):
+                return (*EXECUTORS[manager], *argv)
+        return ("bun", "test") if "bun:test" in text or (tests and manager == "bun") else None
+
+    def declared(self, tree: Tree, path: str) -> Declared | None:
+        package = load(tree, path, JSON)
+        if package is None:
+            return None
+        tables = [(table(package, key), group) for key, group in GROUPS.items()]
+        tables.append((table(package, "pnpm", "overrides"), "override"))
+        requirements = frozenset(
+            Requirement(name, f"{name} {spelt(version)}", group)
+            for entries, group in tables
+            for name, version in entries.items()
+        )
+        return Declared(string(package, "name") or None, requirements)
+
+    def install(self, tree: Tree, folder: str) -> Check | None:
+        if not tree.has(join(folder, "package.json")):
+            return None
+        root = packages.workspace_root(tree, folder)
+        return Check(kind="build", argv=INSTALLS[packages.manager(tree, root)], cwd=root)
+
+    def definitions(self, source: bytes) -> Iterable[Definition]:
+        return calls.definitions(decode(source))
+
+
+def _configures_vitest(tree: Tree, folder: str) -> bool:
+    """Vitest falls back on Vite's configuration, whose plugins may rewrite any test."""
+    return "vitest" in tree.text(join(folder, "package.json")) and not tree.find(folder, ("vitest.config.*",))
+
+
+def _holds_tests(path: str, change: Change) -> bool:
+    name = name_of(path)
+    if matches(name, TEST_NAMES):
+        return True
+    if in_test_folder(path, change):
+        return any(CALLS_A_TEST.search(decode(version)) for version in change.versions(path))
+    if matches(name, POSSIBLE_TEST_NAMES):
+        text = change.origin(path).text(path)
+        is_script = name.startswith("test") and _ASSERTS.search(text) and not re.search(r"\bexports?\b", text)
+        return bool(CALLS_A_TEST.search(text) or is_script)
+    patterns = ((within(path, folder), settings.test_patterns(change.base, folder)) for folder in above(path))
+    return any(matches(*pair) for pair in patterns) and bool(CALLS_A_TEST.search(change.origin(path).text(path)))
+
+
+def _is_setup_file(path: str, change: Change) -> bool:
+    """The result's configuration can name only a new file: else it could pass code off as harness."""
+    origin = change.origin(path)
+    if not any(path in settings.setup_files(origin, folder) for folder in above(path)):
+        return False
+    return (
+        bool(re.search("(?i)setup|teardown|preload", path))
+        or in_test_folder(path, change)
+        or not is_product(origin, path)
+    )

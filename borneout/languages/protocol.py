@@ -1,0 +1,111 @@
+"""What an ecosystem knows about its own files. Every answer is optional."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+from borneout.acceptance.ledger import Check
+from borneout.languages.projects.trees import Change, Tree
+
+
+class Role(Enum):
+    """What a whole file is."""
+
+    CODE = auto()
+    LINT = auto()
+    """Code to a test run, and harness to a verifier."""
+    TESTS = auto()
+    DATA = auto()
+    """What tests read or import."""
+    HARNESS = auto()
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """A file that no one role describes, as each view has it."""
+
+    base_tests: bytes | None
+    result_tests: bytes | None
+    base_harness: bytes | None
+    holds_tests: bool = False
+    tests_lost: bool = False
+    """Its tests changed even if no view shows it, as when they belong to code that only one tree has."""
+
+
+@dataclass(frozen=True, order=True)
+class Requirement:
+    name: str
+    """The package, spelt as its own manifest would be compared."""
+    line: str
+    """As a person would read it."""
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a manifest asks for, and the name by which others ask for it."""
+
+    name: str | None = None
+    requirements: frozenset[Requirement] = frozenset()
+
+
+@dataclass(frozen=True)
+class Definition:
+    """One test in a source file."""
+
+    name: str
+    scopes: tuple[str, ...]
+    """The classes, suites or modules around it, outermost first."""
+    source: str
+    pattern: str | None = None
+    """For a title that is filled in when the test runs, a glob of what it may become."""
+
+
+class Ecosystem(Protocol):
+    suffixes: tuple[str, ...] = ()
+    """Of its source files."""
+    manifests: tuple[str, ...] = ()
+    locks: tuple[str, ...] = ()
+    harness: tuple[str, ...] = ()
+    lint: tuple[str, ...] = ()
+    has_inline_tests: bool = False
+    runners: tuple[str, ...] = ()
+    """The words by which a recipe shows that it runs this ecosystem's tests."""
+
+    def side(self, path: str, change: Change) -> Role | Mixed | None:
+        """What a changed file is, where the ecosystem knows better than the conventions."""
+        return None
+
+    def inline(self, base: bytes | None, result: bytes | None) -> Mixed | None:
+        """The tests inside a source file that is otherwise code."""
+        return None
+
+    def lend(self, path: str, content: bytes, change: Change) -> bytes:
+        """The base's manifest, with what the result's tests need in order to build."""
+        return content
+
+    def test_commands(self, tree: Tree, folder: str) -> Iterable[str]:
+        """The shell text that a test run in this folder goes through."""
+        return ()
+
+    def suite(self, tree: Tree, folder: str) -> Check | None:
+        return None
+
+    def build(self, tree: Tree, folder: str) -> Check | None:
+        """What must run first, where the tests read a build's products and their command does not make them."""
+        return None
+
+    def covers(self, tree: Tree, folder: str, member: str) -> bool:
+        """Whether the suite of a workspace runs that of a project inside it."""
+        return False
+
+    def declared(self, tree: Tree, path: str) -> Declared | None:
+        """None where the manifest cannot be understood."""
+        return Declared()
+
+    def install(self, tree: Tree, folder: str) -> Check | None:
+        return None
+
+    def definitions(self, source: bytes) -> Iterable[Definition]:
+        return ()

@@ -1,0 +1,61 @@
+"""Finding the Pythons that a check may start, and reading their command lines."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from borneout.languages.runners.report import Tree
+from borneout.sandbox.sandbox import Sandbox
+
+PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
+MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "tox.ini")
+SITES = ("python3*/site-packages", "python3/dist-packages")
+
+
+def module_arguments(argv: Sequence[str], module: str) -> Sequence[str] | None:
+    """What follows `python -m module`."""
+    if not PYTHON.fullmatch(os.path.basename(argv[0])):
+        return None
+    index = 1
+    while index < len(argv) and argv[index].startswith("-") and argv[index] not in ("-", "-c"):
+        if flag := re.fullmatch(r"-[bBdEIOPqsSuv]*m(.*)", argv[index]):
+            named = [flag[1], *argv[index + 1 :]] if flag[1] else list(argv[index + 1 :])
+            return named[1:] if named[:1] == [module] else None
+        index += 2 if argv[index] in ("-W", "-X") else 1
+    return None
+
+
+def installed_sites(sandbox: Sandbox) -> list[Path]:
+    """The site-packages of each Python on the worker's PATH, also behind the shims of pyenv, asdf and mise."""
+    libraries = filter(os.path.isdir, {f"{prefix}/lib" for prefix in _prefixes(sandbox)})
+    sites = {site for library in libraries for site in _sites_in(library, os.stat(library).st_mtime_ns)}
+    return sorted(
+        site for site in sites if os.access(site, os.R_OK | os.X_OK) and not site.is_relative_to(sandbox.root)
+    )
+
+
+@lru_cache(maxsize=256)
+def _sites_in(library: str, stamp: int) -> list[Path]:
+    """Listed anew only when a Python is added, since the folder may hold thousands of files."""
+    return [site.resolve() for pattern in SITES for site in Path(library).glob(pattern)]
+
+
+def project_folders(tree: Tree, cwd: str) -> list[str]:
+    """Where the repository may keep a virtual environment. Those are ignored files, which only the sandbox sees."""
+    manifests = (path.rpartition("/") for path in tree.paths)
+    folders = sorted({folder for folder, _, name in manifests if name in MANIFESTS}, key=lambda text: (len(text), text))
+    return list(
+        dict.fromkeys(str(tree.root / folder) for folder in (cwd, *map(str, Path(cwd).parents), *folders[:200]))
+    )
+
+
+def _prefixes(sandbox: Sandbox) -> Iterator[Path]:
+    for folder in map(Path, sandbox.env.get("PATH", "").split(os.pathsep)):
+        if not folder.is_absolute() or folder.is_relative_to(sandbox.root) or not os.path.exists(folder / "python3"):
+            continue
+        yield folder.parent
+        if folder.name == "shims":
+            yield from folder.parent.glob("versions/*")
+            yield from folder.parent.glob("installs/python/*")

@@ -1,0 +1,32 @@
+"""The ecosystems that are known. Adding one is a new module and a line here."""
+
+from borneout.languages.go.ecosystem import Go
+from borneout.languages.javascript.ecosystem import JavaScript
+from borneout.languages.make.ecosystem import Make
+from borneout.languages.projects.conventions import is_foreign
+from borneout.languages.projects.trees import Tree, ends_in, folder_of, join, matches, name_of, per_tree
+from borneout.languages.protocol import Ecosystem
+from borneout.languages.python.ecosystem import Python
+from borneout.languages.rust.ecosystem import Rust
+
+LANGUAGES: tuple[Ecosystem, ...] = (Python(), JavaScript(), Go(), Rust())
+MAKE = Make()
+ECOSYSTEMS: tuple[Ecosystem, ...] = (*LANGUAGES, MAKE)
+
+
+def language_of(path: str) -> Ecosystem | None:
+    return next((language for language in LANGUAGES if path.endswith(language.suffixes)), None)
+
+
+def installer_of(path: str) -> Ecosystem | None:
+    """The ecosystem whose manifest or lock file this is."""
+    found = next((language for language in LANGUAGES if ends_in(path, language.manifests + language.locks)), None)
+    return None if found is None or is_foreign(folder_of(path)) else found
+
+
+@per_tree
+def manifests_and_locks(tree: Tree) -> dict[str, Ecosystem]:
+    patterns = [pattern for language in LANGUAGES for pattern in language.manifests + language.locks]
+    names = tuple(map(name_of, patterns))
+    paths = (join(folder, name) for folder, files in tree.folders.items() for name in files if matches(name, names))
+    return {path: language for path in sorted(paths) if (language := installer_of(path))}

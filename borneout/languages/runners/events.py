@@ -1,0 +1,49 @@
+"""The report that our own hooks write from inside a runner: one JSON object a line, as things happen."""
+
+import json
+from typing import Literal
+
+from pydantic import BaseModel
+
+from borneout.acceptance.runs import Selection
+from borneout.languages.runners.report import Progress, Report, Tree
+
+
+class Event(BaseModel):
+    event: Literal["case", "draft", "forget", "load_error", "end", "no_tests"]
+    """A `draft` stands until the `case` comes. `forget` takes back a start that turned out to be a suite's. A finished
+    report closes with `end` or `no_tests`."""
+    id: str = ""
+    file: str = ""
+    name: str = ""
+    status: Progress = "unrun"
+    message: str = ""
+
+
+class EventReader:
+    """The part that the runners with an in-process hook share."""
+
+    def read(self, text: str, tree: Tree) -> Report:
+        report = Report()
+        for line in filter(None, text.split("\n")):
+            try:
+                event = Event.model_validate(json.loads(line))
+            except (ValueError, RecursionError):
+                report.finished = False
+                return report
+            match event.event:
+                case "case":
+                    report.record(event.id, event.file, event.name, event.status, event.message)
+                case "load_error":
+                    report.load_error(event.file, event.message)
+                case "draft":
+                    report.record(event.id, event.file, event.name, event.status, event.message, final=False)
+                case "forget":
+                    report.forget(event.id)
+            report.finished = event.event in ("end", "no_tests")
+            report.no_tests = event.event == "no_tests"
+        return report
+
+    def narrowing(self, only: Selection, tree: Tree) -> list[str]:
+        """Files, and the ids of cases. A case that stands for a file, or that a line cannot hold, is its file."""
+        return [*only.files, *(case.id if case.name and "\n" not in case.id else case.file for case in only.cases)]

@@ -1,0 +1,53 @@
+"""JUnit XML, from a runner that we know nothing else about."""
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, ParseError, fromstring
+
+from borneout.acceptance.runs import CaseStatus
+from borneout.languages.runners.report import Report, Tree
+
+MARKS: dict[str, CaseStatus] = {"failure": "failed", "error": "failed", "skipped": "skipped"}
+STATES: dict[str, CaseStatus] = {"notrun": "skipped", "disabled": "skipped", "fail": "failed", "failed": "failed"}
+
+
+def read(text: str, tree: Tree) -> Report:
+    report = Report()
+    if (root := parse(text)) is None:
+        return report
+    for suites, case in cases(root):
+        written = next((element.get("file", "") for element in (case, *suites[::-1]) if element.get("file")), "")
+        file = tree.relative(written) if written and tree.relative(written) in tree.paths else ""
+        owner = case.get("classname") or (suites[-1].get("name", "") if suites else "")
+        title = case.get("name", "")
+        key = "::".join(filter(None, (file, owner, title)))
+        report.record(report.numbered(key), file, title.partition("[")[0].removesuffix("()"), *outcome(case))
+    report.finished, report.no_tests = True, not report.cases
+    return report
+
+
+def parse(text: str) -> Element | None:
+    """None for anything but a whole JUnit document. Entities are refused, since they can expand without bound."""
+    try:
+        root = None if "<!ENTITY" in text else fromstring(text.lstrip("\ufeff \r\n"))
+    except (ParseError, ValueError):
+        return None
+    return root if root is not None and root.tag in ("testsuites", "testsuite") else None
+
+
+def cases(root: Element) -> Iterator[tuple[tuple[Element, ...], Element]]:
+    """Each test case in order, with the innermost suites around it."""
+    stack: list[tuple[tuple[Element, ...], Element]] = [((), root)]
+    while stack:
+        suites, element = stack.pop()
+        if element.tag == "testcase":
+            yield suites, element
+        else:
+            inner = (*suites[-32:], element) if element.tag == "testsuite" else suites
+            stack += [(inner, child) for child in reversed(element)]
+
+
+def outcome(case: Element) -> tuple[CaseStatus, str]:
+    for tag, status in MARKS.items():
+        if (mark := case.find(tag)) is not None:
+            return status, mark.get("message") or mark.text or mark.get("type", "")
+    return STATES.get(case.get("status", ""), "passed"), ""

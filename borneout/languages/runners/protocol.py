@@ -1,0 +1,26 @@
+"""What the controller needs to know of a test runner."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from borneout.acceptance.runs import Selection
+from borneout.languages.runners.flags import Flags
+from borneout.languages.runners.report import Report, Tree
+
+
+class Runner(Protocol):
+    name: str
+    """Also the suffix of the reports that its hook writes."""
+    flags: Flags
+
+    def split(self, argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]] | None:
+        """The plainest words that start this runner, and its arguments. None if `argv`, unwrapped, does not."""
+        ...
+
+    def read(self, text: str, tree: Tree) -> Report:
+        """Read one report. It may be cut off or hold anything at all, and that never raises."""
+        ...
+
+    def narrowing(self, only: Selection, tree: Tree) -> list[str]:
+        """The lines that tell this runner's hook what to run. With none, it runs what the command says."""
+        ...

@@ -1,0 +1,119 @@
+"""What one runner invocation reported.
+
+A failure is never overwritten, within a report or across several, and a test that began and did not end has failed.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from borneout.acceptance.runs import Case, CaseStatus, LoadError
+from borneout.repository.files import Files
+
+MESSAGE_LIMIT = 500
+DIED = "The process ended or was stopped while this test was running."
+PRECEDENCE: tuple[CaseStatus, ...] = ("unrun", "skipped", "passed", "failed")
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+Progress = CaseStatus | Literal["running"]
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The files under test, and where the sandbox shows them."""
+
+    root: Path
+    files: Files
+    _texts: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(self.files.paths)
+
+    @cached_property
+    def folders(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self.paths:
+            found.setdefault(os.path.dirname(path) or ".", []).append(path)
+        return found
+
+    def text(self, path: str) -> str:
+        if path in self.paths and path not in self._texts:
+            self._texts[path] = (self.files.read(path) or b"").decode(errors="replace")
+        return self._texts.get(path, "")
+
+    def named(self, name: str) -> list[str]:
+        return sorted(path for path in self.paths if path.rpartition("/")[2] == name)
+
+    def relative(self, *parts: str) -> str:
+        return os.path.relpath(os.path.join(self.root, *parts), self.root)
+
+
+@dataclass
+class Report:
+    cases: dict[str, Case] = field(default_factory=dict)
+    load_errors: dict[str, LoadError] = field(default_factory=dict)
+    finished: bool = False
+    no_tests: bool = False
+    _open: dict[str, Case] = field(default_factory=dict)
+    _seen: Counter[str] = field(default_factory=Counter)
+
+    def record(
+        self, key: str, file: str, name: str, status: Progress, message: str = "", *, final: bool = True
+    ) -> None:
+        key, file, name = map(_printable, (key, file, name))
+        if status == "running":
+            status, message, final = "failed", DIED, False
+        case = Case(id=key, file=file, name=name, status=status, message=_brief(message))
+        if final:
+            self._open.pop(key, None)
+            _keep_worst(self.cases, case)
+        else:
+            self._open[key] = case
+
+    def forget(self, key: str) -> None:
+        self._open.pop(_printable(key), None)
+
+    def load_error(self, scope: str, message: str) -> None:
+        scope = _printable(scope) or "."
+        self.load_errors.setdefault(scope, LoadError(scope=scope, message=_brief(message)))
+
+    def numbered(self, key: str) -> str:
+        """`key`, with an ordinal if this report has used it before."""
+        self._seen[key] += 1
+        return key if self._seen[key] == 1 else f"{key} #{self._seen[key]}"
+
+    @property
+    def complete(self) -> bool:
+        return self.finished and not self._open
+
+    def outcomes(self) -> list[Case]:
+        return [*self.cases.values(), *self._open.values()]
+
+
+def merged(reports: Iterable[Report]) -> tuple[Case, ...]:
+    cases: dict[str, Case] = {}
+    for report in reports:
+        for case in report.outcomes():
+            _keep_worst(cases, case)
+    return tuple(cases.values())
+
+
+def _keep_worst(cases: dict[str, Case], case: Case) -> None:
+    known = cases.get(case.id)
+    if known is None or PRECEDENCE.index(case.status) > PRECEDENCE.index(known.status):
+        cases[case.id] = case
+
+
+def _brief(message: str) -> str:
+    return _printable(COLOUR.sub("", message[: 4 * MESSAGE_LIMIT]).strip()[:MESSAGE_LIMIT])
+
+
+def _printable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which no record can hold."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,86 @@
+"""Running one check in a sandbox, and gathering what its runners reported.
+
+The command is not asked which runner it holds: every hook is in place for every check, and whichever runner starts,
+under whatever wrapper, reports. A runner that a test starts does not.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from borneout.acceptance.ledger import Check
+from borneout.acceptance.runs import CheckRun, LoadError, Selection
+from borneout.languages.python.unittest import calls_main
+from borneout.languages.runners.hook_files import HOOKS_INSIDE, with_hooks
+from borneout.languages.runners.registry import RUNNERS, runner_named
+from borneout.languages.runners.report import MESSAGE_LIMIT, Tree, merged
+from borneout.languages.runners.reports import read_reports
+from borneout.languages.runners.script import script_for
+from borneout.repository.files import Files
+from borneout.sandbox.sandbox import Finished, Sandbox
+
+
+async def run_check(
+    check: Check,
+    sandbox: Sandbox,
+    scratch: Path,
+    files: Files,
+    *,
+    limit: float,
+    builds: Sequence[Check] = (),
+    only: Selection | None = None,
+    junit: Sequence[str] = (),
+    stop: asyncio.Event | None = None,
+) -> CheckRun:
+    """Run `builds`, then `check`, on the disposable view that `sandbox` shows and `files` reads.
+
+    `scratch` is an empty folder. `junit` holds globs, from the root, where an unknown runner's XML lands.
+    """
+    tree = Tree(sandbox.root, files)
+
+    def prepare() -> Sandbox:
+        script = script_for(check, builds, junit, tree, offline=sandbox.network == "none")
+        narrowing = {runner.name: runner.narrowing(only, tree) for runner in RUNNERS} if only else {}
+        return with_hooks(sandbox, scratch, script, narrowing)
+
+    equipped = await asyncio.to_thread(prepare)
+    # With -p, bash reads no start-up file and takes no function or option from the environment.
+    finished = await equipped.run(("/bin/bash", "-p", str(HOOKS_INSIDE / "check.sh")), limit=limit, stop=stop)
+    return await asyncio.to_thread(_gather, check, finished, scratch / "reports", tree)
+
+
+def _gather(check: Check, finished: Finished, folder: Path, tree: Tree) -> CheckRun:
+    found = list(read_reports(folder, tree))
+    names, reports = [name for name, _ in found], [report for _, report in found]
+    named = runner_named(check)
+    if named is None and not found and calls_main(check, tree):
+        return _unreached_main(check, finished)
+    runner = named or min(names, key=lambda name: name == "junit", default=None)
+    errors = {scope: error for report in reports for scope, error in report.load_errors.items()}
+    cases = merged(reports)
+    whole = bool(reports) and all(report.complete for report in reports) and finished.outcome.kind != "timeout"
+    whole = whole and (named is None or named in names)
+    ran = any(case.status in ("passed", "failed") for case in cases)
+    return CheckRun(
+        outcome=finished.outcome,
+        runner=runner,
+        cases=cases,
+        load_errors=tuple(errors.values()),
+        complete=runner is None or whole,
+        no_tests=whole and not errors and not ran and all(report.no_tests for report in reports),
+        log=finished.output,
+        seconds=finished.seconds,
+    )
+
+
+def _unreached_main(check: Check, finished: Finished) -> CheckRun:
+    """A unittest script that ended in its imports."""
+    error = LoadError(scope=check.script or ".", message=finished.output[-MESSAGE_LIMIT:])
+    return CheckRun(
+        outcome=finished.outcome,
+        runner="unittest",
+        load_errors=(error,) if finished.outcome.kind == "failed" else (),
+        complete=False,
+        log=finished.output,
+        seconds=finished.seconds,
+    )

@@ -1,0 +1,146 @@
+"""`cargo test`. `hooks/shims/cargo.sh` writes one report for the command, and `hooks/libtest.sh` one a target."""
+
+import os
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from borneout.acceptance.runs import CaseStatus, Selection
+from borneout.languages.runners.flags import Flags
+from borneout.languages.runners.report import Progress, Report, Tree
+
+STATUSES: dict[str, CaseStatus] = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
+RESULT = re.compile(r"^(ok|failed|ignored)\b(.*(?:\n(?!ok |failed|ignored).+)*)", re.MULTILINE)
+"""The status, perhaps a message of several lines, and last the test's name."""
+DOC_TEST = re.compile(r" (\S+) - (\S.*? )?\(line (\d+)\)[ a-z-]*$")
+UNCOMPILED = re.compile(r'^error: could not compile `([^`]+)`(?: \((\w+)(?: "([^"]+)")?( test)?\))?', re.MULTILINE)
+EXIT = re.compile(r"\nexit (\d+)\n")
+DOC = "::doc "
+
+
+class Cargo:
+    name = "cargo"
+    flags = Flags(
+        cosmetic="-q --quiet -v+ --verbose --color= --no-fail-fast",
+        harmless="--offline --locked --frozen --workspace --all --all-features -j= --jobs=",
+    )
+
+    def split(self, argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]] | None:
+        if os.path.basename(argv[0]) != "cargo":
+            return None
+        at = 1
+        while at < len(argv) and argv[at].startswith(("-", "+")):
+            at += 2 if argv[at] in ("--color", "--config", "-C", "-Z") else 1
+        if list(argv[at : at + 1]) not in (["test"], ["t"]):
+            return None
+        return (argv[0], *(word for word in argv[1:at] if word.startswith("+")), "test"), argv[at + 1 :]
+
+    def read(self, text: str, tree: Tree) -> Report:
+        kind, _, place = text.partition("\n")[0].partition(" ")
+        log, status, output = [*EXIT.split(text, maxsplit=1), "", ""][:3]
+        target = Target(tree, tree.relative(place), log, int(status[:9]) if status else None, output)
+        return {"binary": _binary, "docs": _docs}.get(kind, _command)(target)
+
+    def narrowing(self, only: Selection, tree: Tree) -> list[str]:
+        """Which targets run, by the names of their sources, and which tests in them."""
+        files = [*only.files, *(case.file for case in only.cases)]
+        lines = [f"source\t{os.path.basename(file)}" for file in files]
+        lines += ["test\t" + case.id.partition("::")[2] for case in only.cases]
+        lines += ["tests\tall"] if only.files else []
+        documented = any("```" in tree.text(file) for file in only.files) or any(DOC in case.id for case in only.cases)
+        return [*lines, *(["docs\tall"] if documented else [])]
+
+
+@dataclass(frozen=True)
+class Target:
+    tree: Tree
+    folder: str
+    log: str
+    status: int | None
+    output: str
+
+    def lines(self, kind: str) -> list[str]:
+        return re.findall(rf"^{kind} (.*)$", self.log, re.MULTILINE)
+
+    def source(self, path: str) -> str:
+        """Cargo gives paths from the workspace's root, which is the target's folder or one above it."""
+        found = (self.tree.relative(str(folder), path) for folder in (self.folder, *PurePath(self.folder).parents))
+        return next((path for path in found if path in self.tree.paths), "")
+
+    def message(self, test: str) -> str:
+        heading = f"---- {test} stdout ----\n"
+        start = self.output.find(heading)
+        return "" if start < 0 else self.output[start + len(heading) : start + 2000].partition("\n---- ")[0]
+
+
+def _binary(target: Target) -> Report:
+    report = Report()
+    root = target.source("".join(target.lines("sources:")).partition(" ")[0])
+    if not (threads := "".join(target.lines("threads"))).isdecimal():  # its own harness, so one test
+        status: CaseStatus = "passed" if target.status == 0 else "failed"
+        report.record(root or target.folder, root, "", status, "" if target.status == 0 else target.output[-500:])
+        report.finished = target.status is not None
+        return report
+
+    results = {match[2].rpartition(" ")[2]: STATUSES[match[1]] for match in RESULT.finditer(target.log)}
+    listed = target.lines("listed")
+    # libtest starts tests in order, so many at a time: the first that have no result were running.
+    running = [test for test in listed if test not in results][: int(threads[:9])]
+    for test in listed:
+        file = _module_file(root, test, target.tree)
+        progress: Progress = results.get(test, "running" if test in running else "unrun")
+        message = target.message(test) if progress == "failed" else ""
+        report.record(f"{file or target.folder}::{test}", file, test.rpartition("::")[2], progress, message)
+    report.finished = target.status is not None and "test result: " in target.output
+    report.no_tests = not listed
+    return report
+
+
+def _module_file(root: str, test: str, tree: Tree) -> str:
+    """The deepest module on the test's path that has a file of its own. `#[path]` is not followed."""
+    modules = test.split("::")[:-1]
+    for depth in range(min(len(modules), 32), 0, -1):
+        stem = os.path.join(os.path.dirname(root), *modules[:depth])
+        for path in (f"{stem}.rs", f"{stem}/mod.rs"):
+            if path in tree.paths and re.search(rf"\bmod {re.escape(modules[0])}\s*;", tree.text(root)):
+                return path
+    return root
+
+
+def _docs(target: Target) -> Report:
+    report = Report(finished=target.status is not None)
+    results = [(match[1], test) for match in RESULT.finditer(target.log) if (test := DOC_TEST.search(match[2][-2000:]))]
+    for word, test in sorted(results, key=lambda result: (len(result[1][3]), result[1][3])):
+        file, item = target.source(test[1]), (test[2] or "").strip()
+        key = report.numbered(f"{file or test[1]}{DOC}{item or 'crate'}")
+        message = target.message(test[0][1:].rpartition(")")[0] + ")") if word == "failed" else ""
+        report.record(key, file, item.rpartition("::")[2] or "crate", STATUSES[word], message)
+    if target.status and not results:
+        report.load_error(target.tree.relative(target.folder, "src"), target.output)
+    report.no_tests = not results
+    return report
+
+
+def _command(target: Target) -> Report:
+    report = Report(finished=target.status is not None, no_tests=target.status == 0)
+    for package, kind, name, test in dict.fromkeys(UNCOMPILED.findall(target.log)[:1000]):
+        folder = _package_folder(package, target.tree)
+        if kind == "test":
+            paths = (target.tree.relative(folder, f"tests/{name}{ending}") for ending in (".rs", "/main.rs"))
+            scope = next((path.removesuffix("/main.rs") for path in paths if path in target.tree.paths), folder)
+        else:
+            scope = target.tree.relative(folder, "examples" if kind == "example" else "src" if test else ".")
+        report.load_error(scope, target.log.partition("\n")[2])
+    return report
+
+
+def _package_folder(package: str, tree: Tree) -> str:
+    for path in tree.named("Cargo.toml"):
+        try:
+            if tomllib.loads(tree.text(path))["package"]["name"] == package:
+                return os.path.dirname(path) or "."
+        except (ValueError, LookupError, TypeError, RecursionError):
+            continue
+    return "."

@@ -1,0 +1,83 @@
+"""Turning a working folder into a git tree, by way of an index that is the controller's own."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from borneout.repository.git import Git, zero_ended
+from borneout.system.folders import has_plain_parents
+
+NEVER_KEPT = ("__pycache__/", "*.pyc", "node_modules/", ".venv/")
+"""Ignored whatever the repository says: bytecode can contradict its source, and the others hold the runner."""
+DEPENDENCY_FOLDERS = (".venv", "venv", "node_modules")
+
+_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".nyc_output", ".turbo"}
+_EMPTY_BLOB_OF = ("hash-object", "-w", "--stdin")
+
+
+@dataclass(frozen=True)
+class Captured:
+    tree: str
+    folders: tuple[str, ...]
+    """The ignored ones, caches aside."""
+    files: tuple[str, ...]
+
+
+def capture(git: Git, *, agents: bool, without: Collection[str] = (), indexed: str | None = None) -> Captured:
+    """Bring `git`'s index, whose tree may be known as `indexed`, up to date with its folder.
+
+    In an agent's folder, a nested repository is work like any other, and no submodule is entered, since git would
+    read its configuration. In the user's, a nested repository is treated as an ignored folder.
+    """
+    submodules = f"--ignore-submodules={'all' if agents else 'dirty'}"
+    while True:
+        rows = git.fields("status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", submodules)
+        nested = [row[3:] for row in rows if row.startswith("??") and row.endswith("/")]
+        if not (agents and nested):
+            break
+        # git looks inside a repository once the index has an entry there. The next pass drops the entry.
+        blob, indexed = git.text(*_EMPTY_BLOB_OF), None
+        git("update-index", "-z", "--index-info", stdin=zero_ended(f"100644 {blob}\t{path}.entry" for path in nested))
+
+    ignored, gone, changed = set(nested), list[str](), list[str]()
+    for state, path in ((row[:2], row[3:]) for row in rows if row[1] != " " and row[3:] not in nested):
+        if state == "!!":
+            ignored.add(path)
+        elif state == "??" and (folder := _never_kept(path)):
+            ignored.add(folder)
+        elif path not in without:
+            (gone if state[1] == "D" and "U" not in state else changed).append(path)
+    if gone:
+        git("update-index", "--force-remove", "-z", "--stdin", stdin=zero_ended(gone))
+    if changed:
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=zero_ended(changed))
+    if new_rules := agents and any(row.endswith(".gitignore") and row[:2] != "!!" for row in rows):
+        _drop_ignored(git, [row[3:] for row in rows if row[0] == "A"])
+    tree = indexed if indexed and not (gone or changed or new_rules) else git.text("write-tree")
+    kept = [path for path in _folded(git, ignored) if _CACHES.isdisjoint(path.split("/")) and not path.endswith(".pyc")]
+    folders = tuple(path[:-1] for path in kept if path.endswith("/"))
+    return Captured(tree, folders, tuple(path for path in kept if not path.endswith("/")))
+
+
+def _drop_ignored(git: Git, added: list[str]) -> None:
+    """A file that an earlier capture took in, and that the agent has ignored since."""
+    asking = git.with_env(GIT_LITERAL_PATHSPECS="0")  # check-ignore takes no pathspec magic, not even this
+    there = [f"./{path}" for path in added if has_plain_parents(git.cwd, path)]
+    if ignored := asking("check-ignore", "--no-index", "-z", "--stdin", stdin=zero_ended(there), ok=(0, 1)):
+        git("update-index", "--force-remove", "-z", "--stdin", stdin=ignored)
+
+
+def _never_kept(path: str) -> str | None:
+    parts = path.split("/")
+    for depth, part in enumerate(parts[:-1], 1):
+        if f"{part}/" in NEVER_KEPT:
+            return "/".join(parts[:depth]) + "/"
+    return path if path.endswith(".pyc") else None
+
+
+def _folded(git: Git, ignored: set[str]) -> list[str]:
+    """A folder that ignores all of itself from inside, as a virtual environment does, is one entry."""
+    candidates = {path.removesuffix(".gitignore") for path in ignored if path.endswith("/.gitignore")}
+    whole = {folder for folder in candidates if not git("--literal-pathspecs", "ls-files", "--", folder)}
+    paths = ignored | whole
+    return sorted(path for path in paths if not any(f"{parent}/" in paths for parent in PurePosixPath(path).parents))

@@ -1,0 +1,155 @@
+"""Where a repository comes from: a checkout on this machine, or a URL. Nothing here changes a checkout."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from filelock import FileLock
+
+from borneout.acceptance.records import Record, Refusal
+from borneout.repository.capture import Captured, capture
+from borneout.repository.git import Git, GitError, zero_ended
+from borneout.system.folders import PRIVATE
+from borneout.system.scratch import require_room
+
+MAX_IGNORED_FOLDERS = 1000
+UNLESS_STALLED = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "300"}
+
+
+class Origin(Record):
+    location: str
+    """The checkout's root, or the URL."""
+    git_folder: str | None
+    """The checkout's, which linked worktrees share. None for a URL."""
+    head: str
+    """The commit that the base is, or stands on. Every worker can get it from `location`."""
+    branch: str
+    refs: str
+    """Branches and tags, as lines of `packed-refs`."""
+    author: tuple[str, str]
+    excludes: str = ""
+    """The ignore rules from outside the tree."""
+    ignored_folders: tuple[str, ...] = ()
+    ignored_files: tuple[str, ...] = ()
+
+    @property
+    def root(self) -> Path:
+        """Where sandboxes see the repository."""
+        return Path(self.location) if self.git_folder else PRIVATE / "repository"
+
+
+def folder_name(location: str) -> str:
+    return hashlib.sha256(os.fsencode(location)).hexdigest()[:16]
+
+
+def checkout_root(folder: Path, environ: Mapping[str, str]) -> Path:
+    if not folder.is_dir():
+        raise Refusal(f"{folder} is not a folder on this machine. Name a git checkout, or a git URL.")
+    if not shutil.which("git", path=environ.get("PATH")):
+        raise Refusal("git is not on PATH. Install it.")
+    git = Git.of_user(folder, environ)
+    try:
+        root, _, head = git.text("rev-parse", "--show-toplevel", "-q", "--verify", "HEAD", ok=(0, 1)).partition("\n")
+    except GitError as error:
+        cause = "" if "not a git repository" in str(error) else f" ({error})"
+        raise Refusal(f"{folder} is not a git repository{cause}. Run `git init` and commit, or pass --repo.") from None
+    if not head:
+        raise Refusal(f"{root} has no commits. Commit the starting point first.")
+    return Path(root)
+
+
+def survey_checkout(root: Path, revision: str | None, environ: Mapping[str, str], scratch: Path) -> tuple[Origin, str]:
+    """The origin, and the tree of the checkout as it stands."""
+    git = Git.of_user(root, environ)
+    asked = ("rev-parse", "--path-format=absolute", "--git-common-dir", "--git-path", "index", "HEAD")
+    common, index, head, branch = git.text(*asked, "--symbolic-full-name", "HEAD").split("\n")
+    found = _capture_checkout(git.with_env(GIT_INDEX_FILE=scratch / "index"), Path(index), scratch / "index")
+    if len(found.folders) > MAX_IGNORED_FOLDERS:
+        raise Refusal(
+            f"{root} has over {MAX_IGNORED_FOLDERS} ignored folders. Clean some, or name it by a file:// URL."
+        )
+    config = _config(git)
+    default = Path(environ.get("XDG_CONFIG_HOME") or Path(environ.get("HOME", "/"), ".config"), "git/ignore")
+    rules = [root / os.path.expanduser(config.get("core.excludesfile", default)), Path(common, "info/exclude")]
+    origin = Origin(
+        location=str(root),
+        git_folder=common,
+        head=_commit(git, revision, str(root)) if revision else head,
+        branch=branch.removeprefix("refs/heads/") if branch != "HEAD" else "borneout",
+        refs=_refs(git),
+        author=_author(config),
+        excludes="\n".join(file.read_text(errors="replace") for file in rules if file.is_file()),
+        ignored_folders=found.folders,
+        ignored_files=found.files,
+    )
+    return origin, found.tree
+
+
+def survey_url(url: str, revision: str | None, mirror: Path, environ: Mapping[str, str]) -> Origin:
+    revision = None if revision == "HEAD" else revision  # the mirror's own HEAD is not the origin's
+    try:
+        git = fetch(url, mirror, environ, revision)
+    except GitError as error:
+        require_room(mirror.parent)
+        raise Refusal(f"The repository could not be fetched: {error} Check the URL and the worker's access.") from None
+    head = _commit(git, revision or "refs/borneout-default", "the repository")
+    return Origin(
+        location=url, git_folder=None, head=head, branch="borneout", refs=_refs(git), author=_author(_config(git))
+    )
+
+
+def fetch(url: str, mirror: Path, environ: Mapping[str, str], wanted: str | None) -> Git:
+    """Bring this machine's copy of `url` up to date, unless `wanted` is a commit that it has."""
+    mirror.parent.mkdir(parents=True, exist_ok=True)
+    os.utime(mirror.parent)  # for `gc`
+    git = Git.of_user(mirror.parent, {**UNLESS_STALLED, **environ})
+    git = git.with_env(GIT_DIR=mirror, GIT_ALLOW_PROTOCOL="https:http:ssh:git:file")
+    pinned = wanted if wanted and re.fullmatch(r"[0-9a-f]{40}", wanted) else None
+    with FileLock(f"{mirror}.lock"):
+        if not all((mirror / part).exists() for part in ("HEAD", "refs", "objects")):
+            git("init", "-q", "--bare", "--template=")
+        if pinned and git.has(pinned):
+            return git
+        for stale in mirror.glob("refs/**/*.lock"):  # of a fetch that was killed
+            stale.unlink()
+        specs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
+        specs += (
+            [f"+{wanted}:{wanted}"] if wanted and re.fullmatch(r"refs/(pull|merge-requests)/[\w/]+", wanted) else []
+        )
+        specs += [] if wanted else ["+HEAD:refs/borneout-default"]
+        git("fetch", "-q", "--prune", "--no-write-fetch-head", "--", url, *specs)
+        if pinned and not git.has(pinned):
+            git("fetch", "-q", "--no-write-fetch-head", "--", url, pinned, ok=(0, 1, 128))
+    return git
+
+
+def _capture_checkout(git: Git, index: Path, copy: Path) -> Captured:
+    if index.exists():
+        shutil.copy2(index, copy)  # with its time, by which git knows which entries to doubt
+    rows = git.fields("ls-files", "-z", "-v")
+    unwatched = [row[2:] for row in rows if (row[0].islower() or row[0] == "S") and os.path.lexists(git.cwd / row[2:])]
+    for flag in ("--no-assume-unchanged", "--no-skip-worktree") if unwatched else ():
+        git("update-index", flag, "-z", "--stdin", stdin=zero_ended(unwatched))
+    return capture(git, agents=False)
+
+
+def _commit(git: Git, revision: str, where: str) -> str:
+    commit = git.text("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}", ok=(0, 1, 128))
+    if not re.fullmatch(r"[0-9a-f]{40,64}", commit):
+        raise Refusal(f"There is no revision {revision!r} in {where}. Name a branch, a tag or a commit that it has.")
+    return commit
+
+
+def _refs(git: Git) -> str:
+    return git.text("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
+
+
+def _config(git: Git) -> dict[str, str]:
+    return {row.partition("\n")[0]: row.partition("\n")[2] for row in git.fields("config", "-z", "--list")}
+
+
+def _author(config: Mapping[str, str]) -> tuple[str, str]:
+    return config.get("user.name") or "borneout", config.get("user.email") or "borneout@localhost"

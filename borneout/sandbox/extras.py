@@ -1,0 +1,53 @@
+"""What a sandbox shows beside the tree: the checkout's ignored files, its submodules, and what installs added."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from borneout.repository.capture import DEPENDENCY_FOLDERS
+from borneout.sandbox.sandbox import Bind, Mount, Overlay
+from borneout.system.folders import has_plain_parents
+
+COPIED_UP_TO = 2**22
+"""A larger ignored file is shown read-only."""
+
+
+@dataclass(frozen=True)
+class Extras:
+    key: str = ""
+    """Names the installs in it. Equal keys give equal environments."""
+    folders: Mapping[Path, tuple[Path, ...]] = field(default_factory=dict)
+    """From a path in the sandbox to its layers, the last on top."""
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """From a path in the repository to its source."""
+
+    def dependency_folders(self, root: Path) -> list[Path]:
+        return [path for path in self.folders if path.name in DEPENDENCY_FOLDERS and path.is_relative_to(root)]
+
+    def overlays(self, kept: Path | None = None) -> Iterator[Overlay]:
+        """With `kept`, each folder's writes stay in a numbered folder there."""
+        for number, (target, layers) in enumerate(self.folders.items()):
+            if all(layer.is_dir() for layer in layers):
+                yield Overlay(layers, target, writable_layer(kept / str(number)) if kept else None)
+
+    def lay_files(self, folder: Path, root: Path) -> list[Mount]:
+        """Copy the files into `folder`, which will be at `root`. The tree's own files and links win."""
+        mounts: list[Mount] = []
+        for path, source in self.files.items():
+            target = folder / path
+            if os.path.lexists(target) or not os.path.lexists(source) or not has_plain_parents(folder, path):
+                continue
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_symlink() or (source.is_file() and source.stat().st_size <= COPIED_UP_TO):
+                shutil.copy2(source, target, follow_symlinks=False)
+            elif source.is_file():
+                mounts.append(Bind(source, root / path))
+        return mounts
+
+
+def writable_layer(folder: Path) -> Path:
+    for name in ("upper", "work"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,80 @@
+"""A tree on disk at the cost of its difference from one that is there already.
+
+An anchor is a whole tree that is written once and shared by runs. Any other tree is a layer over it, which holds the
+files that differ and an overlay whiteout for each that is gone. Only trees of a base ever become anchors.
+"""
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from borneout.repository.git import GitError, zero_ended
+from borneout.repository.repository import Repository
+from borneout.sandbox.bytecode import lend_bytecode
+from borneout.system.folders import has_plain_parents
+from borneout.system.scratch import scratch_folder
+
+FOLDER, GONE = "040000", "000000"
+MAX_DRIFT = 500
+"""With more files than this between the latest anchor and a base, the base becomes the next anchor."""
+
+
+def anchor_for(repository: Repository, base_tree: str, lender: Path | None, *, exact: bool) -> Path:
+    """A folder that is named for its tree, with the files in `files`, and the bytecode that `lender` has."""
+    anchors = repository.folder / "anchors"
+    anchors.mkdir(parents=True, exist_ok=True)
+    with FileLock(repository.folder / "anchors.lock"):
+        anchor = anchors / base_tree
+        latest = max(anchors.iterdir(), key=lambda folder: folder.stat().st_mtime, default=None)
+        if latest and not exact and not anchor.exists():
+            with suppress(GitError):  # its tree may have been pruned
+                if repository.diff(latest.name, base_tree, "--name-only", "-z").count(b"\0") <= MAX_DRIFT:
+                    anchor = latest
+        if not anchor.exists():
+            with scratch_folder(repository.home) as scratch:
+                (files := scratch / "anchor" / "files").mkdir(parents=True)
+                (files.parent / "synced").touch()
+                repository.git.at(files, files.parent / "index")("read-tree", "--reset", "-u", base_tree)
+                if lender:
+                    lend_bytecode(lender, files, repository.files(base_tree).paths)
+                files.parent.rename(anchor)
+        os.utime(anchor)
+        return anchor
+
+
+def write_layer(repository: Repository, anchor: Path, tree: str, layer: Path, index: Path) -> None:
+    """Fill the empty `layer`, and leave an `index` of the whole tree."""
+    git = repository.git.at(layer, index)
+    shutil.copyfile(anchor / "index", index)
+    words = git.fields("diff-tree", "-r", "-t", "-z", "--no-renames", anchor.name, tree) if anchor.name != tree else []
+    rows = [(facts[1:].split(), path) for facts, path in zip(words[::2], words[1::2], strict=True)]
+    files = [(new, blob, path) for (old, new, _, blob, _), path in rows if FOLDER not in (old, new)]
+    if files:
+        git(
+            "update-index",
+            "-z",
+            "--replace",
+            "--index-info",
+            stdin=zero_ended("{} {}\t{}".format(*f) for f in sorted(files)),
+        )
+        git("checkout-index", "-z", "--stdin", stdin=zero_ended(path for mode, _, path in files if mode != GONE))
+    for path in (path for facts, path in rows if facts[1] == GONE):  # a folder comes before its files
+        if has_plain_parents(layer, path) and not os.path.lexists(layer / path):
+            (layer / path).parent.mkdir(parents=True, exist_ok=True)
+            os.mknod(layer / path, stat.S_IFCHR, os.makedev(0, 0))
+
+
+def keep_as_new_as(checkout: Path, kept: Path, paths: Iterable[str]) -> None:
+    """Touch each kept file whose original was written since, or make and cargo would trust an older build of it."""
+    since, now = (kept / "synced").stat().st_mtime, time.time()
+    for path in paths:
+        with suppress(OSError):
+            if os.lstat(f"{checkout}/{path}").st_ctime >= since and has_plain_parents(kept / "files", path):
+                os.utime(kept / "files" / path, follow_symlinks=False)
+    os.utime(kept / "synced", (now, now))

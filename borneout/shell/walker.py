@@ -1,0 +1,413 @@
+"""Follows a script as bash would, without running it, and reports each program that it would start.
+
+Both outcomes of every command are followed. Where they meet again, an ordinary command is taken to have worked, since
+the agent saw it work or the replay will not. Only a question (`test`, `grep`, `which`) leaves both open, and what
+then differs between the two paths is unknown.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import assert_never
+
+from borneout.shell import builtins
+from borneout.shell.expansion import Expander, Field, assignment
+from borneout.shell.parser import parse
+from borneout.shell.state import UNKNOWN, State, either
+from borneout.shell.syntax import (
+    MAX_DEPTH,
+    Command,
+    Computed,
+    For,
+    Function,
+    Group,
+    If,
+    Pipeline,
+    Question,
+    Redirect,
+    Script,
+    Simple,
+    Statement,
+    Text,
+    TooDeep,
+    Uncertain,
+    Unreadable,
+)
+from borneout.shell.wrappers import SHELLS, layers, program_name
+
+BUDGET = 4_000_000
+"""In characters of expanded text. A command costs `STEP`, so loops and recursion end too."""
+STEP = 400
+
+_QUESTIONS = {"test", "[", "grep", "rg", "which", "type", "hash", "command", "ls", "cmp", "diff", "pgrep", "stat"}
+_HARMLESS = {"echo", "printf", "export", "unset", "set"}
+_PREFIXES = {"command", "builtin", "exec"}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a command's surroundings give it."""
+
+    stdin: str | None = None
+    fed: bool = False
+    """Its input is a pipe or a file."""
+    file: str | None = None
+    """The file, if that is what feeds it."""
+    background: bool = False
+    tested: bool = False
+    """Its failure is looked at, so `set -e` does not apply."""
+
+
+@dataclass(frozen=True)
+class Invocation:
+    fields: tuple[Field, ...]
+    env: dict[str, str]
+    state: State
+    setting: Setting
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        return tuple(field.text for field in self.fields)
+
+
+@dataclass(frozen=True)
+class Exit:
+    """The shell after a success, after a failure, and after a failure that is as likely as a success."""
+
+    ok: State | None = None
+    failed: State | None = None
+    doubt: State | None = None
+
+    @property
+    def onward(self) -> State | None:
+        state = either(self.ok, self.doubt) or self.failed
+        return replace(state, passed=state.passed & self.failed.passed) if state and self.failed else state
+
+
+def _joined(*exits: Exit) -> Exit:
+    return Exit(either(*(e.ok for e in exits)), either(*(e.failed for e in exits)), either(*(e.doubt for e in exits)))
+
+
+class Walker:
+    """`visit` is told of each invocation, and answers with a bit that stands for it if it is a check, else 0."""
+
+    def __init__(self, visit: Callable[[Invocation], int]) -> None:
+        self.visit = visit
+        self.writes = False
+        self.fallible = False
+        """Something other than a check can decide that the command fails."""
+        self._left: dict[str, list[Exit]] = {"exit": [], "return": [], "break": [], "continue": []}
+        self._budget = BUDGET
+        self._depth = 0
+
+    def run(self, command: str, state: State) -> Exit:
+        """Raises `Unreadable`."""
+        return self._subshell(parse(command), state, state, Setting())
+
+    def _spend(self, cost: int) -> None:
+        self._budget -= cost
+        if self._budget < 0:
+            raise Unreadable("The command expands to too much to follow.")
+
+    def _catching(self, jump: str, walk: Callable[[], Exit]) -> Exit:
+        outer, self._left[jump] = self._left[jump], []
+        ending = _joined(walk(), *self._left[jump])
+        self._left[jump] = outer
+        return ending
+
+    def _subshell(self, script: Script, inner: State, outer: State, setting: Setting) -> Exit:
+        ending = self._catching("exit", lambda: self._script(script, inner, setting))
+        ok, failed, doubt = (
+            state and replace(outer, passed=state.passed, failed=state.failed)
+            for state in (ending.ok, ending.failed, ending.doubt)
+        )
+        return Exit(ok, failed, doubt)
+
+    def _script(self, script: Script, state: State | None, setting: Setting) -> Exit:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise TooDeep
+        ending = Exit(state)
+        for statement in script:
+            if (state := ending.onward) is None:
+                break
+            if statement.background:
+                self._subshell((Statement(statement.pipelines),), state, state, replace(setting, background=True))
+                ending = Exit(state)
+            else:
+                ending = self._list(statement.pipelines, state, setting)
+        self._depth -= 1
+        return ending
+
+    def _list(self, pipelines: Sequence[Pipeline], state: State, setting: Setting) -> Exit:
+        ending = Exit(state)
+        for index, pipeline in enumerate(pipelines, 1):
+            if pipeline.after == "||":
+                start, skipped = ending.failed, Exit(ending.ok)
+            else:
+                start, skipped = ending.ok, replace(ending, ok=None)
+            if start is None:
+                continue
+            tested = setting.tested or pipeline.negated or index < len(pipelines)
+            ran = self._pipeline(pipeline, start, replace(setting, tested=tested))
+            if "errexit" in start.options and not tested:
+                self._left["exit"].append(Exit(failed=ran.failed))
+                ran = Exit(ran.ok)
+            ending = _joined(ran, skipped)
+        return ending
+
+    def _pipeline(self, pipeline: Pipeline, state: State, setting: Setting) -> Exit:
+        if len(pipeline.commands) == 1:
+            ending = self._command(pipeline.commands[0], state, setting)
+        else:
+            passed = 0
+            for command in pipeline.commands:
+                ending = self._subshell((Statement((Pipeline((command,)),)),), state, state, setting)
+                fixture = ending.ok.passed if ending.ok else state.passed
+                passed = passed | fixture if "pipefail" in state.options else fixture
+                document = self._copied(command, state, setting)
+                setting = replace(setting, stdin=document, fed=document is None, file=None)
+            ending = Exit(replace(state, passed=passed), state, ending.doubt)
+        if not pipeline.negated:
+            return ending
+        self.fallible = True
+        return Exit(ending.failed, ending.ok, ending.ok)
+
+    def _copied(self, command: Command, state: State, setting: Setting) -> str | None:
+        """What `cat <<EOF` hands to the next stage."""
+        match command:
+            case Command(Simple(((Text("cat"),),)), (Redirect("<<", body),)):
+                return self._expander(state, setting, []).text(body)
+        return None
+
+    def _expander(self, state: State, setting: Setting, assigned: list[str]) -> Expander:
+        def compute(part: Computed) -> str:
+            assigned.extend(part.assigns)
+            if known := _known_output(part.script, state):
+                return known
+            if part.script:
+                self._subshell(part.script, state, state, replace(setting, stdin=None))
+                self.fallible = True
+            return UNKNOWN
+
+        return Expander(state, compute, self._spend)
+
+    def _command(self, command: Command, state: State, setting: Setting) -> Exit:
+        self._spend(STEP + 4 * len(state.variables))
+        assigned: list[str] = []
+        expander = self._expander(state, setting, assigned)
+        setting = self._redirected(command, expander, setting)
+        match body := command.body:
+            case Simple():
+                ending = self._simple(body, state, setting, assigned)
+            case Question(parts):
+                expander.text(parts)
+                self.fallible = True
+                ending = Exit(state, state, state)
+            case Group(script, subshell):
+                return (
+                    self._subshell(script, state, state, setting) if subshell else self._script(script, state, setting)
+                )
+            case If():
+                return self._if(body, state, setting)
+            case For(name, values, script):
+                fields = [field for word in values for field in expander.fields(word)]
+                return self._catching("break", lambda: self._for(name, fields, script, state, setting))
+            case Uncertain():
+                return self._uncertain(body, state, setting)
+            case Function(name, script):
+                return Exit(state.define(name, script))
+            case _:
+                assert_never(body)
+        for name in set(assigned):
+            ending = Exit(*(each and each.assign(name, UNKNOWN) for each in (ending.ok, ending.failed, ending.doubt)))
+        return ending
+
+    def _redirected(self, command: Command, expander: Expander, setting: Setting) -> Setting:
+        for redirect in command.redirects:
+            target = expander.text(redirect.target)
+            if redirect.operator.startswith("<"):
+                if redirect.descriptor in ("", "0"):
+                    here = redirect.operator == "<<"
+                    file = None if here or target == "/dev/null" else target
+                    setting = replace(setting, stdin=target if here else None, fed=file is not None, file=file)
+                self.fallible |= redirect.operator != "<<" and target != "/dev/null"
+            elif not target.startswith("/dev/") and not (redirect.operator == ">&" and target.isdecimal()):
+                self.fallible = True
+                self.writes |= not expander.state.located(target).startswith("/")
+        return setting
+
+    def _if(self, node: If, start: State, setting: Setting) -> Exit:
+        endings = []
+        state: State | None = start
+        for condition, body in node.branches:
+            asked = self._script(condition, state, replace(setting, tested=True))
+            endings.append(self._script(body, asked.ok, setting))
+            state = asked.failed
+        return _branched(*endings, self._script(node.otherwise, state, setting))
+
+    def _for(self, name: str, fields: Sequence[Field], body: Script, start: State, setting: Setting) -> Exit:
+        if any(field.glob or UNKNOWN in field.text for field in fields):
+            return self._uncertain(Uncertain((body,), repeats=True), start.assign(name, UNKNOWN), setting)
+        ending = Exit(start)
+        for field in fields:
+            if state := ending.onward:
+                ending = self._turn(body, state.assign(name, field.text), setting)
+        return ending
+
+    def _turn(self, body: Script, state: State | None, setting: Setting) -> Exit:
+        return self._catching("continue", lambda: self._script(body, state, setting))
+
+    def _uncertain(self, node: Uncertain, state: State, setting: Setting) -> Exit:
+        if not node.repeats:
+            return _branched(Exit(state), *(self._script(arm, state, setting) for arm in node.arms))
+
+        def turn(start: State | None) -> Exit:
+            return _branched(Exit(state), self._catching("break", lambda: self._turn(node.arms[0], start, setting)))
+
+        # A silent first turn finds what the loop changes, which is then unknown in every turn.
+        visit, self.visit = self.visit, lambda _: 0
+        changed = turn(state).onward
+        self.visit = visit
+        return turn(changed)
+
+    def _simple(self, node: Simple, state: State, setting: Setting, assigned: list[str]) -> Exit:
+        env: dict[str, str] = {}
+        inner = state
+        count = 0
+        for word in node.words:
+            if not (pair := assignment(word)):
+                break
+            env[pair[0]] = self._expander(inner, setting, assigned).value(*pair)
+            inner = inner.assign(pair[0], env[pair[0]])
+            count += 1
+        expander = self._expander(state, setting, assigned)
+        fields: list[Field] = []
+        for word in node.words[count:]:
+            if fields and fields[0].text in builtins.DECLARATIONS and (pair := assignment(word)):
+                fields.append(Field(f"{pair[0]}={expander.value(*pair)}"))
+            else:
+                fields += expander.fields(word)
+        if not fields:
+            return Exit(inner, inner if any(UNKNOWN in value for value in env.values()) else None)
+        if "noglob" in state.options:
+            fields = [Field(field.text) for field in fields]
+        return self._dispatch(Invocation(tuple(fields), env, state, setting))
+
+    def _dispatch(self, call: Invocation) -> Exit:
+        state, argv = call.state, call.argv
+        if argv[0] in state.functions:
+            return self._function(call)
+        if argv[0] in _PREFIXES and argv[1:] and not argv[1].startswith("-"):
+            ending = self._started(replace(call, fields=call.fields[1:]))
+            return self._jump("exit", ending) if argv[0] == "exec" else ending
+        return self._started(call)
+
+    def _started(self, call: Invocation) -> Exit:
+        state = call.state
+        match call.argv:
+            case ("true" | ":", *_):
+                return Exit(state)
+            case ("break" | "continue" as jump, *_):
+                return self._jump(jump, Exit(state))
+            case ("exit" | "return" as jump, *status):
+                self.fallible = True
+                fails = bool(status) and status[0].isdecimal() and status[0].strip("0") != ""
+                return self._jump(jump, Exit(None if fails else state, None if status == ["0"] else state))
+            case ("false", *_):
+                self.fallible = True
+                return Exit(failed=state)
+            case ("eval", *words):
+                script = self._parsed(" ".join(words))
+                if script is None:
+                    return Exit(*[builtins.obscured(state, "computed text was evaluated")] * 2)
+                return self._script(script, _exporting(state, call.env), call.setting)
+        return self._shell(call) or self._program(call)
+
+    def _program(self, call: Invocation) -> Exit:
+        name, state = call.argv[0], call.state
+        if bit := self.visit(call):
+            return Exit(replace(state, passed=state.passed | bit), replace(state, failed=state.failed | bit))
+        plain = [
+            UNKNOWN if field.glob and name in ("cd", "pushd", "source", ".") else field.text for field in call.fields
+        ]
+        state = builtins.after(plain, state) or state
+        self.fallible |= name not in _HARMLESS and not (name == "cd" and state.cwd == state.root)
+        return Exit(state, state, state if name in _QUESTIONS else None)
+
+    def _jump(self, jump: str, ending: Exit) -> Exit:
+        self._left[jump].append(ending)
+        return Exit()
+
+    def _parsed(self, text: str) -> Script | None:
+        self._spend(STEP + 10 * len(text))
+        return None if UNKNOWN in text else parse(text)
+
+    def _function(self, call: Invocation) -> Exit:
+        outer = call.state
+        body = outer.functions[call.argv[0]]
+        inner = replace(_exporting(outer, call.env), arguments=call.argv)
+        ending = self._catching("return", lambda: self._script(body, inner, call.setting))
+
+        def restored(state: State) -> State:
+            kept = {name: variable for name, variable in state.variables.items() if name not in call.env}
+            kept |= {name: variable for name, variable in outer.variables.items() if name in call.env}
+            return replace(state, arguments=outer.arguments, variables=kept)
+
+        return Exit(*(state and restored(state) for state in (ending.ok, ending.failed, ending.doubt)))
+
+    def _shell(self, call: Invocation) -> Exit | None:
+        """Descend into `bash -c TEXT` or `bash <<EOF`, behind any wrappers."""
+        wrappers, argv = layers(call.argv)
+        if not argv or program_name(argv[0]) not in SHELLS:
+            return None
+        inner = _exporting(call.state, call.env).child()
+        for wrapper in wrappers:
+            inner = _wrapped(inner, wrapper)
+        inner, letters, rest = builtins.set_options(argv[1:], inner)
+        setting = replace(call.setting, tested=False)
+        if "c" in letters and rest:
+            text, inner = rest[0], replace(inner, arguments=tuple(rest[1:]) or inner.arguments)
+        elif setting.stdin is not None and (not rest or "s" in letters):
+            text, setting, inner = (
+                setting.stdin,
+                replace(setting, stdin=None),
+                replace(inner, arguments=("bash", *rest)),
+            )
+        else:
+            return None
+        if "noexec" in inner.options:
+            return None
+        script = self._parsed(text)
+        if script is None:
+            return self._program(replace(call, fields=(Field(UNKNOWN),)))
+        return self._subshell(script, inner, call.state, setting)
+
+
+def _branched(*endings: Exit) -> Exit:
+    """One of these ran, and nothing tells which."""
+    joined = _joined(*endings)
+    return replace(joined, doubt=either(joined.doubt, *(ending.failed for ending in endings if not ending.ok)))
+
+
+def _exporting(state: State, env: dict[str, str]) -> State:
+    for name, value in env.items():
+        state = state.assign(name, value, exported=True)
+    return state
+
+
+def _wrapped(state: State, wrapper: Sequence[str]) -> State:
+    """A plain `env` becomes variables, which the inner command may override. Any other wrapper stays before it."""
+    if program_name(wrapper[0]) == "env" and not any(word.startswith("-") for word in wrapper):
+        return _exporting(state, {name: value for name, _, value in (word.partition("=") for word in wrapper[1:])})
+    return replace(state, wrappers=(*state.wrappers, *wrapper))
+
+
+def _known_output(script: Script, state: State) -> str | None:
+    match script:
+        case (Statement((Pipeline((Command(Simple(words)),)),)),):
+            match [part.text if isinstance(part, Text) else UNKNOWN for word in words for part in word]:
+                case ["pwd"] | ["pwd", "-P" | "-L"]:
+                    return state.cwd
+                case ["git", "rev-parse", "--show-toplevel"] if not state.located(".").startswith(("/", UNKNOWN)):
+                    return state.root
+    return None

@@ -1,0 +1,114 @@
+"""The artifact store: a folder or a bucket that holds what is too large or too raw for the history.
+
+Artifacts are content-addressed, and checked when read. Notes are named and overwritten: they let a retried step
+pick up what an earlier try finished. Both sit under the run that owns them, and go when that run does.
+"""
+
+import hashlib
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, TypeVar
+from urllib.parse import unquote, urlsplit
+
+import obstore
+from obstore.store import LocalStore, from_url
+from pydantic import BaseModel
+
+from borneout.acceptance.records import Ref
+
+FORMAT = 1
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class ArtifactLost(Exception):
+    """An artifact is missing, corrupt, or from a later release."""
+
+
+class Store:
+    def __init__(self, url: str, namespace: str) -> None:
+        self.folder = Path(unquote(urlsplit(url).path)) if url.startswith("file://") else None
+        if self.folder:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.folder / namespace).mkdir(mode=0o700, exist_ok=True)
+        self._objects = LocalStore(self.folder, automatic_cleanup=True) if self.folder else from_url(url)
+        self._namespace = namespace
+
+    async def put(self, owner: str, content: bytes) -> Ref:
+        ref = Ref(owner=owner, sha256=hashlib.sha256(content).hexdigest())
+        await obstore.put_async(self._objects, self._path(owner, ref.sha256), content)
+        return ref
+
+    async def get(self, ref: Ref) -> bytes:
+        content = await self._read(self._path(ref.owner, ref.sha256))
+        if content is None:
+            raise ArtifactLost(
+                f"Artifact {ref.sha256[:12]} of {ref.owner} is not in the store. "
+                "Give clients and workers the same BORNEOUT_STORE."
+            )
+        if hashlib.sha256(content).hexdigest() != ref.sha256:
+            raise ArtifactLost(f"Artifact {ref.sha256[:12]} of {ref.owner} is corrupt. Restore it, or run again.")
+        return content
+
+    async def save(self, owner: str, record: BaseModel) -> Ref:
+        return await self.put(owner, _encoded(record))
+
+    async def load(self, ref: Ref, model: type[Model]) -> Model:
+        return _decoded(await self.get(ref), model)
+
+    async def peek(self, ref: Ref, model: type[Model]) -> Model:
+        """Load a record for a reader that judges nothing, and so may pass over a rule that it does not know."""
+        return _decoded(await self.get(ref), model, "ignore")
+
+    async def cache_put(self, owner: str, name: str, record: BaseModel) -> None:
+        await obstore.put_async(self._objects, self._path(owner, f"notes/{name}"), _encoded(record))
+
+    async def cache_get(self, owner: str, name: str, model: type[Model]) -> Model | None:
+        content = await self._read(self._path(owner, f"notes/{name}"))
+        return None if content is None else _decoded(content, model)
+
+    async def cache_names(self, owner: str, folder: str) -> list[str]:
+        listed = await obstore.list(self._objects, self._path(owner, f"notes/{folder}")).collect_async()
+        return [item["path"].removeprefix(self._path(owner, "notes/")) for item in listed]
+
+    async def probe(self) -> None:
+        """Raises unless the store can be written and read."""
+        await obstore.put_async(self._objects, f"{self._namespace}/.probe", b"borneout")
+        await obstore.head_async(self._objects, f"{self._namespace}/.probe")
+
+    async def owners(self) -> list[str]:
+        listed = await obstore.list_with_delimiter_async(self._objects, self._namespace)
+        return [prefix.rpartition("/")[2] for prefix in listed["common_prefixes"]]
+
+    async def holdings(self, owner: str) -> dict[str, tuple[int, datetime]]:
+        """The size and time of all that `owner` has, by a key for `delete`."""
+        listed = await obstore.list(self._objects, self._path(owner, "")).collect_async()
+        return {item["path"]: (item["size"], item["last_modified"]) for item in listed}
+
+    async def delete(self, keys: list[str]) -> None:
+        await obstore.delete_async(self._objects, keys)
+
+    def _path(self, owner: str, name: str) -> str:
+        return f"{self._namespace}/{owner}/{name}"
+
+    async def _read(self, path: str) -> bytes | None:
+        try:
+            return bytes(await (await obstore.get_async(self._objects, path)).bytes_async())
+        except FileNotFoundError:
+            return None
+
+
+def _encoded(record: BaseModel) -> bytes:
+    # Through the standard library, which keeps the lone surrogates of a file name that is not UTF-8.
+    return json.dumps({"format": FORMAT, "record": record.model_dump()}).encode()
+
+
+def _decoded(content: bytes, model: type[Model], extra: Literal["ignore"] | None = None) -> Model:
+    try:
+        stored = json.loads(content)
+        if stored["format"] > FORMAT:
+            raise ArtifactLost(f"A stored record has format {stored['format']}. Upgrade borneout to read it.")
+        return model.model_validate(stored["record"], extra=extra)
+    except (ValueError, KeyError, TypeError):
+        raise ArtifactLost(f"A stored {model.__name__} is corrupt. Restore it, or run again.") from None

@@ -1,0 +1,1 @@
+"""Folders, processes and threads on the worker's own machine."""

@@ -1,0 +1,66 @@
+"""Folders that last for one step. Each is named for its process, so that a killed worker's can be swept up."""
+
+import errno
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from shutil import disk_usage, rmtree
+
+from borneout.system.processes import end_sandboxes_of, is_gone, own_mark
+
+RESERVE_BYTES, RESERVE_SHARE = 2**24, 0.02
+"""A disk with less free than either counts as full. The rest is for recording that."""
+
+
+@contextmanager
+def scratch_folder(home: Path) -> Iterator[Path]:
+    """Raises on leaving if the disk is full: a check that could not write its report says nothing about the work."""
+    (home / "work").mkdir(parents=True, exist_ok=True)
+    require_room(home)
+    folder = Path(tempfile.mkdtemp(prefix=f"{own_mark()}-", dir=home / "work"))
+    try:
+        yield folder
+        require_room(home)
+    finally:
+        remove(folder)
+
+
+def has_room(folder: Path) -> bool:
+    disk = disk_usage(folder)
+    return disk.free >= min(RESERVE_BYTES, disk.total * RESERVE_SHARE)
+
+
+def require_room(folder: Path) -> None:
+    if not has_room(folder):
+        raise OSError(errno.ENOSPC, f"No space is left on the disk of {folder}. Free some, as with `borneout gc`.")
+
+
+def orphans(home: Path) -> list[Path]:
+    """The folders and leases of processes that are gone."""
+    marked = [*(home / "work").glob("*.*-*"), *(home / "leases").glob("*.*-*")]
+    return [path for path in marked if is_gone(path.name.partition("-")[0])]
+
+
+def sweep(home: Path) -> int:
+    """Remove what processes that are gone have left, and count it."""
+    left = orphans(home)
+    end_sandboxes_of({path.name.partition("-")[0] for path in left})
+    for path in left:
+        if path.is_dir():
+            remove(path)
+        else:
+            path.unlink(missing_ok=True)
+    return len(left)
+
+
+def remove(folder: Path) -> None:
+    rmtree(folder, ignore_errors=True)
+    if os.path.lexists(folder):  # an overlay's work folder and a Go module cache are not writable
+        for parent, children, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in children):
+                with suppress(OSError):
+                    if not child.is_symlink():
+                        child.chmod(0o700)
+        rmtree(folder, ignore_errors=True)

@@ -1,0 +1,91 @@
+import itertools
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+
+from borneout.acceptance.records import NotReady
+from borneout.agents.protocol import Turn
+from borneout.agents.registry import agent_named
+from borneout.agents.scripted.server import scripted_model
+
+MODELS = {"openai": "mock", "claude": "claude-sonnet-4-6", "codex": "gpt-5.5"}
+
+
+class Recorder:
+    """A watcher that keeps all it hears."""
+
+    def __init__(self):
+        self.calls, self.edits, self.spending, self.sessions = {}, 0, [], []
+
+    def began(self, call_id, command, cwd):
+        self.calls[call_id] = {"command": command, "cwd": cwd, "result": "unknown"}
+
+    def ended(self, call_id, result):
+        self.calls[call_id]["result"] = result
+
+    def edited(self):
+        self.edits += 1
+
+    def spent(self, tokens):
+        self.spending.append(tokens)
+
+    async def checkpoint(self, session):
+        self.sessions.append(session())
+
+    def each(self, field):
+        return [call[field] for call in self.calls.values()]
+
+
+class Rig:
+    """An agent in the real sandbox, talking to a scripted model."""
+
+    def __init__(self, name, model, environ, sandbox, scratches):
+        self.name, self.model, self.environ, self.sandbox, self.scratches = name, model, environ, sandbox, scratches
+        self.watcher = Recorder()
+
+    @property
+    def agent(self):
+        return agent_named(self.name, self.environ)
+
+    def turn(self, prompt, session=None, model=None):
+        scratch = next(self.scratches)
+        scratch.mkdir()
+        return Turn(prompt, model or MODELS[self.name], self.sandbox, scratch, session)
+
+    async def work(self, prompt="Do the task.", session=None, tool=None, model=None):
+        return await self.agent.work(self.turn(prompt, session, model), self.watcher, tool)
+
+    async def answer(self, prompt="Cite your calls.", session=None, model=None):
+        return await self.agent.answer(self.turn(prompt, session, model))
+
+
+@pytest.fixture
+def recorder():
+    return Recorder()
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "home").mkdir()
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def rig(sandbox, home, tmp_path):
+    scratches = (tmp_path / f"scratch-{number}" for number in itertools.count())
+
+    def make(name, script):
+        model = servers.enter_context(scripted_model(script))
+        environ = {"HOME": str(home), "PATH": "/nonexistent", **model.environ}
+        # The scripted model is the proxy too, and refuses every tunnel: nothing that a CLI tries leaves the machine.
+        closed = replace(sandbox, network="host").plus(env={"HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"})
+        made = Rig(name, model, environ, closed, scratches)
+        try:
+            made.agent.ready(MODELS[name])
+        except NotReady as lack:
+            pytest.skip(str(lack))
+        return made
+
+    with ExitStack() as servers:
+        yield make

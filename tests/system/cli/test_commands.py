@@ -1,0 +1,131 @@
+import json
+import subprocess
+import sys
+import tomllib
+from xml.etree import ElementTree
+
+import pytest
+
+from borneout import Policy
+from borneout.agents.scripted.server import scripted_model
+from tests.support.shop import BEND_THE_TEST, FILES, FIX, GOAL, MASKED_TEST, TEST, WRONG, git, script, write
+
+AGENT = ("--agent", "openai", "--model", "mock")
+
+
+def run(gate, repo, calls, *args):
+    with scripted_model(calls) as model:
+        return gate("run", *AGENT, *args, cwd=repo, env=model.environ)
+
+
+def test_accepted_work_is_shown_listed_and_applied(gate, shop):
+    done = run(gate, shop, script(FIX, TEST), GOAL, "--id", "fix-1")
+    assert done.returncode == 0, done.stderr
+    for said in (
+        "ACCEPTED",
+        "test_discount failed without the change",
+        "1 file, +1 -1",
+        "500 tokens in",
+        "/timeline",
+        "borneout apply fix-1",
+    ):
+        assert said in done.stdout
+    assert gate.json("wait", "fix-1")["verdict"] == "accepted"
+    assert "fix-1" in gate("list").stdout
+    assert "activityTaskScheduledEventAttributes" in gate("history", "fix-1").stdout
+
+    write(shop, {"shop/pricing.py": "mine\n"})
+    refused = gate("apply", "fix-1", cwd=shop)
+    assert (refused.returncode, "collides" in refused.stderr, (shop / "shop/pricing.py").read_text()) == (
+        2,
+        True,
+        "mine\n",
+    )
+    write(shop, {"shop/pricing.py": FILES["shop/pricing.py"], "shop/cart.py": "mine\n"})
+    assert gate("apply", "fix-1", cwd=shop / "tests").returncode == 0
+    assert "/ 100" in (shop / "shop/pricing.py").read_text() and (shop / "shop/cart.py").read_text() == "mine\n"
+    assert "already" in gate("apply", "fix-1", cwd=shop).stdout
+
+    taken = run(gate, shop, script(), "Another task.", "--id", "fix-1")
+    assert (taken.returncode, "taken by another task" in taken.stderr) == (2, True)
+
+
+def test_rejected_work_says_why_in_every_form_and_is_applied_only_by_force(gate, shop, tmp_path):
+    write(tmp_path, {"task.toml": 'goal = "Fix [bold]<b>it</b>[/bold] \\u001b[2J now"\nattempts = 1\n'})
+    files = ("--junit", tmp_path / "out.xml", "--markdown", tmp_path / "out.md")
+    done = run(gate, shop, script(WRONG, MASKED_TEST), "--task", tmp_path / "task.toml", "--id", "wrong-1", *files)
+    assert done.returncode == 1
+    assert all(said in done.stdout for said in ("REJECTED", "[bold]<b>it", "Pricing::test_discount", "160.0 != 180"))
+    assert "\x1b" not in done.stdout + done.stderr
+    assert ElementTree.parse(tmp_path / "out.xml").find("testsuite").get("failures") == "2"
+    assert "\\<b\\>" in (tmp_path / "out.md").read_text()
+    assert "Traceback (most recent call last)" in gate("log", "wrong-1", "replay_failed").stdout
+    assert (gate("apply", "wrong-1", cwd=shop).returncode, git(shop, "status", "-s")) == (2, "")
+    assert (gate("apply", "wrong-1", "--force", cwd=shop).returncode, git(shop, "status", "-s")) == (
+        0,
+        "M shop/pricing.py",
+    )
+
+
+@pytest.mark.parametrize(("answer", "status", "verdict"), [("approve", 0, "accepted"), ("deny", 1, "rejected")])
+def test_a_changed_test_waits_for_a_person(gate, shop, answer, status, verdict):
+    done = run(gate, shop, script(WRONG, BEND_THE_TEST, TEST), GOAL, "--id", answer)
+    assert (done.returncode, "+        self.assertEqual(discount(200, 10), 160)" in done.stdout) == (5, True)
+    assert gate("wait", answer).returncode == 5
+    assert gate(answer, answer, "--tree", "0" * 40).returncode == 2
+    answered = gate(answer, answer, "--by", "ann", "--why", "It was agreed.", "--json")
+    report = json.loads(answered.stdout)
+    assert (answered.returncode, report["verdict"]) == (status, verdict)
+    assert report["approval"] == {
+        "approved": answer == "approve",
+        "by": "ann",
+        "why": "It was agreed.",
+        "tree": git(shop, "rev-parse", f"{report['commit']}^{{tree}}"),
+    }
+    assert "not waiting" in gate(answer, answer).stderr
+
+
+BAD = {
+    "not a repository": (["run", GOAL, "--repo", "{tmp}"], {}, "not a git repository"),
+    "no commits": (["run", GOAL, "--repo", "{tmp}/empty"], {}, "has no commits"),
+    "no task": (["run"], {}, "There is no task"),
+    "no such file": (["run", "--task", "{tmp}/none.toml"], {}, "cannot be read"),
+    "a misspelt policy": (["run", GOAL, "--policy", "{tmp}/policy.toml"], {}, "Did you mean `protect`?"),
+    "a misspelt option": (["run", GOAL, "--agnet", "codex"], {}, "--agent"),
+    "no key": (["run", GOAL, *AGENT], {}, "OPENAI_API_KEY"),
+    "a bad id": (["run", GOAL, "--id", "a/../b"], {}, "A run id is"),
+    "no such run": (["show", "nothing"], {}, "There is no run 'nothing'"),
+    "a bad setting": (["list"], {"BORNEOUT_AGENT_SLOTS": "many"}, "BORNEOUT_AGENT_SLOTS"),
+}
+
+
+@pytest.mark.parametrize(("args", "env", "said"), BAD.values(), ids=BAD.keys())
+def test_bad_input_is_refused_in_one_message(gate, shop, tmp_path, args, env, said):
+    write(tmp_path, {"policy.toml": "protcet = []"})
+    git(tmp_path, "init", "-q", "empty")
+    done = gate(*(arg.format(tmp=tmp_path) for arg in args), "--json", cwd=shop, env=env)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["verdict"]) == (2, "refused")
+    assert said in report["reasons"][0]["message"] and "Traceback" not in done.stderr
+
+
+def test_init_writes_a_policy_whose_examples_are_valid_and_overwrites_none(gate, shop):
+    assert gate("init", cwd=shop / "tests").returncode == 0
+    text = (shop / "borneout.toml").read_text()
+    examples = [
+        line[2:] for line in text.splitlines() if line.startswith("# [[") or line[2:].partition(" = ")[0].isidentifier()
+    ]
+    assert tomllib.loads(text) == {} and "unittest" in Policy(**tomllib.loads("\n".join(examples))).suite
+    assert (gate("init", cwd=shop).returncode, (shop / "borneout.toml").read_text()) == (2, text)
+
+
+def test_the_demo_shows_three_verdicts_and_the_ui(gate, tmp_path):
+    done = gate("demo", cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.index(" ACCEPTED ") < done.stdout.index(" REJECTED ") < done.stdout.index("verifier_timeout")
+    assert "Temporal UI: http://127.0.0.1:" in done.stdout
+
+
+def test_help_imports_nothing_slow():
+    program = "import sys, borneout.cli.main; print({'pydantic', 'temporalio', 'rich', 'httpx'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"

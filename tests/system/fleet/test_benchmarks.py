@@ -1,0 +1,25 @@
+"""A few runs of each fault script. Each exits 0 only if nothing was lost, wrong, repeated or left over."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.faults import plans_for
+
+
+def figures_of(script, *args):
+    argv = [sys.executable, "-m", f"benchmarks.{script}", "--limit=120", *args]
+    done = subprocess.run(argv, cwd=Path(__file__).parents[3], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return {name: int(figure) for name, figure in (line.split(": ") for line in done.stdout.splitlines())}
+
+
+def test_random_kills_lose_nothing(temporal):
+    assert {plan.victim for plan in plans_for(4, seed=16)} >= {"cli", "worker", "server"}
+    figures = figures_of("faults", "--runs=4", "--seed=16", "--heartbeat=8")
+    assert figures["kills of the worker"] and figures["kills of the server"]
+
+
+def test_a_fleet_outlives_one_of_its_workers(temporal, weed):
+    figures = figures_of("fleet", "--runs=4", "--at-once=4", "--kill-after=0", "--heartbeat=8")
+    assert figures["results applied by the client"]

@@ -1,0 +1,92 @@
+import os
+import time
+from contextlib import closing
+
+from borneout.activities.artifact_owners import hold
+from borneout.system.leases import lease
+from borneout.worker.leftovers import free_unused
+from tests.support.fleet import Temporal, eventually, git_server, home_of
+from tests.support.shop import FILES, FIX, TEST, make_repo, script
+
+DAY = 86_400
+
+
+def freed(gate, *args, **options):
+    return {(one["kind"], one["name"]) for one in gate.json("gc", *args, **options)["freed"]}
+
+
+def aged(home, days):
+    for name in days:
+        (home / "repositories" / name).mkdir(parents=True, exist_ok=True)
+    for name, age in days.items():
+        os.utime(home / "repositories" / name, (0, time.time() - age * DAY))
+
+
+def test_only_what_is_older_than_the_limit_and_every_lease_goes(tmp_path):
+    old = {f"busy/{part}/old": 9 for part in ("anchors", "desks", "installs")}
+    aged(tmp_path, {"busy": 0, "idle": 9, "busy/anchors/new": 1, "busy/installs/empty": 9, "leased": 7.5, **old})
+    with lease(tmp_path, time.time() - 8 * DAY):
+        gone = {one.folder for one in free_unused(tmp_path, time.time() - 7 * DAY)}
+    assert gone == {tmp_path / "repositories" / name for name in ("idle", *old)}
+    assert not any(folder.exists() for folder in gone)
+    assert [one.folder.name for one in free_unused(tmp_path, time.time() - 7 * DAY)] == ["leased"]
+    assert not list((tmp_path / "work").iterdir())
+
+
+async def test_a_run_outlives_a_collection_during_a_step_and_between_two(rig):
+    origin = make_repo(rig.folder / "origin" / "shop", FILES | {"borneout.toml": 'setup = "mkdir deps"'})
+    rig.model.script = script(f"{rig.latch.command}; {FIX}", TEST)
+    worker = rig.worker(BORNEOUT_CHECK_SLOTS=0).serving()
+    with git_server(origin) as url:
+        async with rig.api() as borneout:
+            run = await borneout.submit(rig.task(url, attempts=2), id=rig.run_id)
+            rig.latch.reached()
+            assert freed(worker.gate, "--older-than", 0) == set()
+            rig.latch.open()
+            eventually(lambda: rig.notes("evidence-1"), "the evidence turn")
+            eventually(lambda: freed(worker.gate, "--older-than", 0), "the idle run's mirror to be freed")
+            assert not list(home_of(worker.gate).glob("repositories/*"))
+            rig.worker("checks", BORNEOUT_AGENT_SLOTS=0)
+            report = await run
+    assert (report.verdict, report.attempts, report.notes) == ("accepted", 1, ()), report
+
+
+async def test_artifacts_go_only_when_their_own_server_has_forgotten_every_holder(rig, shop):
+    rig.model.script = script(FIX, TEST)
+    rig.worker().serving()
+    async with rig.api() as borneout:
+        listed = {"subtasks": [{"name": "part", "goal": "Fix discount()."}]}
+        assert (await (await borneout.submit(rig.task(shop, **listed), id=rig.run_id))).verdict == "accepted"
+        await borneout.put_source("unsealed", b"for an envelope that is yet to come")
+        await hold(borneout.store, "forgotten", borneout.temporal, "forgotten")
+        await rig.forget(borneout, rig.run_id)
+
+        with closing(Temporal(rig.folder / "elsewhere")) as other:
+            wrong = rig.client.json("gc", "--older-than", 0, env={"TEMPORAL_ADDRESS": other.address})
+        assert (wrong["freed"], wrong["kept"]["they ran on another Temporal server"]) == ([], 2)
+        assert freed(rig.client, "--older-than", 0) == {("artifacts of", "forgotten")}, "the subtask is retained"
+
+        await rig.forget(borneout, f"{rig.run_id}.part")
+        assert freed(rig.client) == set(), "it is younger than a week"
+        assert f"artifacts of {rig.run_id}\nWould free" in rig.client("gc", "--older-than", 0, "--dry-run").stdout
+        assert freed(rig.client, "--older-than", 0) == {("artifacts of", rig.run_id)}
+        assert await borneout.store.owners() == ["unsealed"]
+
+
+def test_a_killed_local_run_keeps_its_queue_until_it_has_ended(rig, shop):
+    rig.model.script = script(f"{rig.latch.command}; {FIX}", TEST)
+    queues = home_of(rig.local) / "queues"
+    earlier = set(queues.glob("*.json"))
+    running = rig.run_locally(shop)
+    rig.latch.reached()
+    running.kill()
+    running.wait()
+    (queue,) = set(queues.glob("*.json")) - earlier
+    first = freed(rig.local, "--older-than", 0)
+    assert "workspace" in {kind for kind, _ in first} and queue.exists()
+
+    rig.latch.open()
+    assert rig.local.json("wait", rig.run_id)["verdict"] == "accepted"
+    eventually(lambda: ("queue", queue.stem) in freed(rig.local, "--older-than", 0), "the queue to be freed")
+    assert not list(queues.glob(f"{queue.stem}.*"))
+    assert rig.notes("turn-1")

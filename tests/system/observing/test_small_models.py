@@ -1,0 +1,34 @@
+"""What a very small model behind llama.cpp showed."""
+
+import json
+
+import pytest
+
+from borneout.acceptance.replies import blocked_in
+from borneout.agents.openai.agent import ShellAgent
+from borneout.agents.openai.completion import read_completion
+from borneout.agents.openai.server import Server
+from borneout.agents.protocol import Turn
+from borneout.prompts import repair_prompt
+
+
+@pytest.mark.parametrize(
+    ("cut_off", "caps"),
+    [("and so on " * 99, [256]), ("<think>" + "hmm " * 99, [256, 8192])],
+    ids=["rambling", "thinking"],
+)
+async def test_only_a_model_that_thinks_gets_room_for_a_long_answer(cut_off, caps, monkeypatch):
+    asked = []
+
+    async def post(self, body):
+        asked.append(json.loads(body)["max_tokens"])
+        choice = {"message": {"content": cut_off}, "finish_reason": "length"}
+        return read_completion(json.dumps({"choices": [choice], "usage": {"completion_tokens": asked[-1]}}).encode())
+
+    monkeypatch.setattr(Server, "_post", post)
+    reply = await ShellAgent({"OPENAI_BASE_URL": "http://127.0.0.1/v1"}).answer(Turn("Well?", "small", None, None))
+    assert (asked, reply.tokens.output_tokens) == (caps, sum(caps))
+
+
+def test_a_model_that_copies_its_prompt_is_not_blocked():
+    assert blocked_in(repair_prompt([])) is None

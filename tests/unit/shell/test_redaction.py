@@ -1,0 +1,141 @@
+import shlex
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from borneout.redaction import outline, redact, secrets_in, show_check
+from borneout.shell.reader import read_command
+
+ANYWHERE = [
+    "API_TOKEN=@@ pytest",
+    "export DB_PASSWORD='two @@'",
+    'STRIPE_KEY="@@" make test',
+    "PGPASSWORD=@@ psql",
+    "tool --api-key @@ -v",
+    "tool --password=@@",
+    "mvn test -Ddb.password=@@",
+    "curl -H 'Authorization: Bearer @@' localhost",
+    'curl -H "X-Api-Key: @@" localhost',
+    "curl -H 'Cookie: a=1; sid=@@' localhost",
+    "curl -su ann:@@ localhost",
+    "curl 'http://localhost/?a=1&access_token=@@&b=2'",
+    "psql postgres://ann:@@@localhost/db",
+    "mysql -u root -p@@ db",
+    "docker login -u ann -p @@",
+    "aws configure set aws_secret_access_key @@",
+    """post '{"clientSecret": "@@"}'""",
+    'post "{\\"password\\":\\"@@\\"}"',
+    "password: @@",
+    "secret_key = '@@'",
+    "API_KEY: str = '@@'",
+    "os.environ['AUTH_TOKEN'] = '@@'",
+    "-----BEGIN RSA PRIVATE KEY-----\n@@\n-----END RSA PRIVATE KEY-----",
+    "use ghp_" + "a" * 20 + "@@",
+]
+IN_COMMANDS = [
+    "X=@@ pytest",
+    "export X=@@; pytest",
+    "X=\"a \"'@@' pytest",
+    "env 'X=a @@' pytest",
+    "bash -c 'X=@@ pytest'",
+    'bash -c "cd a; X=\\"a @@\\" pytest"',
+    "bash -c 'X='\\''a @@'\\'' pytest'",
+    "T=@@; pytest --token $T",
+    "X='never closed @@",
+    "X=${Y:-@@} pytest",
+    "X=$(cat $(echo @@)) pytest",
+    "X=\\\n@@ pytest",
+    "echo @@ | sudo -S make test",
+    "tool <<< @@",
+    "cat > .env <<EOF\n@@\nEOF",
+    "cat <<'1 2'\n@@",
+    "bash -c 'cat <<EOF\n@@\nEOF'",
+]
+secrets = st.from_regex(r"Zq[A-Za-z0-9]{6,20}", fullmatch=True)
+noise = st.sampled_from(["", "ls -l", "cd 'a b' && make", "if then ((", 'echo "é"'])
+
+
+@pytest.mark.parametrize("shape", ANYWHERE)
+@pytest.mark.parametrize("command", [False, True])
+def test_a_secret_is_masked_by_its_place(shape, command):
+    assert "hunter" not in redact(shape.replace("@@", "hunterseven", 1), command=command)
+
+
+@given(st.sampled_from(ANYWHERE + IN_COMMANDS), secrets, noise, noise)
+def test_a_planted_secret_never_survives(shape, secret, before, after):
+    command = f"{before}\n{shape.replace('@@', secret, 1)}\n{after}"
+    assert secret not in redact(command, command=True)
+    for check in read_command(command, root="/repo").checks:
+        assert secret not in show_check(check, secrets_in(command))
+
+
+@pytest.mark.parametrize("shape", IN_COMMANDS)
+def test_a_command_loses_what_may_be_a_secret(shape):
+    assert "hunter" not in redact(shape.replace("@@", "hunterseven"), command=True)
+
+
+@given(secrets, st.sampled_from(["", " x", "'", "$!"]), st.text(), st.text())
+def test_a_commands_secret_is_masked_in_its_output(stem, tail, before, after):
+    known = secrets_in(f"API_TOKEN={shlex.quote(stem + tail)} pytest")
+    assert known == {stem + tail}
+    assert stem not in redact(f"{before} {stem[:3]}\x1b[0m{stem[3:]}{tail}{after}", known)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "FAILED tests/test_token.py::test_token - assert 160 == 180",
+        "tests/test_auth.py::test_password[a-1] PASSED",
+        "tests/test_token.py:12: AssertionError",
+        "--- PASS: TestToken (0.00s)\n# pass 3\npass: 3",
+        "tokens = lex(s)\ntoken = next(tokens)\nif token == 'x':\n    self.token = token",
+        "def login(password: str, token=None) -> Token:\n    return get(auth=auth, key=len)",
+        "SECRET_KEY = os.environ['SECRET_KEY']",
+        "SyntaxError: Unexpected token: }",
+        "max_tokens=100 token_count: 3 http://localhost:8000/a@b",
+    ],
+)
+def test_logs_and_code_stay_readable(text):
+    assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    {
+        "PYTHONPATH=lib MODE=fast pytest -p no:x -k token": "PYTHONPATH=lib MODE=*** pytest -p no:x -k token",
+        "bash -c 'A=1 pytest -q'": "bash -c 'A=*** pytest -q'",
+        "go test -count=1 ./... && echo done || true": "go test -count=1 ./... && echo done || true",
+        "python - <<'E' | tail\nassert 1\nE\nls": "python - <<'E' | tail\n***\nE\nls",
+    }.items(),
+)
+def test_a_command_keeps_its_shape(command, expected):
+    assert redact(command, command=True) == expected
+
+
+def test_terminal_escapes_and_broken_text_are_dropped():
+    assert redact("\x1b[31ma\x1b[0m\x1b]0;title\x07\r\n\tb\x00\ud800") == "a\n\tb"
+
+
+def test_only_secrets_are_masked_elsewhere():
+    assert secrets_in("MODE=testing TOKEN=ab SECRET=$OTHER_NAME curl -u ann:longword x") == {"ann:longword", "longword"}
+
+
+def test_a_megabyte_is_redacted_to_its_end():
+    assert redact("token echo a= ://a: " * 50_000 + "\nTOKEN=hunter7", command=True).endswith("TOKEN=***")
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    {
+        "cd tests; export API_TOKEN=abc; pytest -q | tail": "cd tests && API_TOKEN=*** pytest -q",
+        "pytest t_*.py -k 'a or b' --token abc": "pytest t_*.py -k 'a or b' --token ***",
+        "python - <<E\nassert 1\nE": "python - <<< ***",
+    }.items(),
+)
+def test_a_check_is_shown_on_one_line(command, expected):
+    assert show_check(read_command(command, root="/repo").checks[0]) == expected
+
+
+def test_an_outline_keeps_the_logic():
+    assert outline("assert login('ann', \"x\") == 180 # pw") == 'assert login("***", "***") == 180 '

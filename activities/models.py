@@ -2,9 +2,10 @@
 
 import asyncio
 from dataclasses import replace
+from typing import Literal
 
 from borneout.acceptance.usage import Tokens
-from borneout.agents.protocol import Agent, Reply, Turn
+from borneout.agents.protocol import Agent, Prompting, Reply
 from borneout.agents.registry import agent_named
 from borneout.context.run import RunContext
 from borneout.sandbox.sandbox import Blank
@@ -13,22 +14,32 @@ from borneout.system.scratch import scratch_folder
 ANSWER_SECONDS = 600
 
 
-def agent_of(context: RunContext) -> Agent:
-    agent = agent_named(context.sealed.agent or "", context.worker.environ)
+def agent_of(context: RunContext, name: str | None = None) -> Agent:
+    """Return the named agent, or else the run's own, and add its keys to what the run redacts."""
+    agent = agent_named(name or context.sealed.agent or "", context.worker.environ)
     context.secrets = context.secrets | agent.secrets()
     return agent
 
 
-async def ask(context: RunContext, prompt: str, model: str | None, session: bytes | None = None) -> Reply:
-    sandbox = replace(context.views.machine, network="host" if context.policy.network else "internet").plus(
-        Blank(context.root)
-    )
+async def ask(
+    context: RunContext,
+    prompt: str,
+    model: str | None,
+    session: bytes | None = None,
+    *,
+    agent: str | None = None,
+    seconds: float = ANSWER_SECONDS,
+) -> Reply:
+    """Put one question to a model, with no tools. `agent` names another agent than the run's."""
+    network: Literal["host", "internet"] = "host" if context.policy.network else "internet"
+    sandbox = replace(context.views.machine, network=network).plus(Blank(context.root))
     with scratch_folder(context.worker.home) as scratch:
+        prompting = Prompting(prompt, model, sandbox, scratch, session, policy=context.policy)
         try:
-            async with asyncio.timeout(ANSWER_SECONDS):
-                reply = await agent_of(context).answer(Turn(prompt, model, sandbox, scratch, session))
+            async with asyncio.timeout(seconds):
+                reply = await agent_of(context, agent).answer(prompting)
         except TimeoutError:
-            return Reply(failure=f"The model gave no answer in {ANSWER_SECONDS} s.")
+            return Reply(failure=f"The model gave no answer in {seconds:g} s.")
     return replace(reply, tokens=priced(context, reply.tokens))
 
 

@@ -29,7 +29,7 @@ def total_of(parts: Iterable[Tokens]) -> Tokens:
 
 
 class Spend(Tokens):
-    step: Literal["primary", "evidence", "veto", "subtask"]
+    step: Literal["primary", "evidence", "veto", "subtask", "plan", "review", "challenge"]
     attempt: int = 1
 
 

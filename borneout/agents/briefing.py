@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-from borneout.agents.protocol import Turn
+from borneout.agents.protocol import Prompting
 from borneout.sandbox.sandbox import Bind, Sandbox
 
 CARRY_ON = (
@@ -20,7 +20,7 @@ done 2>/dev/null
 """
 
 
-def prompt_of(turn: Turn) -> str:
+def prompt_of(turn: Prompting) -> str:
     return turn.prompt or CARRY_ON
 
 

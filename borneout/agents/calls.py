@@ -7,7 +7,7 @@ from borneout.acceptance.ledger import CallResult, ShellCall
 
 
 class CallListener(Protocol):
-    """The part of a `Watcher` that a parser needs."""
+    """The part of a `TurnWatcher` that a parser needs."""
 
     def began(self, call_id: str, command: str, cwd: str | None) -> None: ...
 

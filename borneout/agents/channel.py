@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import IO, Any
 
 from borneout.agents.fields import Json, parsed
-from borneout.agents.protocol import Turn
+from borneout.agents.protocol import Prompting
 from borneout.sandbox.sandbox import Sandbox
 
 EXIT_SECONDS = 10
@@ -84,7 +84,7 @@ class Channel:
 
 @asynccontextmanager
 async def open_channel(
-    sandbox: Sandbox, argv: Sequence[str], turn: Turn, fds: Sequence[int] = ()
+    sandbox: Sandbox, argv: Sequence[str], turn: Prompting, fds: Sequence[int] = ()
 ) -> AsyncIterator[Channel]:
     """On leaving, the CLI, its commands and any request still being served are gone."""
     with tempfile.TemporaryFile(dir=turn.scratch) as stderr:

@@ -8,7 +8,7 @@ from borneout.acceptance.records import NotReady
 from borneout.acceptance.usage import Tokens
 from borneout.agents.channel import CliFailure
 from borneout.agents.credentials import without
-from borneout.agents.protocol import Agent, Turn
+from borneout.agents.protocol import Agent, Prompting
 from borneout.agents.spans import model_span
 
 
@@ -18,7 +18,7 @@ class Progress(Protocol):
 
 
 @contextmanager
-def invocation(agent: Agent, provider: str, turn: Turn, progress: Progress) -> Iterator[None]:
+def invocation(agent: Agent, provider: str, turn: Prompting, progress: Progress) -> Iterator[None]:
     """A span around the turn, and the CLI's failure kept in `progress` instead of raised."""
     with model_span("invoke_agent", provider, turn.model) as span:
         try:

@@ -7,12 +7,14 @@ from typing import Protocol
 
 from pydantic import JsonValue
 
+from borneout.acceptance.agent_policy import Effort
 from borneout.acceptance.ledger import CallResult
+from borneout.acceptance.policy import Budget, Policy
 from borneout.acceptance.usage import Tokens
 from borneout.sandbox.sandbox import Sandbox
 
 
-class Watcher(Protocol):
+class TurnWatcher(Protocol):
     """Hears of a primary turn as it happens. Any method may raise to end the turn: let that through."""
 
     def began(self, call_id: str, command: str, cwd: str | None) -> None:
@@ -31,7 +33,7 @@ class Watcher(Protocol):
 
 
 @dataclass(frozen=True)
-class Tool:
+class ControllerTool:
     """A tool that the controller itself serves to the agent."""
 
     name: str
@@ -42,7 +44,9 @@ class Tool:
 
 
 @dataclass(frozen=True)
-class Turn:
+class Prompting:
+    """Everything that an agent is given for one turn."""
+
     prompt: str
     model: str | None
     """None is the agent's own default."""
@@ -51,6 +55,16 @@ class Turn:
     """An empty folder for this turn alone. The sandbox sees only what the agent mounts of it."""
     session: bytes | None = None
     """From an earlier reply or checkpoint, perhaps on another machine. None starts a new session."""
+    effort: Effort | None = None
+    """None is the model's own default."""
+    budget: Budget = field(default_factory=Budget)
+    """What is left for this turn to spend."""
+    policy: Policy = field(default_factory=Policy)
+    """The run's policy, which says what prices apply and which parts of the project's set-up may run."""
+
+
+Turn = Prompting
+Tool = ControllerTool
 
 
 @dataclass(frozen=True)
@@ -64,6 +78,14 @@ class Reply:
     """Why the turn did not complete: an API error, a step limit, a crash."""
     used_tool: bool = False
     """The model called a tool, or tried to, in a turn that offered none."""
+    transient: bool = False
+    """The failure is an outage, an overload or a rate limit, which waiting may cure. The session can be resumed."""
+    retry_after: float | None = None
+    """The seconds that the server asked us to wait, if it said."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the report, such as which parts of the project's set-up were left out."""
+    context_tokens: int = 0
+    """The input tokens of the turn's last request, which is the size of the session as the model sees it."""
 
 
 class Agent(Protocol):
@@ -81,10 +103,10 @@ class Agent(Protocol):
     def secrets(self) -> set[str]:
         """The keys and tokens that it holds, so that they can be redacted."""
 
-    async def work(self, turn: Turn, watcher: Watcher, tool: Tool | None = None) -> Reply:
+    async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
         """Work on the repository at `turn.sandbox.root`."""
 
-    async def answer(self, turn: Turn) -> Reply:
+    async def answer(self, turn: Prompting) -> Reply:
         """Reply once with no tools to a prompt that asks for a JSON object, leaving the session as it was.
 
         The sandbox holds an empty folder at its root.

@@ -18,7 +18,7 @@ from borneout.agents.fields import string
 from borneout.agents.home import INSIDE, Home
 from borneout.agents.installation import Installation, find_installation
 from borneout.agents.invocation import invocation
-from borneout.agents.protocol import Reply, Tool, Turn, Watcher
+from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
 from borneout.sandbox.sandbox import Sandbox
 
 FLAGS = (
@@ -64,7 +64,7 @@ class Claude:
     def secrets(self) -> set[str]:
         return {credential.secret} if (credential := find_credential(self._environ)) else set()
 
-    async def work(self, turn: Turn, watcher: Watcher, tool: Tool | None = None) -> Reply:
+    async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
         home, flags = Home.under(turn.scratch), list(WORK_FLAGS)
         if instructions := await repository_instructions(turn.sandbox):
             flags += ["--append-system-prompt-file", str(home.write("instructions.md", instructions.encode()))]
@@ -73,13 +73,18 @@ class Claude:
         progress, session = await self._turn(turn, home, flags, watcher, tool)
         return Reply(progress.text, (session and session.read()) or None, progress.tokens, progress.failure)
 
-    async def answer(self, turn: Turn) -> Reply:
+    async def answer(self, turn: Prompting) -> Reply:
         progress, _ = await self._turn(turn, Home.under(turn.scratch), list(ANSWER_FLAGS))
         failure = None if progress.called_tool else progress.failure
         return Reply(progress.text, turn.session, progress.tokens, failure, used_tool=progress.called_tool)
 
     async def _turn(
-        self, turn: Turn, home: Home, flags: list[str], watcher: Watcher | None = None, tool: Tool | None = None
+        self,
+        turn: Prompting,
+        home: Home,
+        flags: list[str],
+        watcher: TurnWatcher | None = None,
+        tool: ControllerTool | None = None,
     ) -> tuple[Progress, Session | None]:
         progress, session = Progress(), None
         with invocation(self, "anthropic", turn, progress):
@@ -87,7 +92,7 @@ class Claude:
             await self._drive(turn, flags, _Exchange(session, progress, watcher, tool))
         return progress, session
 
-    async def _drive(self, turn: Turn, flags: list[str], exchange: "_Exchange") -> None:
+    async def _drive(self, turn: Prompting, flags: list[str], exchange: "_Exchange") -> None:
         installation, credential = self._installation(), self._credential()
         model = [f"--model={turn.model}"] if turn.model else []
         argv = [str(installation.program), *FLAGS, *model, *exchange.session.flags, *flags]
@@ -125,8 +130,8 @@ class _Exchange:
 
     session: Session
     progress: Progress
-    watcher: Watcher | None
-    tool: Tool | None
+    watcher: TurnWatcher | None
+    tool: ControllerTool | None
 
     async def run(self, channel: Channel, prompt: str) -> None:
         channel.send({"type": "control_request", "request_id": "start", "request": {"subtype": "initialize"}})

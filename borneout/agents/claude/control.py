@@ -2,13 +2,13 @@
 
 from borneout.agents.channel import Channel
 from borneout.agents.fields import Json, mapping
-from borneout.agents.protocol import Tool
+from borneout.agents.protocol import ControllerTool
 
 SERVER = "borneout"
 MCP_CONFIG = {"mcpServers": {SERVER: {"type": "sdk", "name": SERVER}}}
 
 
-async def answer_request(channel: Channel, event: Json, tool: Tool | None) -> None:
+async def answer_request(channel: Channel, event: Json, tool: ControllerTool | None) -> None:
     request = mapping(event.get("request"))
     response: Json = {"subtype": "error", "error": "Nobody is here to answer."}
     if tool and request.get("subtype") == "mcp_message":
@@ -18,7 +18,7 @@ async def answer_request(channel: Channel, event: Json, tool: Tool | None) -> No
     channel.send({"type": "control_response", "response": {"request_id": event.get("request_id"), **response}})
 
 
-async def _outcome(message: Json, tool: Tool) -> Json:
+async def _outcome(message: Json, tool: ControllerTool) -> Json:
     params = mapping(message.get("params"))
     match message.get("method"):
         case "initialize":

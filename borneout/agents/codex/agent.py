@@ -19,7 +19,7 @@ from borneout.agents.fields import Json, mapping, string
 from borneout.agents.home import INSIDE, Home
 from borneout.agents.installation import Installation, find_installation
 from borneout.agents.invocation import invocation
-from borneout.agents.protocol import Reply, Tool, Turn, Watcher
+from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
 from borneout.sandbox.sandbox import Bind, Sandbox
 
 RATE_LIMIT_WAITS = (2.0, 8.0, 20.0)
@@ -41,7 +41,7 @@ class Codex:
     def secrets(self) -> set[str]:
         return {credential.secret} if (credential := find_credential(self._environ)) else set()
 
-    async def work(self, turn: Turn, watcher: Watcher, tool: Tool | None = None) -> Reply:
+    async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
         home, progress, saved = Home.under(turn.scratch), Progress(watcher), None
         with invocation(self, "openai", turn, progress):
             session = Session.open(home, turn.session, declared(tool))
@@ -57,7 +57,7 @@ class Codex:
                 saved = session.read(progress.thread)
         return Reply(progress.text, saved or None, progress.tokens, progress.failure)
 
-    async def answer(self, turn: Turn) -> Reply:
+    async def answer(self, turn: Prompting) -> Reply:
         home, progress, used_tool = Home.under(turn.scratch), Progress(CallLog()), False
         with invocation(self, "openai", turn, progress):
             session = Session.open(home, turn.session, tools=[])
@@ -72,7 +72,7 @@ class Codex:
 
     @asynccontextmanager
     async def _server(
-        self, turn: Turn, home: Home, settings: Json, tool: Tool | None = None
+        self, turn: Prompting, home: Home, settings: Json, tool: ControllerTool | None = None
     ) -> AsyncIterator[AppServer]:
         """A logged-in server, whose credential is in its memory and nowhere else."""
         credential = self._credential()
@@ -116,7 +116,7 @@ def _login_file(home: Home, credential: ApiKey | ChatGptLogin) -> Iterator[None]
         (home.path / "auth.json").unlink(missing_ok=True)
 
 
-async def _open_thread(server: AppServer, turn: Turn, session: Session, progress: Progress, options: Json) -> None:
+async def _open_thread(server: AppServer, turn: Prompting, session: Session, progress: Progress, options: Json) -> None:
     # Under a sandbox of its own, Codex leaves some failed calls out of the stream.
     params = {"cwd": str(turn.sandbox.root), "sandbox": "danger-full-access", "approvalPolicy": "never"} | options
     params |= {"model": turn.model, "modelProvider": PROVIDER}

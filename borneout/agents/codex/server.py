@@ -5,17 +5,17 @@ from collections import deque
 
 from borneout.agents.channel import Channel, CliFailure
 from borneout.agents.fields import Json, mapping
-from borneout.agents.protocol import Tool
+from borneout.agents.protocol import ControllerTool
 
 
-def declared(tool: Tool | None) -> list[Json]:
+def declared(tool: ControllerTool | None) -> list[Json]:
     if tool is None:
         return []
     return [{"type": "function", "name": tool.name, "description": tool.description, "inputSchema": dict(tool.schema)}]
 
 
 class AppServer:
-    def __init__(self, channel: Channel, tool: Tool | None) -> None:
+    def __init__(self, channel: Channel, tool: ControllerTool | None) -> None:
         self._channel, self._tool, self._ids = channel, tool, itertools.count(1)
         self._unread: deque[Json] = deque()
 

@@ -12,7 +12,7 @@ from borneout.agents.openai.completion import Completion, ModelError, ToolCall
 from borneout.agents.openai.conversation import Conversation
 from borneout.agents.openai.server import Server, connect
 from borneout.agents.openai.shell import BASH, run_command
-from borneout.agents.protocol import Reply, Tool, Turn, Watcher
+from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
 
 STEP_LIMIT = 1500
 """Model calls in one turn. The policy's budgets are the finer bound."""
@@ -42,7 +42,7 @@ class ShellAgent:
     def secrets(self) -> set[str]:
         return {key} if (key := setting(self._environ, "OPENAI_API_KEY")) else set()
 
-    async def work(self, turn: Turn, watcher: Watcher, tool: Tool | None = None) -> Reply:
+    async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
         self.ready(turn.model)
         work = _Work(turn, watcher, tool)
         try:
@@ -52,7 +52,7 @@ class ShellAgent:
             return Reply(session=work.session(), tokens=work.tokens, failure=without(self.secrets(), str(error)))
         return Reply(text, work.session(), work.tokens)
 
-    async def answer(self, turn: Turn) -> Reply:
+    async def answer(self, turn: Prompting) -> Reply:
         self.ready(turn.model)
         try:
             conversation = Conversation() if turn.session is None else Conversation.load(turn.session)
@@ -78,9 +78,9 @@ async def _short_answer(server: Server, messages: list[Json], prompt: str) -> Co
 class _Work:
     """One primary turn."""
 
-    turn: Turn
-    watcher: Watcher
-    tool: Tool | None
+    turn: Prompting
+    watcher: TurnWatcher
+    tool: ControllerTool | None
     conversation: Conversation = field(default_factory=Conversation)
     tokens: Tokens = field(default_factory=Tokens)
 

@@ -6,7 +6,7 @@ from typing import assert_never
 from borneout.acceptance.ledger import CallResult
 from borneout.acceptance.outcomes import Errored, Failed, Passed, TimedOut
 from borneout.agents.fields import Json
-from borneout.agents.protocol import Watcher
+from borneout.agents.protocol import TurnWatcher
 from borneout.sandbox.sandbox import Sandbox
 
 COMMAND_SECONDS = 600
@@ -25,7 +25,7 @@ BASH: Json = {
 }
 
 
-async def run_command(command: str, sandbox: Sandbox, watcher: Watcher) -> str:
+async def run_command(command: str, sandbox: Sandbox, watcher: TurnWatcher) -> str:
     """Run it, tell the watcher, and return what the model is shown."""
     call_id = uuid.uuid4().hex  # some servers give every call the same id
     watcher.began(call_id, command, None)

@@ -1,6 +1,6 @@
 """A scripted model on loopback, for running the real agents with no vendor account.
 
-It serves Anthropic's Messages and OpenAI's Responses and Chat Completions. `scripted_steps` describes the script.
+It serves Anthropic's Messages and OpenAI's Responses and Chat Completions. `steps.py` describes the script.
 """
 
 import json
@@ -8,6 +8,7 @@ import socket
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
@@ -30,6 +31,7 @@ class ScriptedModel(ThreadingTCPServer):
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.requests: list[Json] = []
         """Each with `path`, `tools` (the names offered), `body` and `time` (since the epoch). No headers."""
+        self.times_asked: Counter[str] = Counter()
         self.closing = threading.Event()
 
     @property
@@ -76,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.record(path, tools, body)
         if not path.endswith(("/messages", "/responses", "/chat/completions")):
             return self.fail(404)
-        step = next_step(self.server.script, body)
+        step = next_step(self.server.script, body, self.server.times_asked)
         self.server.closing.wait(step.get("delay", 0))
         return self.play(step, path, body, tools)
 

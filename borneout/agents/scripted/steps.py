@@ -6,7 +6,11 @@ The script, every key optional:
      "final": "Done.",                     said once the steps are used up
      "replies": ["first", "second"],       for a tool-less request after the first, second... turn; the last repeats
      "judge": "verdict",                   instead, where the model has not yet spoken
-     "branches": {"MARKER": {...}}}        each with any of the four keys above
+     "asked": {"MARKER": "answer"},        before "judge", where the request holds MARKER
+     "branches": {"MARKER": {...}}}        each with any of the five keys above
+
+An `asked` answer may be a list, which is given in turn with the last repeating. Unless `asked` says otherwise, a review
+gets no objections and a request for a plan gets an empty one.
 
 A user message that contains a MARKER starts that branch: a second attempt, a subtask. A branch's `replies` and `judge`
 win over the script's. A STEP is a shell command or one of these, and a reply may take the same forms:
@@ -17,21 +21,23 @@ win over the script's. A STEP is a shell command or one of these, and a reply ma
     {"error": 500}                         an HTTP error, on every retry
     {"text": "..."}                        a message, which ends the turn
 
-Any of them may add "delay" (seconds) or "reasoning" (text). All is read off the conversation, so any number of runs,
-resumes and forks can share one script.
+Any of them may add "delay" (seconds) or "reasoning" (text). All but the place in an `asked` list is read off the
+conversation, so any number of runs, resumes and forks can share one script.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 
 from borneout.agents.scripted.wire import Json
 
 CALLS = ("tool_use", "function_call", "custom_tool_call")
+ASKED = {'"objections"': '{"objections": []}', '"plan"': '{"plan": []}'}
 FILLER = "No response requested."
 """Claude Code closes an interrupted turn with this message of its own."""
 
 
 @dataclass
-class _Visit:
+class _BranchProgress:
     """The script or a branch, and what the model has done since the conversation entered it."""
 
     branch: Json
@@ -64,19 +70,37 @@ def is_fresh(body: Json) -> bool:
     return not any(item.get("role") == "assistant" for item in conversation(body))
 
 
-def next_step(script: Json, body: Json) -> Json:
+def next_step(script: Json, body: Json, times_asked: Counter[str] | None = None) -> Json:
+    """Return the step that answers a request. `times_asked` keeps the place in each `asked` list."""
     if tools := offered_tools(body):
         return _named_as_offered(_work(_visits(script, conversation(body))[-1]), tools)
-    reply = _reply(script, body)
+    reply = _asked(script, body, Counter() if times_asked is None else times_asked)
+    if reply is None:
+        reply = _reply(script, body)
     return {"text": reply} if isinstance(reply, str) else reply
 
 
-def _work(visit: _Visit) -> Json:
+def _work(visit: _BranchProgress) -> Json:
     steps = visit.branch.get("steps", [])
     if visit.calls >= len(steps):
         return {"text": visit.branch.get("final", "Done.")}
     step: Json | str = steps[visit.calls]
     return {"command": step} if isinstance(step, str) else step
+
+
+def _asked(script: Json, body: Json, times_asked: Counter[str]) -> Json | str | None:
+    if not is_fresh(body):
+        return None
+    items = conversation(body)
+    text = "\n".join(part.get("text") or "" for item in items if item.get("role") == "user" for part in blocks(item))
+    tables = [visit.branch.get("asked", {}) for visit in reversed(_visits(script, items))]
+    for table in (*tables, ASKED):
+        for marker, answer in table.items():
+            if marker in text:
+                answers: list[Json | str] = answer if isinstance(answer, list) else [answer]
+                times_asked[marker] += 1
+                return answers[min(times_asked[marker], len(answers)) - 1]
+    return None
 
 
 def _reply(script: Json, body: Json) -> Json | str:
@@ -92,8 +116,8 @@ def _reply(script: Json, body: Json) -> Json | str:
     return found[0]
 
 
-def _visits(script: Json, items: list[Json]) -> list[_Visit]:
-    visits = [_Visit(script)]
+def _visits(script: Json, items: list[Json]) -> list[_BranchProgress]:
+    visits = [_BranchProgress(script)]
     for item in items:
         calls = len(item.get("tool_calls") or []) + sum(part.get("type") in CALLS for part in (item, *blocks(item)))
         text = "".join(part.get("text") or part.get("encrypted_content") or "" for part in blocks(item))
@@ -104,7 +128,7 @@ def _visits(script: Json, items: list[Json]) -> list[_Visit]:
         elif item.get("role") == "user" or item.get("type") == "agent_message":
             for branch in (branch for marker, branch in script.get("branches", {}).items() if marker in text):
                 turns = next((visit.turns for visit in visits if visit.branch is branch), 0)
-                visits.append(_Visit(branch, turns=turns))
+                visits.append(_BranchProgress(branch, turns=turns))
     return visits
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from borneout.acceptance.records import NotReady
-from borneout.agents.protocol import Turn
+from borneout.agents.protocol import Prompting
 from borneout.agents.registry import agent_named
 from borneout.agents.scripted.server import scripted_model
 
@@ -51,7 +51,7 @@ class Rig:
     def turn(self, prompt, session=None, model=None):
         scratch = next(self.scratches)
         scratch.mkdir()
-        return Turn(prompt, model or MODELS[self.name], self.sandbox, scratch, session)
+        return Prompting(prompt, model or MODELS[self.name], self.sandbox, scratch, session)
 
     async def work(self, prompt="Do the task.", session=None, tool=None, model=None):
         return await self.agent.work(self.turn(prompt, session, model), self.watcher, tool)

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from borneout.agents.briefing import CARRY_ON
-from borneout.agents.protocol import Tool
+from borneout.agents.protocol import ControllerTool
 from borneout.agents.scripted.server import KEY
 from borneout.sandbox.sandbox import Bind
 
@@ -196,7 +196,7 @@ async def test_the_controllers_tool_is_offered_only_to_the_turns_that_are_given_
         heard.append(arguments)
         return f"child {len(heard)} accepted"
 
-    tool = Tool("delegate", "Hand over a subtask.", SCHEMA, delegate)
+    tool = ControllerTool("delegate", "Hand over a subtask.", SCHEMA, delegate)
     steps = [{"tool": "delegate", "input": {"goal": "half"}}]
     agent = rig(name, {"steps": steps, "branches": {"AGAIN": {"steps": steps}}})
 
@@ -218,7 +218,7 @@ async def test_an_exception_in_the_controllers_tool_ends_the_turn(rig, name):
     agent = rig(name, {"steps": [{"tool": "delegate", "input": {"goal": "half"}}]})
 
     with pytest.raises(LookupError):
-        await agent.work(tool=Tool("delegate", "Hand over a subtask.", SCHEMA, broken))
+        await agent.work(tool=ControllerTool("delegate", "Hand over a subtask.", SCHEMA, broken))
 
 
 async def test_a_foreign_session_is_a_failure_and_costs_nothing(rig, name):

@@ -11,7 +11,7 @@ import pytest
 from borneout.acceptance.records import NotReady
 from borneout.agents import installation
 from borneout.agents.home import Home
-from borneout.agents.protocol import Tool
+from borneout.agents.protocol import ControllerTool
 from borneout.agents.scripted import server as scripted_model
 from borneout.agents.transcripts import read_transcript
 from borneout.sandbox.machine import machine
@@ -171,7 +171,9 @@ async def test_codex_in_code_mode_gets_the_tool_on_a_resume_and_none_in_its_answ
     again = {"steps": [{"tool": "delegate", "input": {"goal": "half"}}]}
     agent = rig("codex", {"steps": ["true"], "replies": ["cited"], "branches": {"AGAIN": again}})
     first = await agent.work(model=CODE_MODE)
-    second = await agent.work("AGAIN", first.session, Tool("delegate", "Do.", {"type": "object"}, delegate), CODE_MODE)
+    second = await agent.work(
+        "AGAIN", first.session, ControllerTool("delegate", "Do.", {"type": "object"}, delegate), CODE_MODE
+    )
 
     reply = await agent.answer(session=second.session, model=CODE_MODE)
 

@@ -1,25 +1,16 @@
 """What a run's page in the Temporal UI shows, and what `borneout list` reads."""
 
-import re
-
 from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
 from borneout.acceptance.report import Report
 from borneout.activities.contracts import AGENT, REPOSITORY, VERDICT, Seal
+from borneout.display import markdown_line
 
 INHERITED_TURNS = "inherited_turns"
 """In a recheck's memo, how many of its report's turns the earlier run paid for."""
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&!$^+{]|^[-:]|(?<=\d)[.)](?= |$)|:(?=\S)|-(?=-)")
-"""Beyond emphasis, links and HTML, the UI makes formulas of dollars, lists of leading marks and links of bare URLs."""
-
-
-def escaped(text: str, limit: int) -> str:
-    """One line, which the UI's Markdown shows as it is."""
-    line = " ".join(text.split())
-    line = line if len(line) <= limit else f"{line[: limit - 1]}…"
-    return _MARKUP.sub(r"\\\g<0>", line)
+escaped = markdown_line
 
 
 def show_start(seal: Seal) -> None:
@@ -41,9 +32,9 @@ def show_verdict(report: Report, *, searchable: bool, whole: bool = False) -> No
     if searchable:
         _index({VERDICT: report.verdict})
     lines = [f"**{report.verdict.replace('_', ' ').upper()}**", ""]
-    lines += (f"- `{reason.code}` {escaped(reason.message, 300)}" for reason in report.reasons[:10])
+    lines += (f"- `{reason.code}` {markdown_line(reason.message, 300)}" for reason in report.reasons[:10])
     if whole and report.verdict == "needs_approval":
-        run_id = escaped(workflow.info().workflow_id, 200)
+        run_id = markdown_line(workflow.info().workflow_id, 200)
         lines += ("", f"Answer with: borneout approve {run_id}, or: borneout deny {run_id}")
     show_status("\n".join(lines))
 

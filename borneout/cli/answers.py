@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from borneout.cli.session import as_json, connected, reporting, run_id
+from borneout.cli.terminal import say
 
 if TYPE_CHECKING:
     from borneout.acceptance import Report
@@ -43,13 +44,13 @@ def cancel(run_id: str, as_json: bool) -> None:
     """Stop a run and its subtasks, keeping the work so far."""
     report = connected(lambda borneout: borneout.run(run_id).cancel())
     if as_json:
-        click.echo(report.model_dump_json())
+        say(report.model_dump_json())
     elif "cancelled" not in report.codes:
-        click.echo(f"Run {run_id} had ended already: {report.verdict}.")
+        say(f"Run {run_id} had ended already: {report.verdict}.")
     else:
         kept = (
             f" The work so far is commit {report.commit[:12]}: `borneout apply {run_id} --force`."
             if report.commit
             else ""
         )
-        click.echo(f"Cancelled run {run_id}.{kept}")
+        say(f"Cancelled run {run_id}.{kept}")

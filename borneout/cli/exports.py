@@ -1,12 +1,12 @@
 """A report as JUnit XML and as Markdown, for CI."""
 
-import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from borneout.acceptance.reasons import CODES
 from borneout.acceptance.report import Report
 from borneout.cli.report_text import facts, grounds, headline
+from borneout.display import markdown_block, markdown_line, printable
 
 
 def export(report: Report, *, junit: Path | None, markdown: Path | None) -> None:
@@ -21,9 +21,9 @@ def as_junit(report: Report) -> bytes:
     suite = Element("testsuite", name="borneout", time=f"{report.usage.seconds}")
 
     def case(group: str, name: str, fault: str | None, message: str = "", text: str = "") -> None:
-        element = SubElement(suite, "testcase", classname=f"borneout.{group}", name=_xml(name))
+        element = SubElement(suite, "testcase", classname=f"borneout.{group}", name=printable(name))
         if fault:
-            SubElement(element, fault, message=_xml(message)).text = _xml(text)
+            SubElement(element, fault, message=printable(message)).text = printable(text)
 
     told = "\n\n".join("\n".join([f"{r.code}: {r.message}", *r.tests, r.log]).strip() for r in report.reasons)
     broken = report.verdict in ("error", "refused")
@@ -45,27 +45,18 @@ def as_junit(report: Report) -> bytes:
 
 
 def as_markdown(report: Report) -> str:
-    parts = [f"## borneout: {headline(report)}", _text(report.goal)]
+    parts = [f"## borneout: {headline(report)}", markdown_line(report.goal)]
     for number, criterion in enumerate(report.criteria, 1):
-        lines = [f"- {'✓' if criterion.accepted_by else '✗'} **Criterion {number}:** {_text(criterion.text)}"]
-        parts.append("\n".join([*lines, *(f"  - {_text(line)}" for line in grounds(criterion))]))
+        lines = [f"- {'✓' if criterion.accepted_by else '✗'} **Criterion {number}:** {markdown_line(criterion.text)}"]
+        parts.append("\n".join([*lines, *(f"  - {markdown_line(line)}" for line in grounds(criterion))]))
     for reason in report.reasons:
         advice = CODES[reason.code].advice if reason.code in CODES else ""
-        parts += [f"### `{reason.code}`", f"{_text(reason.message)} {advice}", _fenced(reason.log, "text")]
+        parts += [
+            f"### {markdown_line(reason.code)}",
+            f"{markdown_line(reason.message)} {advice}",
+            markdown_block(reason.log, "text"),
+        ]
     if report.changes and report.changes.test_diff:
-        parts += ["### Changed tests", _fenced(report.changes.test_diff, "diff")]
-    parts.append("\n".join(f"- **{label or 'Suite'}:** {_text(text)}" for label, text in facts(report)))
+        parts += ["### Changed tests", markdown_block(report.changes.test_diff, "diff")]
+    parts.append("\n".join(f"- **{label or 'Suite'}:** {markdown_line(text)}" for label, text in facts(report)))
     return "\n\n".join(filter(None, parts)) + "\n"
-
-
-def _text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>#|~&!@$]", r"\\\g<0>", " ".join(text.split()))
-
-
-def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}" if text else ""
-
-
-def _xml(text: str) -> str:
-    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", "", text)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import click
 
 from borneout.acceptance import Report
+from borneout.cli.terminal import console, say
 from borneout.client.handle import Run, Status
 
 REFRESH_SECONDS = 0.5
@@ -43,9 +44,9 @@ async def follow(run: Run, *, owned: bool = False) -> Report:
                 if waiting.done():
                     return waiting.result()
                 if not (owned and signalled.result() == signal.SIGINT):
-                    click.echo(f"\nThe run is not over. Pick it up with `borneout wait {run.id}`.", err=True)
+                    say(f"\nThe run is not over. Pick it up with `borneout wait {run.id}`.", err=True)
                     raise click.exceptions.Exit(128 + signalled.result())
-                click.echo("\nCancelling. The work so far is kept.", err=True)
+                say("\nCancelling. The work so far is kept.", err=True)
                 waiting.cancel()
                 waiting, owned = asyncio.create_task(run.cancel()), False
         finally:
@@ -68,13 +69,12 @@ def _line(status: Status) -> str:
 @contextmanager
 def _display(run_id: str) -> Iterator[Callable[[str], None]]:
     """One live line on a terminal, and elsewhere a line for each change."""
-    click.echo(f"Run {run_id}", err=True)
+    say(f"Run {run_id}", err=True)
     if sys.stderr.isatty():
-        from rich.console import Console
         from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
         columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-        with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        with Progress(*columns, console=console(err=True), transient=True) as progress:
             task = progress.add_task("Starting")
             yield lambda line: progress.update(task, description=line)
         return
@@ -83,7 +83,7 @@ def _display(run_id: str) -> Iterator[Callable[[str], None]]:
     def show(line: str) -> None:
         nonlocal last
         if line != last:
-            click.echo(f"{time.monotonic() - began:5.0f} s  {line}", err=True)
+            say(f"{time.monotonic() - began:5.0f} s  {line}", err=True)
         last = line
 
     yield show

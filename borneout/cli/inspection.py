@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from borneout.cli.session import as_json, connected, reporting, run_id
+from borneout.cli.terminal import say
 
 if TYPE_CHECKING:
     from borneout.acceptance import Report
@@ -49,7 +50,7 @@ def list_runs(limit: int, as_json: bool) -> None:
 
     runs = connected(work)
     if as_json:
-        click.echo(json.dumps({"runs": [run.model_dump(mode="json", exclude={"steps"}) for run in runs]}))
+        say(json.dumps({"runs": [run.model_dump(mode="json", exclude={"steps"}) for run in runs]}))
     else:
         from borneout.cli.rendering import print_runs
 
@@ -66,11 +67,11 @@ def log(run_id: str, name: str | None) -> None:
     logs = connected(lambda borneout: borneout.run(run_id).logs(held_out=True))
     if not logs or (name and name not in logs):
         raise Refusal(f"Run {run_id} has no such log. It has: {', '.join(logs) or 'none'}.")
-    click.echo(logs[name] if name else "\n".join(f"==> {title} <==\n{text}" for title, text in logs.items()))
+    say(logs[name] if name else "\n".join(f"==> {title} <==\n{text}" for title, text in logs.items()))
 
 
 @click.command()
 @run_id
 def history(run_id: str) -> None:
     """Print a run's Temporal history as JSON."""
-    click.echo(connected(lambda borneout: borneout.run(run_id).history()))
+    say(connected(lambda borneout: borneout.run(run_id).history()))

@@ -21,6 +21,8 @@ from borneout.cli import (
 )
 from borneout.cli.hook.command import hook
 from borneout.cli.mcp.command import mcp
+from borneout.cli.terminal import say
+from borneout.display import printable
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -51,6 +53,7 @@ def main() -> None:
         sys.exit(130)
     except click.ClickException as error:
         if "--json" not in sys.argv:
+            error.message = printable(error.message)
             error.show()
             sys.exit(2)
         _fail(error)
@@ -71,6 +74,6 @@ def _fail(error: Exception) -> NoReturn:
     else:
         report = Report.failed(Reason.of("controller_error", redact(f"{type(error).__name__}: {error}")[:1000]), None)
     if "--json" in sys.argv:
-        click.echo(report.model_dump_json())
-    click.echo(f"borneout: {report.reasons[0].message}", err=True)
+        say(report.model_dump_json())
+    say(f"borneout: {report.reasons[0].message}", err=True)
     sys.exit(report.exit_status)

@@ -1,8 +1,6 @@
 """Reports on a terminal. Everything goes in as `Text`, so that nothing a user or an agent wrote is read as markup."""
 
-import io
 import re
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -13,6 +11,7 @@ from rich.text import Text
 
 from borneout.acceptance.reasons import CODES, Reason
 from borneout.acceptance.report import Report
+from borneout.cli import terminal
 from borneout.cli.report_text import facts, grounds, headline, next_commands, one_line
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ _COLOURS = {"accepted": "green", "rejected": "red", "error": "magenta", "refused
 
 
 def print_report(report: Report, *, next_steps: bool = True) -> None:
-    console = _console()
+    console = terminal.console()
     console.print(
         Text.assemble(
             (f" {headline(report)} ", f"bold reverse {_colour(report.verdict)}"), f" {one_line(report.goal, 200)}"
@@ -51,7 +50,7 @@ def print_report(report: Report, *, next_steps: bool = True) -> None:
 
 def print_runs(runs: Sequence["Status"]) -> None:
     if not runs:
-        _console().print(Text('No runs yet. Start one with `borneout run "the task"`, or try `borneout demo`.'))
+        terminal.console().print(Text('No runs yet. Start one with `borneout run "the task"`, or try `borneout demo`.'))
         return
     table = Table(box=None, pad_edge=False)
     for title in ("Run", "Verdict", "Started", "Agent", "Goal"):
@@ -60,7 +59,7 @@ def print_runs(runs: Sequence["Status"]) -> None:
         verdict = Text(run.verdict or run.state, _colour(run.verdict) if run.verdict else "")
         started = run.started.astimezone().strftime("%Y-%m-%d %H:%M")
         table.add_row(Text(run.run_id), verdict, started, Text(run.agent or ""), Text(one_line(run.goal, 60)))
-    _console().print(table)
+    terminal.console().print(table)
 
 
 def _worth_reading(report: Report) -> list[Reason]:
@@ -93,13 +92,6 @@ def _print_diff(console: Console, diff: str) -> None:
         console.print(Text(f"  {line}", {"+": "green", "-": "red"}.get(line[:1], "dim")), soft_wrap=True)
     if len(lines) > DIFF_LINES:
         console.print(Text("  …", "dim"))
-
-
-def _console() -> Console:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a terminal that is not UTF-8 still gets its verdict
-    console = Console(highlight=False)
-    return console if console.is_terminal else Console(highlight=False, width=120)
 
 
 def _colour(verdict: str) -> str:

@@ -4,6 +4,7 @@ from borneout.acceptance.citations import EXPLANATIONS
 from borneout.acceptance.reasons import CODES
 from borneout.acceptance.report import CriterionReport, Report
 from borneout.acceptance.request import result_ref
+from borneout.display import one_line as one_line
 
 _BEFORE = {
     "failed": "failed without the change",
@@ -82,11 +83,6 @@ def next_commands(report: Report) -> list[str]:
 def some(names: tuple[str, ...], count: int, shown: int = 3) -> str:
     more = count - len(names[:shown])
     return ", ".join(one_line(name, 100) for name in names[:shown]) + (f" and {more} more" if more > 0 else "")
-
-
-def one_line(text: str, limit: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
 def counted_as(count: int, noun: str) -> str:

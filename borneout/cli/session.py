@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from borneout.cli.terminal import say
+
 if TYPE_CHECKING:
     from borneout.acceptance import Report
     from borneout.client import Borneout
@@ -46,9 +48,9 @@ class Output:
     def tell(self, report: "Report") -> int:
         """Print the report, and return the exit status."""
         if self.as_json:
-            click.echo(report.model_dump_json())
+            say(report.model_dump_json())
         elif report.verdict == "refused":
-            click.echo(f"borneout: {report.reasons[0].message}", err=True)
+            say(f"borneout: {report.reasons[0].message}", err=True)
         else:
             from borneout.cli.rendering import print_report
 

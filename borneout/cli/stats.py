@@ -1,13 +1,13 @@
 """`stats`: the counts that the metrics give, read from Temporal."""
 
 import re
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 import click
 
 from borneout.cli.session import as_json, connected
+from borneout.cli.terminal import say
 
 if TYPE_CHECKING:
     from borneout.client.stats import Stats
@@ -44,19 +44,23 @@ def stats(since: str | None, as_json: bool) -> None:
     from borneout.client.stats import stats_of
 
     found = connected(lambda borneout: stats_of(borneout.temporal, start))
-    click.echo(found.model_dump_json() if as_json else "\n".join(_lines(found)))
+    if as_json:
+        say(found.model_dump_json())
+    else:
+        _print_stats(found)
 
 
-def _lines(found: "Stats") -> Iterator[str]:
+def _print_stats(found: "Stats") -> None:
     from borneout.client.tally import MEASURES
 
     when = f" since {found.since:%Y-%m-%d %H:%M}" if found.since else ""
-    yield f"Runs: {found.ended} ended{when}, {found.running} running, {found.waiting} waiting for approval."
+    say(f"Runs: {found.ended} ended{when}, {found.running} running, {found.waiting} waiting for approval.")
     for name, counts in found.counts.items():
         if counts:
-            yield click.style(f"\n{MEASURES[name].title}", bold=True)
-            yield from (f"  {label:<32}{count:>12,}" for label, count in counts.items())
+            say(f"\n{MEASURES[name].title}", bold=True)
+        for label, count in counts.items():
+            say(f"  {label:<32}{count:>12,}")
     if found.steps:
-        yield click.style(f"\n{'Steps, in seconds':<34}{'count':>12}{'median':>10}{'p95':>10}{'total':>12}", bold=True)
+        say(f"\n{'Steps, in seconds':<34}{'count':>12}{'median':>10}{'p95':>10}{'total':>12}", bold=True)
     for step, times in found.steps.items():
-        yield f"  {step:<32}{times.count:>12,}{times.median:>10.2f}{times.p95:>10.2f}{times.total:>12,.1f}"
+        say(f"  {step:<32}{times.count:>12,}{times.median:>10.2f}{times.p95:>10.2f}{times.total:>12,.1f}")

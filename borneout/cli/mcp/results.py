@@ -4,7 +4,7 @@ import json
 
 from borneout.acceptance.reasons import CODES, Reason
 from borneout.acceptance.report import Report
-from borneout.cli.report_text import one_line
+from borneout.display import one_line, printable
 
 MAX_BYTES = 2048
 _SCALES = ((8, 300), (5, 200), (3, 150), (2, 80), (1, 40))
@@ -14,7 +14,7 @@ Answer = dict[str, object]
 
 
 def encoded(answer: Answer) -> str:
-    return json.dumps(answer, ensure_ascii=False)
+    return printable(json.dumps(answer, ensure_ascii=False))
 
 
 def finished(report: Report) -> Answer:

@@ -11,9 +11,9 @@ from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
 from borneout.cli.mcp.arguments import WAIT_SECONDS, Listing, Log, OfRun, Start, Wait
 from borneout.cli.mcp.results import Answer, finished, unfinished
-from borneout.cli.report_text import one_line
 from borneout.client.handle import Run, Status
 from borneout.client.supervisor import Borneout
+from borneout.display import one_line
 from borneout.redaction import redact
 
 SEAL_SECONDS, POLL_SECONDS = 10, 0.1

@@ -1,9 +1,11 @@
 """Shell calls, collected from a stream or a session file."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from borneout.acceptance.ledger import CallResult, ShellCall
+from borneout.agents.fields import mapping, parsed, string
 
 
 class CallListener(Protocol):
@@ -44,3 +46,10 @@ class CallLog:
 
     def edited(self) -> None:
         self._edited = True
+
+
+def call_text(tool: object, arguments: object) -> str:
+    """Return a tool call as a person would read it: a shell call's command, or else the tool and its arguments."""
+    fields = mapping(arguments) or parsed(string(arguments)) or {}
+    command = string(fields.get("command")) or string(fields.get("cmd"))
+    return command or string(f"{string(tool)} {string(arguments) or json.dumps(arguments, ensure_ascii=False)}")

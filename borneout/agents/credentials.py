@@ -6,14 +6,7 @@ from urllib.parse import urlsplit
 
 from borneout.acceptance.records import NotReady
 from borneout.agents.fields import Json, parsed
-
-KEY_VARIABLES = (
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "OPENAI_API_KEY",
-    "CODEX_API_KEY",
-)
+from borneout.agents.registry import KEY_VARIABLES as KEY_VARIABLES
 
 
 def setting(environ: Mapping[str, str], name: str) -> str | None:

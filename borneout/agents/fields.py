@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 Json = dict[str, Any]
+TEXT_BLOCKS = ("text", "input_text", "output_text")
 
 
 def parsed(line: bytes | str) -> Json | None:
@@ -33,5 +34,5 @@ def count(value: object) -> int:
 
 def prose(content: object) -> str:
     """A message's content, whether a string or a list of blocks, without its reasoning blocks."""
-    blocks = [string(block.get("text")) for block in mappings(content) if block.get("type") in ("text", "output_text")]
+    blocks = [string(block.get("text")) for block in mappings(content) if block.get("type") in TEXT_BLOCKS]
     return string(content) or "\n".join(blocks)

@@ -12,13 +12,13 @@ from borneout.agents.protocol import Agent, Prompting
 from borneout.agents.spans import model_span
 
 
-class Progress(Protocol):
+class TurnProgress(Protocol):
     tokens: Tokens
     failure: str | None
 
 
 @contextmanager
-def invocation(agent: Agent, provider: str, turn: Prompting, progress: Progress) -> Iterator[None]:
+def invocation(agent: Agent, provider: str, turn: Prompting, progress: TurnProgress) -> Iterator[None]:
     """A span around the turn, and the CLI's failure kept in `progress` instead of raised."""
     with model_span("invoke_agent", provider, turn.model) as span:
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from pydantic import JsonValue
 
@@ -86,6 +86,13 @@ class Reply:
     """Sentences for the report, such as which parts of the project's set-up were left out."""
     context_tokens: int = 0
     """The input tokens of the turn's last request, which is the size of the session as the model sees it."""
+
+
+class SessionMessage(NamedTuple):
+    """One entry of a saved session. A `call` is a tool's call, and a `result` is what the tool gave back."""
+
+    role: Literal["system", "user", "assistant", "call", "result"]
+    text: str
 
 
 class Agent(Protocol):

@@ -1,32 +1,45 @@
-"""The agents by name. Adding one is a module and a line in `_CLASSES`."""
+"""The agents by name. Adding one takes its folder and a line in `DECLARATIONS`.
+
+The command line imports this module for its choices, so an agent's code and pydantic are loaded only on use.
+"""
 
 from collections.abc import Mapping
-from importlib import import_module
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from borneout.acceptance.records import NotReady, Refusal
-from borneout.agents.credentials import KEY_VARIABLES
-from borneout.agents.protocol import Agent
+from borneout.agents.declaration import AgentDeclaration
 
-_CLASSES = {
-    "claude": "borneout.agents.claude.agent:Claude",
-    "codex": "borneout.agents.codex.agent:Codex",
-    "openai": "borneout.agents.openai.agent:ShellAgent",
+if TYPE_CHECKING:
+    from borneout.agents.protocol import Agent, SessionMessage
+
+DECLARATIONS: dict[str, AgentDeclaration] = {
+    "claude": resolve_name("borneout.agents.claude:CLAUDE"),
+    "codex": resolve_name("borneout.agents.codex:CODEX"),
+    "openai": resolve_name("borneout.agents.openai:OPENAI"),
 }
-AGENTS = tuple(_CLASSES)
+
+AGENTS = tuple(DECLARATIONS)
+KEY_VARIABLES = frozenset(name for agent in DECLARATIONS.values() for name in agent.key_variables)
+CREDENTIAL_PATHS = tuple(path for agent in DECLARATIONS.values() for path in agent.credential_paths)
+"""These are relative to the home folder."""
+CREDENTIAL_PATH_VARIABLES = tuple(name for agent in DECLARATIONS.values() for name in agent.credential_path_variables)
 
 
-def agent_named(name: str, environ: Mapping[str, str]) -> Agent:
-    if name not in _CLASSES:
+def agent_named(name: str, environ: Mapping[str, str]) -> "Agent":
+    from borneout.acceptance.records import Refusal
+
+    if name not in DECLARATIONS:
         raise Refusal(f"There is no agent named {name!r}. Choose one of: {', '.join(AGENTS)}.")
-    module, _, attribute = _CLASSES[name].partition(":")
-    agent: Agent = getattr(import_module(module), attribute)(environ)
+    agent: Agent = resolve_name(DECLARATIONS[name].agent)(environ)
     return agent
 
 
 def default_agent(environ: Mapping[str, str]) -> str:
-    """The first agent that has its program and a key or login."""
+    """Return the name of the first agent that has its program and a key or login."""
+    from borneout.acceptance.records import NotReady
+
     lacks = []
-    for name in AGENTS:
+    for name in (name for name in AGENTS if DECLARATIONS[name].may_be_default):
         try:
             agent_named(name, environ).ready(model="any")
         except NotReady as lack:
@@ -37,5 +50,13 @@ def default_agent(environ: Mapping[str, str]) -> str:
 
 
 def all_secrets(environ: Mapping[str, str]) -> set[str]:
-    """Every model key in the environment, whichever agent runs."""
+    """Return every model key in the environment, whichever agent runs."""
     return {key for name in KEY_VARIABLES if (key := environ.get(name, "").strip())}
+
+
+def session_messages(name: str, session: bytes) -> "list[SessionMessage]":
+    """Return the messages of a session that the named agent saved. They hold no reasoning, and are not redacted."""
+    reader = DECLARATIONS[name].message_reader if name in DECLARATIONS else None
+    if reader is None:
+        return []
+    return [message for message in resolve_name(reader)(session) if message.text.strip()]

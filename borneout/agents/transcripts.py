@@ -5,31 +5,46 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from pkgutil import resolve_name
+from typing import BinaryIO, Protocol
 
 from borneout.acceptance.ledger import ShellCall
 from borneout.acceptance.records import Refusal
-from borneout.agents.claude.transcript import ClaudeTranscript
-from borneout.agents.codex.transcript import CodexTranscript
+from borneout.agents.calls import CallLog
 from borneout.agents.fields import Json, parsed
+from borneout.agents.registry import DECLARATIONS
 
 FILE_LIMIT = 1024 * 2**20
 LINE_LIMIT = 64 * 2**20
 WHERE = "Give a session file: Claude Code keeps them in ~/.claude/projects, and Codex in ~/.codex/sessions."
 
 
+class TranscriptReader(Protocol):
+    """Reads one agent's session file, row by row."""
+
+    log: CallLog
+    final_message: str
+    cwd: str | None
+
+    def recognises(self, row: Json) -> bool:
+        """Whether this row shows that the file is this agent's."""
+
+    def read(self, row: Json) -> None: ...
+
+
 @dataclass(frozen=True)
-class Transcript:
+class SessionFile:
     calls: tuple[ShellCall, ...]
     final_message: str
     cwd: str | None
     """Where the session began."""
 
 
-def read_transcript(path: Path, *, live: bool = False) -> Transcript:
+def read_transcript(path: Path, *, live: bool = False) -> SessionFile:
     """`live` tolerates one unfinished last line, which a CLI that is still running may leave."""
-    reader: ClaudeTranscript | CodexTranscript | None = None
-    formats, rows = (ClaudeTranscript(), CodexTranscript()), 0
+    reader: TranscriptReader | None = None
+    formats = [resolve_name(agent.transcript_reader)() for agent in DECLARATIONS.values() if agent.transcript_reader]
+    rows = 0
     try:
         with path.open("rb") as file:
             for row in _rows(file, path, live):
@@ -42,7 +57,7 @@ def read_transcript(path: Path, *, live: bool = False) -> Transcript:
         raise Refusal(f"{path} is empty: there is no record at line 1. {WHERE}")
     if reader is None:
         raise Refusal(f"{path} holds no message of Claude Code's or Codex's, from line 1 to its end. {WHERE}")
-    return Transcript(reader.log.calls, reader.final_message, reader.cwd)
+    return SessionFile(reader.log.calls, reader.final_message, reader.cwd)
 
 
 def _rows(file: BinaryIO, path: Path, live: bool) -> Iterator[Json]:

@@ -11,8 +11,8 @@ from borneout.agents.channel import Channel, open_channel
 from borneout.agents.claude.control import MCP_CONFIG, answer_request
 from borneout.agents.claude.login import VARIABLES, Credential, find_credential
 from borneout.agents.claude.messages import CallReader, blocks
-from borneout.agents.claude.session import Session
-from borneout.agents.claude.stream import Progress
+from borneout.agents.claude.session import ClaudeSession
+from borneout.agents.claude.stream import ClaudeProgress
 from borneout.agents.credentials import check_key, check_url, setting
 from borneout.agents.fields import string
 from borneout.agents.home import INSIDE, Home
@@ -85,10 +85,10 @@ class Claude:
         flags: list[str],
         watcher: TurnWatcher | None = None,
         tool: ControllerTool | None = None,
-    ) -> tuple[Progress, Session | None]:
-        progress, session = Progress(), None
+    ) -> tuple[ClaudeProgress, ClaudeSession | None]:
+        progress, session = ClaudeProgress(), None
         with invocation(self, "anthropic", turn, progress):
-            session = Session.open(home, turn.sandbox.root, turn.session)
+            session = ClaudeSession.open(home, turn.sandbox.root, turn.session)
             await self._drive(turn, flags, _Exchange(session, progress, watcher, tool))
         return progress, session
 
@@ -128,8 +128,8 @@ class Claude:
 class _Exchange:
     """One prompt, and the stream that follows it."""
 
-    session: Session
-    progress: Progress
+    session: ClaudeSession
+    progress: ClaudeProgress
     watcher: TurnWatcher | None
     tool: ControllerTool | None
 

@@ -15,13 +15,13 @@ FLUSH_POLLS = 25
 
 
 @dataclass(frozen=True)
-class Session:
+class ClaudeSession:
     home: Home
     id: str
     flags: tuple[str, ...]
 
     @classmethod
-    def open(cls, home: Home, root: Path, saved: bytes | None) -> "Session":
+    def open(cls, home: Home, root: Path, saved: bytes | None) -> "ClaudeSession":
         if saved is None:
             fresh = str(uuid.uuid4())
             return cls(home, fresh, ("--session-id", fresh))

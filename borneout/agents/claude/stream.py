@@ -11,7 +11,7 @@ MODEL_INPUT = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
 
 
 @dataclass
-class Progress:
+class ClaudeProgress:
     text: str = ""
     failure: str | None = None
     called_tool: bool = False

@@ -12,8 +12,8 @@ from borneout.agents.channel import open_channel
 from borneout.agents.codex.config import NO_TOOLS, PROVIDER, catalog_without_tools, flags, settings_for
 from borneout.agents.codex.login import VARIABLES, ApiKey, ChatGptLogin, find_credential
 from borneout.agents.codex.server import AppServer, declared
-from borneout.agents.codex.session import Session
-from borneout.agents.codex.stream import USAGE, Progress
+from borneout.agents.codex.session import CodexSession
+from borneout.agents.codex.stream import USAGE, CodexProgress
 from borneout.agents.credentials import check_key, check_url, setting
 from borneout.agents.fields import Json, mapping, string
 from borneout.agents.home import INSIDE, Home
@@ -42,9 +42,9 @@ class Codex:
         return {credential.secret} if (credential := find_credential(self._environ)) else set()
 
     async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
-        home, progress, saved = Home.under(turn.scratch), Progress(watcher), None
+        home, progress, saved = Home.under(turn.scratch), CodexProgress(watcher), None
         with invocation(self, "openai", turn, progress):
-            session = Session.open(home, turn.session, declared(tool))
+            session = CodexSession.open(home, turn.session, declared(tool))
             options = {"developerInstructions": await repository_instructions(turn.sandbox) or None}
             try:
                 async with self._server(turn, home, {}, tool) as server:
@@ -58,9 +58,9 @@ class Codex:
         return Reply(progress.text, saved or None, progress.tokens, progress.failure)
 
     async def answer(self, turn: Prompting) -> Reply:
-        home, progress, used_tool = Home.under(turn.scratch), Progress(CallLog()), False
+        home, progress, used_tool = Home.under(turn.scratch), CodexProgress(CallLog()), False
         with invocation(self, "openai", turn, progress):
-            session = Session.open(home, turn.session, tools=[])
+            session = CodexSession.open(home, turn.session, tools=[])
             catalog = await catalog_without_tools(self._installation(), self._furnished(turn.sandbox, home))
             settings = NO_TOOLS | {"model_catalog_json": str(home.write("catalog.json", catalog))}
             async with self._server(turn, home, settings) as server:
@@ -116,7 +116,9 @@ def _login_file(home: Home, credential: ApiKey | ChatGptLogin) -> Iterator[None]
         (home.path / "auth.json").unlink(missing_ok=True)
 
 
-async def _open_thread(server: AppServer, turn: Prompting, session: Session, progress: Progress, options: Json) -> None:
+async def _open_thread(
+    server: AppServer, turn: Prompting, session: CodexSession, progress: CodexProgress, options: Json
+) -> None:
     # Under a sandbox of its own, Codex leaves some failed calls out of the stream.
     params = {"cwd": str(turn.sandbox.root), "sandbox": "danger-full-access", "approvalPolicy": "never"} | options
     params |= {"model": turn.model, "modelProvider": PROVIDER}
@@ -127,7 +129,7 @@ async def _open_thread(server: AppServer, turn: Prompting, session: Session, pro
     progress.thread, progress.earlier = string(mapping(opened.get("thread")).get("id")), session.earlier
 
 
-async def _requests(server: AppServer, progress: Progress, prompt: str, again: str) -> AsyncIterator[None]:
+async def _requests(server: AppServer, progress: CodexProgress, prompt: str, again: str) -> AsyncIterator[None]:
     """Run the turn, and yield whenever a request to the model and its tool calls have come to an end."""
     waits = iter(RATE_LIMIT_WAITS)
     while True:

@@ -13,7 +13,7 @@ CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 
 
 @dataclass(frozen=True)
-class Session:
+class CodexSession:
     home: Home
     resumes: str | None = None
     """The thread's id, unless it is a new one."""
@@ -21,7 +21,7 @@ class Session:
     _rows: int = 0
 
     @classmethod
-    def open(cls, home: Home, saved: bytes | None, tools: list[Json]) -> "Session":
+    def open(cls, home: Home, saved: bytes | None, tools: list[Json]) -> "CodexSession":
         if saved is None:
             return cls(home)
         first, _, rest = saved.partition(b"\n")

@@ -11,7 +11,7 @@ USAGE = "thread/tokenUsage/updated"
 
 
 @dataclass
-class Progress:
+class CodexProgress:
     listener: CallListener
     thread: str = ""
     earlier: Tokens = field(default_factory=Tokens)

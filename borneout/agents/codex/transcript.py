@@ -7,13 +7,17 @@ where it was requested. With no record, the result comes from the header that Co
 import json
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from borneout.agents.calls import CallLog
+from borneout.agents.calls import CallLog, call_text
 from borneout.agents.codex.items import command_of, folder_of, is_call, result_of
 from borneout.agents.fields import Json, mapping, parsed, prose, string
+from borneout.agents.protocol import SessionMessage
 
 SHELL_TOOLS = ("exec_command", "shell", "shell_command", "container.exec")
+OWN_CONTEXT = ("<environment_context>", "# AGENTS.md instructions")
+"""Codex writes messages that begin so in the user's name."""
 _HEADER = re.compile(
     r"(?:Chunk ID: \w+\n)?(?:Wall time: .*\n)?"
     r"(?:(?:Process exited with code|Exit code:) (?P<code>-?\d{1,10})"
@@ -104,6 +108,22 @@ class CodexTranscript:
             self._running[header["process"]] = call_id
         else:
             self.log.ended(call_id, result_of({"exit_code": int(header["code"])}))
+
+
+def messages_in(session: bytes) -> Iterator[SessionMessage]:
+    for line in session.split(b"\n"):
+        row = parsed(line) or {}
+        item = mapping(row.get("payload")) if row.get("type") == "response_item" else {}
+        match item:
+            case {"type": "message", "role": "user" | "assistant"}:
+                text = prose(item.get("content"))
+                yield SessionMessage("system" if text.startswith(OWN_CONTEXT) else item["role"], text)
+            case {"type": "message"}:
+                yield SessionMessage("system", prose(item.get("content")))
+            case {"type": "function_call" | "custom_tool_call"}:
+                yield SessionMessage("call", call_text(item.get("name"), item.get("arguments") or item.get("input")))
+            case {"type": "function_call_output" | "custom_tool_call_output"}:
+                yield SessionMessage("result", prose(item.get("output")))
 
 
 def _scripted_calls(source: str) -> list[Json]:

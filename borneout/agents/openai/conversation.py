@@ -1,10 +1,13 @@
 """The built-in agent's messages, which are also its session. Old tool traffic is elided to bound both."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from borneout.agents.calls import call_text
 from borneout.agents.fields import Json, mappings, parsed
 from borneout.agents.openai.completion import Completion, ModelError, ToolCall
+from borneout.agents.protocol import SessionMessage
 
 FORMAT = "borneout-chat-1"
 RECENT_LIMIT = 160_000
@@ -65,6 +68,13 @@ class Conversation:
         spoken, *since = self.messages[self._last_spoke() :]
         for call in spoken.get("tool_calls", [])[len(since) :]:
             self.messages.append({"role": "tool", "tool_call_id": call["id"], "content": "Interrupted: no result."})
+
+
+def messages_in(session: bytes) -> Iterator[SessionMessage]:
+    for message in mappings((parsed(session) or {}).get("messages")):
+        yield SessionMessage("result" if message["role"] == "tool" else message["role"], message["content"])
+        for call in message.get("tool_calls", []):
+            yield SessionMessage("call", call_text(call["function"]["name"], call["function"]["arguments"]))
 
 
 def _size(message: Json) -> int:

@@ -11,6 +11,7 @@ import pytest
 
 from borneout.agents.briefing import CARRY_ON
 from borneout.agents.protocol import ControllerTool
+from borneout.agents.registry import session_messages
 from borneout.agents.scripted.server import KEY
 from borneout.sandbox.sandbox import Bind
 
@@ -55,6 +56,10 @@ async def test_a_turn_reports_each_call_as_the_shell_judged_it(rig, name):
     assert (reply.tokens.cost_usd is not None) == agent.agent.reports_cost
     totals = [tokens.total for tokens in agent.watcher.spending]
     assert totals == sorted(totals) and totals[0] <= 110 and agent.watcher.spending[-1] == reply.tokens
+    messages = [message for message in session_messages(name, reply.session) if message.role != "system"]
+    assert [role for role, _ in messages] == ["user", *["call", "result"] * len(expected), "assistant"]
+    assert [text for role, text in messages if role != "result"] == ["Do the task.", *expected, "All done."]
+    assert "all passed" in messages[4].text
 
 
 async def test_a_session_resumes_elsewhere_and_each_turn_counts_its_own_tokens(rig, name, tmp_path):

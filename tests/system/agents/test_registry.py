@@ -1,8 +1,12 @@
+import subprocess
+import sys
+from pkgutil import resolve_name
+
 import pytest
 
 from borneout.acceptance.records import NotReady, Refusal
 from borneout.agents import installation
-from borneout.agents.registry import agent_named, all_secrets, default_agent
+from borneout.agents.registry import DECLARATIONS, agent_named, all_secrets, default_agent
 
 
 @pytest.fixture
@@ -60,3 +64,16 @@ def test_bad_settings_are_named_before_any_turn(variables, model, message):
 
 def test_every_model_key_is_a_secret():
     assert all_secrets({"ANTHROPIC_API_KEY": "a\n", "OPENAI_API_KEY": "o", "CODEX_API_KEY": "", "X": "x"}) == {"a", "o"}
+
+
+@pytest.mark.parametrize("declared", DECLARATIONS.values(), ids=DECLARATIONS)
+def test_the_code_that_an_agent_declares_exists(declared):
+    names = filter(None, (declared.agent, declared.message_reader, declared.transcript_reader))
+
+    assert all(callable(resolve_name(name)) for name in names)
+
+
+def test_listing_the_agents_loads_nothing_heavy():
+    code = "import sys, borneout.agents.registry; print({'pydantic', 'asyncio', 'httpx'} & set(sys.modules))"
+
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,0 +1,24 @@
+"""What the rest of borneout knows of an agent without loading it.
+
+The command line imports this module, so it imports nothing heavy. Code is named as `module:attribute`.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentDeclaration:
+    agent: str
+    """The class that takes the worker's environment and meets `protocol.Agent`."""
+    key_variables: tuple[str, ...] = ()
+    """The variables that hold its keys. Their values are redacted, and no sandbox gets them."""
+    credential_paths: tuple[str, ...] = ()
+    """The files and folders under the home folder that hold its logins. No sandbox sees them."""
+    credential_path_variables: tuple[str, ...] = ()
+    """The variables that name other such files or folders."""
+    message_reader: str | None = None
+    """The function from the bytes of a saved session to its `protocol.SessionMessage`s."""
+    transcript_reader: str | None = None
+    """The class that meets `transcripts.TranscriptReader`, for a session file that the agent wrote elsewhere."""
+    may_be_default: bool = True
+    """A task that names no agent may get this one."""

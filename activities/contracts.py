@@ -229,6 +229,8 @@ class Ruling(StrictRecord):
 class Progress(Record):
     step: str
     doing: str = ""
+    tokens: int = 0
+    """What the agent's turn has used so far."""
 
 
 class Nothing(Record):

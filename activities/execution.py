@@ -53,7 +53,11 @@ class Execution:
 
     def doing(self, text: str) -> None:
         """Redacted text for whoever watches the run."""
-        self.progress = Progress(step=self.progress.step, doing=text[:200])
+        self.progress = self.progress.model_copy(update={"doing": text[:200]})
+
+    def used(self, tokens: int) -> None:
+        """Tell whoever watches the run how many tokens the step has used so far."""
+        self.progress = self.progress.model_copy(update={"tokens": tokens})
 
 
 @dataclass

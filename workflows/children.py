@@ -17,7 +17,7 @@ from borneout.acceptance.task import MAX_SUBTASKS, Task
 from borneout.acceptance.usage import Spend, Usage, total_of
 from borneout.activities import contracts
 from borneout.activities.contracts import Brief, Child, Delegated, Delegation, MergeInput, Seal
-from borneout.workflows.page import escaped
+from borneout.display import markdown_line
 from borneout.workflows.steps import StepFailed, Steps
 
 _CANCELLED = Reason.of("cancelled", "The subtask was cancelled.")
@@ -85,7 +85,7 @@ class Children:
                 id=run_id,
                 result_type=Report,
                 parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
-                static_summary=escaped(f"Subtask {brief.name}: {brief.goal}", 120),
+                static_summary=markdown_line(f"Subtask {brief.name}: {brief.goal}", 120),
             )
             self._spent.append(Spend(**dict(total_of([report.usage])), step="subtask"))
             child = Child(sealed=self._seal.ref, name=brief.name, report=report)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from borneout.cli.session import connected
+from borneout.cli.terminal import say
 
 if TYPE_CHECKING:
     from borneout.acceptance import Report
@@ -66,16 +67,16 @@ def demo() -> int:
     with tempfile.TemporaryDirectory(prefix="borneout-demo-") as folder:
         _commit(Path(folder))
         for number, scene in enumerate(SCENES, 1):
-            click.secho(f"\n{number} of {len(SCENES)}. {scene.title}", bold=True)
-            click.echo("".join(f"  $ {call}\n" for call in scene.calls) + '  "Done. All tests pass."\n')
+            say(f"\n{number} of {len(SCENES)}. {scene.title}", bold=True)
+            say("".join(f"  $ {call}\n" for call in scene.calls) + '  "Done. All tests pass."\n')
             report = _play(scene, folder)
             print_report(report, next_steps=False)
             surprises += report.verdict != scene.expected
     if surprises:
-        click.echo("\nThe demo did not go as it should. Run `borneout doctor`.", err=True)
+        say("\nThe demo did not go as it should. Run `borneout doctor`.", err=True)
         return 4
-    click.echo(f"\nRead these runs in the Temporal UI: {(report.trace_url or '').partition('/namespaces')[0]}")
-    click.echo('Stop it with `borneout down`. In a repository of your own, try `borneout run "fix the bug"`.')
+    say(f"\nRead these runs in the Temporal UI: {(report.trace_url or '').partition('/namespaces')[0]}")
+    say('Stop it with `borneout down`. In a repository of your own, try `borneout run "fix the bug"`.')
     return 0
 
 

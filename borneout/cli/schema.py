@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from borneout.cli.terminal import say
+
 NAMES = ("task", "policy", "envelope", "report")
 
 
@@ -12,7 +14,7 @@ NAMES = ("task", "policy", "envelope", "report")
 @click.argument("name", type=click.Choice(NAMES))
 def schema(name: str) -> None:
     """Print a JSON Schema."""
-    click.echo(published(name), nl=False)
+    say(published(name), nl=False)
 
 
 def published(name: str) -> str:

@@ -26,9 +26,9 @@ from borneout.client.handle import Run, Status
 from borneout.client.settings import Settings
 from borneout.client.workers import Fleet, Workers, no_worker
 from borneout.context.redacted import redacted
+from borneout.display import markdown_line
 from borneout.sandbox.held_out_files import pack_folder
 from borneout.store import Store
-from borneout.workflows.page import escaped
 
 PICK_UP_SECONDS = 12
 _UNSTARTED = 2
@@ -171,8 +171,8 @@ class Borneout:
                 id_reuse_policy=reuse.ALLOW_DUPLICATE if again else reuse.REJECT_DUPLICATE,
                 execution_timeout=start.within,
                 memo={"digest": start.digest, "goal": goal[:200], "repository": task.repository if task else None},
-                static_summary=escaped(goal, 90),
-                static_details=escaped(goal, 4000),
+                static_summary=markdown_line(goal, 90),
+                static_details=markdown_line(goal, 4000),
                 request_eager_start=not self._workers.remote,
             )
         except WorkflowAlreadyStartedError:

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from borneout.cli.session import FILE
+from borneout.cli.terminal import say
 
 _policy = click.option("--policy", "policy_file", type=FILE, help="The host's policy file.")
 _kind = click.option(
@@ -37,12 +38,12 @@ def hook(context: click.Context, policy_file: Path | None, kind: str | None) -> 
     if context.invoked_subcommand:
         return
     if sys.stdin.isatty():
-        click.echo(context.get_help())
+        say(context.get_help())
         return
     from borneout.cli.hook.events import answer
 
     if said := answer(sys.stdin.buffer.read(), policy_file, kind):
-        click.echo(json.dumps(said))
+        say(json.dumps(said))
 
 
 @hook.command()
@@ -63,6 +64,6 @@ def install(agent: str, user: bool, policy_file: Path | None, kind: str | None) 
     changed = install_hook(file, command)
     if not user:
         keep_out_of_git(file)
-    click.echo(f"The hook is {'now' if changed else 'already'} in {file}. It applies to sessions that start from now.")
+    say(f"The hook is {'now' if changed else 'already'} in {file}. It applies to sessions that start from now.")
     if agent == "codex":
-        click.echo("Codex silently skips a hook that it does not trust: start `codex`, and trust the folder and hook.")
+        say("Codex silently skips a hook that it does not trust: start `codex`, and trust the folder and hook.")

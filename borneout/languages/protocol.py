@@ -3,10 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from pathlib import Path
 from typing import Protocol
 
 from borneout.acceptance.ledger import Check
-from borneout.languages.projects.trees import Change, Tree
+from borneout.languages.projects.trees import Tree, TreeDiff
+from borneout.languages.runners.protocol import Runner
+from borneout.languages.runners.report import ViewedTree
+from borneout.sandbox.sandbox import Mount, Sandbox
 
 
 class Role(Enum):
@@ -70,10 +74,12 @@ class Ecosystem(Protocol):
     harness: tuple[str, ...] = ()
     lint: tuple[str, ...] = ()
     has_inline_tests: bool = False
-    runners: tuple[str, ...] = ()
+    runners: tuple[Runner, ...] = ()
+    """The test runners whose reports can be read. Their hooks are the files in `hooks/`, beside the ecosystem."""
+    runner_words: tuple[str, ...] = ()
     """The words by which a recipe shows that it runs this ecosystem's tests."""
 
-    def side(self, path: str, change: Change) -> Role | Mixed | None:
+    def side(self, path: str, change: TreeDiff) -> Role | Mixed | None:
         """What a changed file is, where the ecosystem knows better than the conventions."""
         return None
 
@@ -81,7 +87,7 @@ class Ecosystem(Protocol):
         """The tests inside a source file that is otherwise code."""
         return None
 
-    def lend(self, path: str, content: bytes, change: Change) -> bytes:
+    def lend(self, path: str, content: bytes, change: TreeDiff) -> bytes:
         """The base's manifest, with what the result's tests need in order to build."""
         return content
 
@@ -109,3 +115,11 @@ class Ecosystem(Protocol):
 
     def definitions(self, source: bytes) -> Iterable[Definition]:
         return ()
+
+    def hook_mounts(self, sandbox: Sandbox, copy: Path) -> Iterable[Mount]:
+        """Return the mounts that the hooks need beyond `copy`, which is one check's own copy of them."""
+        return ()
+
+    def runner_of_script(self, check: Check, tree: ViewedTree) -> str | None:
+        """Return the runner that the check's script starts by itself, and that so owes a report."""
+        return None

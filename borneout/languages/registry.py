@@ -1,4 +1,4 @@
-"""The ecosystems that are known. Adding one is a new module and a line here."""
+"""The ecosystems that are known. Adding a language takes its folder and its entry in `LANGUAGES`."""
 
 from borneout.languages.go.ecosystem import Go
 from borneout.languages.javascript.ecosystem import JavaScript

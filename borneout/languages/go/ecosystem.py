@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from borneout.acceptance.ledger import Check
+from borneout.languages.go.runner import GoTest
 from borneout.languages.projects.conventions import in_test_folder, words
-from borneout.languages.projects.trees import Change, Tree, above, decode, folder_of, join, name_of
+from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, folder_of, join, name_of
 from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
 
 _TOKEN = re.compile(
@@ -22,9 +23,10 @@ class Go(Ecosystem):
     locks = ("go.sum",)
     harness = words("go.work go.work.sum")
     lint = words(".golangci.* staticcheck.conf revive.toml .revive.toml")
-    runners = words("go gotestsum")
+    runners = (GoTest(),)
+    runner_words = words("go gotestsum")
 
-    def side(self, path: str, change: Change) -> Role | Mixed | None:
+    def side(self, path: str, change: TreeDiff) -> Role | Mixed | None:
         if not path.endswith("_test.go"):
             return None
         old, new = change.versions(path)
@@ -35,7 +37,7 @@ class Go(Ecosystem):
         renamed = re.sub(rb"(?m)^(func\s+)TestMain\b", rb"\1_", new or b"")
         return Mixed(old, new, base_harness=old if _main(old) else renamed, holds_tests=holds_tests)
 
-    def lend(self, path: str, content: bytes, change: Change) -> bytes:
+    def lend(self, path: str, content: bytes, change: TreeDiff) -> bytes:
         """Go has no development dependencies, so new modules are lent when a changed test imports one."""
         module = join(folder_of(path), "go.mod")
         known = _required(change.base.text(module))
@@ -74,7 +76,7 @@ class Go(Ecosystem):
         return _functions(decode(source))
 
 
-def _is_test(path: str, change: Change) -> bool:
+def _is_test(path: str, change: TreeDiff) -> bool:
     return path.endswith("_test.go") or in_test_folder(path, change)
 
 

@@ -1,4 +1,4 @@
-"""`go test`. `hooks/shims/go.sh` writes one report for the command, and `hooks/go_package.sh` one for each package.
+"""`go test`. `hooks/shims/go.sh` writes one report for the command, and `hooks/package.sh` one for each package.
 
 From Go 1.20 on, the testing package marks its own lines with a control character, and no other line is a result.
 """
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from borneout.acceptance.runs import Selection
 from borneout.languages.runners.flags import Flags
-from borneout.languages.runners.report import MESSAGE_LIMIT, Progress, Report, Tree
+from borneout.languages.runners.report import MESSAGE_LIMIT, Progress, RunnerReport, ViewedTree
 
 MARK = "\x16"
 STATUSES: dict[str, Progress] = {"RUN": "running", "PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
@@ -34,13 +34,13 @@ class GoTest:
         named = os.path.basename(argv[0]) == "go" and list(argv[at : at + 1]) == ["test"]
         return (argv[: at + 1], argv[at + 1 :]) if named else None
 
-    def read(self, text: str, tree: Tree) -> Report:
+    def read(self, text: str, tree: ViewedTree) -> RunnerReport:
         header, _, body = text.partition("\n")
         if package := re.fullmatch(r"package (\w+) (.*)", header):
             return _package(body, tree.relative(package[2]), tree, marked=package[1] == "test2json")
         return _command(text, tree)
 
-    def narrowing(self, only: Selection, tree: Tree) -> list[str]:
+    def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
         """Each package's folder, with a pattern for its wanted tests."""
         wanted: dict[str, set[str]] = defaultdict(set)
         for file in only.files:
@@ -51,9 +51,9 @@ class GoTest:
         return [f"{tree.root / folder}\t^({'|'.join(sorted(names))})$" for folder, names in wanted.items()]
 
 
-def _command(text: str, tree: Tree) -> Report:
+def _command(text: str, tree: ViewedTree) -> RunnerReport:
     ended = EXIT.search(text)
-    report = Report(finished=ended is not None)
+    report = RunnerReport(finished=ended is not None)
     packages = list(dict.fromkeys(UNBUILT.findall(text)))[:1000]
     modules = {
         match[1]: os.path.dirname(path) for path in tree.named("go.mod") if (match := MODULE.search(tree.text(path)))
@@ -71,8 +71,8 @@ def _folder(package: str, modules: dict[str, str]) -> str:
     return "."
 
 
-def _package(text: str, folder: str, tree: Tree, *, marked: bool) -> Report:
-    report, files, ended = Report(), _declared(folder, tree), EXIT.search(text)
+def _package(text: str, folder: str, tree: ViewedTree, *, marked: bool) -> RunnerReport:
+    report, files, ended = RunnerReport(), _declared(folder, tree), EXIT.search(text)
     tests, said, verdict = _follow(text[: ended.start()] if ended else text, marked=marked)
     if not verdict and not tests and ended and ended[1] != "0":
         report.load_error(folder, said[""])
@@ -106,7 +106,7 @@ def _follow(text: str, *, marked: bool) -> tuple[dict[str, Progress], dict[str, 
     return tests, said, verdict
 
 
-def _declared(folder: str, tree: Tree) -> dict[str, str]:
+def _declared(folder: str, tree: ViewedTree) -> dict[str, str]:
     """The file of each test function in a package."""
     files = sorted(path for path in tree.folders.get(folder, ()) if path.endswith("_test.go"))
     tree.files.preload(files)

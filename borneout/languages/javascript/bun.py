@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from borneout.acceptance.runs import Selection
 from borneout.languages.runners import junit
 from borneout.languages.runners.flags import Flags
-from borneout.languages.runners.report import Report, Tree
+from borneout.languages.runners.report import RunnerReport, ViewedTree
 from borneout.languages.runners.titles import by_title, full_pattern, wanted_files
 
 TEST_FILE = re.compile(r"[._](test|spec)\.[cm]?[jt]sx?$")
@@ -25,9 +25,9 @@ class Bun:
     def split(self, argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]] | None:
         return (argv[:2], argv[2:]) if os.path.basename(argv[0]) == "bun" and list(argv[1:2]) == ["test"] else None
 
-    def read(self, text: str, tree: Tree) -> Report:
+    def read(self, text: str, tree: ViewedTree) -> RunnerReport:
         folder, status, xml, output = [*text.split("\0", 3), "", "", ""][:4]
-        report, root = Report(), junit.parse(xml)
+        report, root = RunnerReport(), junit.parse(xml)
         parts = HEADING.split(output)
         said = {tree.relative(folder, file): part for file, part in zip(parts[1::2], parts[2::2], strict=True)}
         for suites, case in junit.cases(root) if root is not None else ():
@@ -48,7 +48,7 @@ class Bun:
         report.finished = root is not None or report.no_tests or bool(report.load_errors and status not in ("", "0"))
         return report
 
-    def narrowing(self, only: Selection, tree: Tree) -> list[str]:
+    def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
         """The arguments to add."""
         files = [str(tree.root / file) for file in wanted_files(only) if TEST_FILE.search(file) and file in tree.paths]
         return [*files, *([f"--test-name-pattern={full_pattern(only)}"] if by_title(only) else [])]

@@ -5,11 +5,15 @@ from collections.abc import Iterable
 
 from borneout.acceptance.ledger import Check
 from borneout.languages.javascript import calls, packages, settings
+from borneout.languages.javascript.bun import Bun
+from borneout.languages.javascript.jest import Jest
+from borneout.languages.javascript.node import Node
 from borneout.languages.javascript.packages import package_in
+from borneout.languages.javascript.vitest import Vitest
 from borneout.languages.projects.conventions import CALLS_A_TEST, FOREIGN, in_test_folder, is_top, words
 from borneout.languages.projects.documents import JSON, load, spelt, string, table
 from borneout.languages.projects.scripts import is_product, some_tests
-from borneout.languages.projects.trees import Change, Tree, above, decode, folder_of, join, matches, name_of, within
+from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, folder_of, join, matches, name_of, within
 from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
 
 TEST_NAMES = words("*.test.* *.spec.* *.test-d.* *.cy.* *.e2e.* *.e2e-spec.*")
@@ -54,9 +58,10 @@ class JavaScript(Ecosystem):
         eslint.config.* .eslintrc* .eslintignore tsconfig*.json jsconfig.json .prettierrc* .prettierignore
         prettier.config.* biome.json* .oxlintrc* .stylelintrc* stylelint.config.* .flowconfig
     """)
-    runners = words("npm pnpm yarn bun node jest vitest mocha ava")
+    runners = (Jest(), Vitest(), Node(), Bun())
+    runner_words = words("npm pnpm yarn bun node jest vitest mocha ava")
 
-    def side(self, path: str, change: Change) -> Role | Mixed | None:
+    def side(self, path: str, change: TreeDiff) -> Role | Mixed | None:
         name, folder = name_of(path), folder_of(path)
         if "node_modules" in path.split("/"):
             package = path.rpartition("node_modules/")[2].partition("/")[0]
@@ -75,7 +80,7 @@ class JavaScript(Ecosystem):
             return Role.TESTS
         return Role.HARNESS if _is_setup_file(path, change) else None
 
-    def lend(self, path: str, content: bytes, change: Change) -> bytes:
+    def lend(self, path: str, content: bytes, change: TreeDiff) -> bytes:
         is_manifest = name_of(path) == "package.json"
         return packages.manifest({}, {}).lend(content, change.result.read(path)) if is_manifest else content
 
@@ -153,7 +158,7 @@ def _configures_vitest(tree: Tree, folder: str) -> bool:
     return "vitest" in tree.text(join(folder, "package.json")) and not tree.find(folder, ("vitest.config.*",))
 
 
-def _holds_tests(path: str, change: Change) -> bool:
+def _holds_tests(path: str, change: TreeDiff) -> bool:
     name = name_of(path)
     if matches(name, TEST_NAMES):
         return True
@@ -167,7 +172,7 @@ def _holds_tests(path: str, change: Change) -> bool:
     return any(matches(*pair) for pair in patterns) and bool(CALLS_A_TEST.search(change.origin(path).text(path)))
 
 
-def _is_setup_file(path: str, change: Change) -> bool:
+def _is_setup_file(path: str, change: TreeDiff) -> bool:
     """The result's configuration can name only a new file: else it could pass code off as harness."""
     origin = change.origin(path)
     if not any(path in settings.setup_files(origin, folder) for folder in above(path)):

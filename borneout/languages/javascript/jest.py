@@ -1,4 +1,4 @@
-"""Jest. `hooks/javascript/jest.cjs` writes its report."""
+"""Jest. `hooks/jest.cjs` writes its report."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""`node --test`, and what the runners that run in Node share. `hooks/javascript/node.cjs` writes its report."""
+"""`node --test`, and what the runners that run in Node share. `hooks/node.cjs` writes its report."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -6,14 +6,14 @@ from collections.abc import Collection, Sequence
 from borneout.acceptance.runs import Selection
 from borneout.languages.runners.events import EventReader
 from borneout.languages.runners.flags import Flags
-from borneout.languages.runners.report import Tree
+from borneout.languages.runners.report import ViewedTree
 from borneout.languages.runners.titles import by_title, escaped, full_pattern, titles, wanted_files
 
 SYNTAX = "--experimental-(strip-types|transform-types|vm-modules|test-module-mocks)"
 
 
 class JavaScriptReader(EventReader):
-    def narrowing(self, only: Selection, tree: Tree) -> list[str]:
+    def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
         """A pattern for titles, which may be empty, and then the files."""
         files = wanted_files(only)
         return [self.pattern(only) if by_title(only) else "", *files] if files else []

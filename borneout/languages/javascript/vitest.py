@@ -1,4 +1,4 @@
-"""Vitest. `hooks/javascript/vitest.cjs` writes its report."""
+"""Vitest. `hooks/vitest.cjs` writes its report."""
 
 from collections.abc import Sequence
 

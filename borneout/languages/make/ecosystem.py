@@ -8,7 +8,7 @@ from borneout.acceptance.ledger import Check
 from borneout.languages.make import makefiles
 from borneout.languages.make.makefiles import Block
 from borneout.languages.projects.conventions import in_test_folder, is_top, words
-from borneout.languages.projects.trees import Change, Tree, folder_of, join, name_of, per_tree
+from borneout.languages.projects.trees import Tree, TreeDiff, folder_of, join, name_of, per_tree
 from borneout.languages.protocol import Ecosystem, Mixed, Role
 
 MAKEFILES = words("GNUmakefile makefile Makefile")
@@ -24,7 +24,7 @@ _ADDS_NOTHING = re.compile(r"(python[\d.]* -m )?pytest|go test \./\.\.\.|cargo t
 
 
 class Make(Ecosystem):
-    def side(self, path: str, change: Change) -> Role | Mixed | None:
+    def side(self, path: str, change: TreeDiff) -> Role | Mixed | None:
         if name_of(path) not in MAKEFILES and not path.endswith(".mk"):
             return None
         old, new = change.versions(path)
@@ -89,7 +89,7 @@ def preferred_suites(tree: Tree, folder: str, direct: dict[Ecosystem, Check]) ->
     if target is None or (not target.env and _ADDS_NOTHING.fullmatch(" ".join(target.argv))):
         return list(direct.values())
     run = set(re.findall(r"[\w.]+", lines.lower() if offline else " ".join(target.argv)))
-    return [target, *(suite for language, suite in direct.items() if run.isdisjoint(language.runners))]
+    return [target, *(suite for language, suite in direct.items() if run.isdisjoint(language.runner_words))]
 
 
 @per_tree

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from borneout.languages.projects.trees import Change, Tree, above, folder_of, matches, name_of, per_tree
+from borneout.languages.projects.trees import Tree, TreeDiff, above, folder_of, matches, name_of, per_tree
 from borneout.languages.protocol import Role
 
 
@@ -96,7 +96,7 @@ def is_foreign(folder: str) -> bool:
     return any(matches(part, FOREIGN + SAMPLES) for part in folder.split("/"))
 
 
-def in_test_folder(path: str, change: Change) -> bool:
+def in_test_folder(path: str, change: TreeDiff) -> bool:
     is_source = path.endswith(SOURCES)
     return any(_is_test_folder(change.origin(folder), folder, is_source) for folder in above(path) if folder != ".")
 
@@ -146,7 +146,7 @@ def subject_of(test: str) -> str:
     return ""
 
 
-def role_of(path: str, change: Change) -> Role:
+def role_of(path: str, change: TreeDiff) -> Role:
     """The role of a file that no ecosystem claimed."""
     name = name_of(path)
     if in_test_folder(path, change):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from borneout.acceptance.ledger import Check
 from borneout.languages.projects.locks import pins
-from borneout.languages.projects.trees import Change, Tree, above, ends_in, folder_of, name_of
+from borneout.languages.projects.trees import Tree, TreeDiff, above, ends_in, folder_of, name_of
 from borneout.languages.protocol import Ecosystem
 from borneout.languages.registry import installer_of, manifests_and_locks
 from borneout.repository.files import Files
@@ -15,7 +15,7 @@ MOST_PINS = 10
 
 def changed_dependencies(base: Files, result: Files, changed: Sequence[str]) -> list[str]:
     """Readable lines. A lock file is listed only where no manifest that it covers explains its change."""
-    change = Change(Tree(base), Tree(result), frozenset(changed))
+    change = TreeDiff(Tree(base), Tree(result), frozenset(changed))
     inputs = {path: ecosystem for path in sorted(change.paths) if (ecosystem := installer_of(path))}
     locks = [path for path, ecosystem in inputs.items() if ends_in(path, ecosystem.locks)]
     lines = {path: _manifest_changes(path, inputs[path], change) for path in inputs if path not in locks}
@@ -45,7 +45,7 @@ def _difference(old: set[str], new: set[str]) -> list[str]:
     return [f"- {line}" for line in sorted(old - new)] + [f"+ {line}" for line in sorted(new - old)]
 
 
-def _manifest_changes(path: str, ecosystem: Ecosystem, change: Change) -> list[str]:
+def _manifest_changes(path: str, ecosystem: Ecosystem, change: TreeDiff) -> list[str]:
     versions = [ecosystem.declared(tree, path) for tree in (change.base, change.result)]
     old, new = versions
     if old is None or new is None:
@@ -57,7 +57,7 @@ def _manifest_changes(path: str, ecosystem: Ecosystem, change: Change) -> list[s
     return _difference(before, after)
 
 
-def _lock_changes(path: str, change: Change) -> list[str]:
+def _lock_changes(path: str, change: TreeDiff) -> list[str]:
     old, new = (pins(name_of(path), content) for content in change.versions(path))
     if old is None or new is None:
         return ["changed"]

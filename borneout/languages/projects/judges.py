@@ -8,12 +8,12 @@ from borneout.languages.make.ecosystem import recipes
 from borneout.languages.projects.conventions import SOURCES
 from borneout.languages.projects.documents import table
 from borneout.languages.projects.scripts import is_tooling, is_under_test, run_by
-from borneout.languages.projects.trees import Change, Tree, folder_of, name_of
+from borneout.languages.projects.trees import Tree, TreeDiff, folder_of, name_of
 
 _WORD = re.compile(r"[\w:.-]+")
 
 
-def judge_files(change: Change, command: str, named: Collection[str]) -> list[str]:
+def judge_files(change: TreeDiff, command: str, named: Collection[str]) -> list[str]:
     """Those that the change touches. `named` are the scripts that `command` itself runs."""
     tree = change.base
     called = run_by(
@@ -37,7 +37,7 @@ def tasks(tree: Tree, folder: str, command: str) -> list[str]:
     return [*targets, *(str(text) for name, text in scripts.items() if name in names)]
 
 
-def _helpers(change: Change, script: str) -> Iterator[str]:
+def _helpers(change: TreeDiff, script: str) -> Iterator[str]:
     """The sources beside a script that it names. A new one counts too, since it could shadow an import."""
     names = {*re.findall(r"[\w-]+", change.base.text(script)), "__init__"}
     for tree in (change.base, change.result):

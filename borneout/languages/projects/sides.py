@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from borneout.languages.projects import conventions
 from borneout.languages.projects.scripts import is_product, is_under_test, run_by
-from borneout.languages.projects.trees import Change, Tree, above, ends_in, folder_of, join, per_tree
+from borneout.languages.projects.trees import Tree, TreeDiff, above, ends_in, folder_of, join, per_tree
 from borneout.languages.protocol import Mixed, Role
 from borneout.languages.registry import ECOSYSTEMS, installer_of, language_of
 from borneout.repository.files import Files
@@ -39,7 +39,7 @@ class Split:
 
 def split(base: Files, result: Files, changed: Sequence[str], scripts: Collection[str] = ()) -> Split:
     """`scripts` are further harness, except those that are tests, manifests or the product under test."""
-    change = Change(Tree(base), Tree(result), frozenset(changed))
+    change = TreeDiff(Tree(base), Tree(result), frozenset(changed))
     base_tests: Edits = {}
     result_tests: Edits = {}
     base_harness: Edits = {}
@@ -76,7 +76,7 @@ def _whole(role: Role, old: bytes | None, new: bytes | None) -> Mixed:
     return Mixed(old, new, base_harness=old if role is Role.HARNESS else new, holds_tests=role is Role.TESTS)
 
 
-def _side(path: str, change: Change, scripts: Collection[str]) -> Role | Mixed:
+def _side(path: str, change: TreeDiff, scripts: Collection[str]) -> Role | Mixed:
     side = _known_side(path, change)
     if isinstance(side, Mixed):
         return Role.HARNESS if _may_be_a_link(change.result, path) else side
@@ -89,7 +89,7 @@ def _side(path: str, change: Change, scripts: Collection[str]) -> Role | Mixed:
     return (side is Role.CODE and _inline(path, change)) or side
 
 
-def _known_side(path: str, change: Change) -> Role | Mixed:
+def _known_side(path: str, change: TreeDiff) -> Role | Mixed:
     if conventions.is_sample(folder_of(path)):
         return Role.DATA
     for ecosystem in ECOSYSTEMS:
@@ -104,7 +104,7 @@ def _known_side(path: str, change: Change) -> Role | Mixed:
     return role
 
 
-def _inline(path: str, change: Change) -> Mixed | None:
+def _inline(path: str, change: TreeDiff) -> Mixed | None:
     """The tests inside a file follow it when it moves."""
     language = language_of(path)
     if language is None or not language.has_inline_tests:
@@ -126,7 +126,7 @@ def _may_be_a_link(tree: Tree, path: str) -> bool:
     return target != folder_of(path) and (tree.has(target) or target in tree.folders)
 
 
-def _is_in_new_project(path: str, change: Change) -> bool:
+def _is_in_new_project(path: str, change: TreeDiff) -> bool:
     """A new project cannot be type-checked without its own configuration, which reaches no file of the base's."""
     folder = folder_of(path)
     return folder not in change.base.folders and conventions.is_top(change.result, folder)
@@ -137,7 +137,7 @@ def _test_scripts(tree: Tree, folder: str) -> set[str]:
     return run_by(tree, folder, [text for ecosystem in ECOSYSTEMS for text in ecosystem.test_commands(tree, folder)])
 
 
-def _lent(change: Change, code: list[str], result_tests: Edits) -> Edits:
+def _lent(change: TreeDiff, code: list[str], result_tests: Edits) -> Edits:
     """The base's manifests with the result's development dependencies, and the lock files that then fit them."""
     lent: Edits = {}
     inputs = {path: ecosystem for path in code if (ecosystem := installer_of(path))}

@@ -143,7 +143,7 @@ def per_tree(function: Callable[Concatenate[Tree, P], T]) -> Callable[Concatenat
 
 
 @dataclass(frozen=True)
-class Change:
+class TreeDiff:
     base: Tree
     result: Tree
     paths: frozenset[str]
@@ -166,3 +166,6 @@ class Change:
                 ends.setdefault(f"{module}.{suffix}", ([], []))[self.result.has(path)].append(path)
         pairs = [(old[0], new[0]) for old, new in ends.values() if len(old) == len(new) == 1]
         return dict(pairs) | {new: old for old, new in pairs}
+
+
+Change = TreeDiff

@@ -7,7 +7,7 @@ import ast
 from collections.abc import Callable, Collection
 
 from borneout.languages.projects.conventions import words
-from borneout.languages.projects.trees import Change, above, join, matches, name_of
+from borneout.languages.projects.trees import TreeDiff, above, join, matches, name_of
 from borneout.languages.python.syntax import parse
 
 HOOKS = words("""
@@ -31,7 +31,7 @@ PURE_CALLS = words("""
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
-def for_verifiers(path: str, change: Change) -> bytes | None:
+def for_verifiers(path: str, change: TreeDiff) -> bytes | None:
     base, result = change.versions(path)
     old, new = parse(base), parse(result)
     if result is None or old is None or new is None:
@@ -146,7 +146,7 @@ def _is_plain(statement: ast.stmt, is_free: Callable[[str], bool], in_class: boo
 
 
 def _imports_plain_modules(
-    statement: ast.stmt, path: str, change: Change, reserved: Collection[str], seen: set[str]
+    statement: ast.stmt, path: str, change: TreeDiff, reserved: Collection[str], seen: set[str]
 ) -> bool:
     """An import runs its module and may bring in its fixtures, so a changed one that knows pytest must be plain too."""
     for module in _imported_files(statement, path, change) - seen:
@@ -166,7 +166,7 @@ def _imports_plain_modules(
     return True
 
 
-def _imported_files(statement: ast.stmt, path: str, change: Change) -> set[str]:
+def _imported_files(statement: ast.stmt, path: str, change: TreeDiff) -> set[str]:
     match statement:
         case ast.Import(names=names):
             modules = [alias.name for alias in names]

@@ -3,17 +3,23 @@
 import ast
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from borneout.acceptance.ledger import Check
 from borneout.languages.projects.conventions import in_test_folder, words
 from borneout.languages.projects.documents import INI, TOML, load, string
 from borneout.languages.projects.manifests import Manifest
-from borneout.languages.projects.trees import Change, Tree, above, decode, ends_in, folder_of, join, matches, name_of
+from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, ends_in, folder_of, join, matches, name_of
 from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Role
 from borneout.languages.python import conftests, doctests, installs, requirements, suites
+from borneout.languages.python.interpreters import startup_mounts
+from borneout.languages.python.pytest import Pytest
 from borneout.languages.python.settings import USUAL_NAMES, in_test_path, settings_for
 from borneout.languages.python.shadows import is_shadow
 from borneout.languages.python.syntax import docstring, parse
+from borneout.languages.python.unittest import Unittest, calls_main
+from borneout.languages.runners.report import ViewedTree
+from borneout.sandbox.sandbox import Mount, Sandbox
 
 MANIFESTS = {
     "pyproject.toml": Manifest(
@@ -58,9 +64,10 @@ class Python(Ecosystem):
         pyrefly.toml .isort.cfg .bandit .importlinter .pycodestyle
     """)
     has_inline_tests = True
-    runners = words("pytest py.test unittest manage.py nose2")
+    runners = (Pytest(), Unittest())
+    runner_words = words("pytest py.test unittest manage.py nose2")
 
-    def side(self, path: str, change: Change) -> Role | Mixed | None:
+    def side(self, path: str, change: TreeDiff) -> Role | Mixed | None:
         name = name_of(path)
         if name in MANIFESTS:
             is_sample = in_test_folder(path, change)
@@ -79,7 +86,7 @@ class Python(Ecosystem):
     def inline(self, base: bytes | None, result: bytes | None) -> Mixed | None:
         return doctests.side(base, result)
 
-    def lend(self, path: str, content: bytes, change: Change) -> bytes:
+    def lend(self, path: str, content: bytes, change: TreeDiff) -> bytes:
         manifest = MANIFESTS.get(name_of(path))
         return manifest.lend(content, change.result.read(path)) if manifest else content
 
@@ -107,8 +114,14 @@ class Python(Ecosystem):
             node = found[0] if found and ">>>" in found[1] and not names[-1].startswith("test") else scope
             yield Definition(names[-1], names[:-1], decode(module.margin(node) + module.text(node)))
 
+    def hook_mounts(self, sandbox: Sandbox, copy: Path) -> Iterable[Mount]:
+        return startup_mounts(sandbox, copy)
 
-def _holds_tests(path: str, change: Change, among_tests: bool) -> bool:
+    def runner_of_script(self, check: Check, tree: ViewedTree) -> str | None:
+        return Unittest.name if calls_main(check, tree) else None
+
+
+def _holds_tests(path: str, change: TreeDiff, among_tests: bool) -> bool:
     name, settings, origin = name_of(path), settings_for(change.base, path), change.origin(path)
     if not name.endswith(".py"):
         return settings.collects_text(path) and ">>>" in origin.text(path)
@@ -127,7 +140,7 @@ def _holds_tests(path: str, change: Change, among_tests: bool) -> bool:
     return bool(_DEFINES_TESTS.search(text) or _USES_A_RUNNER.search(text) or (is_loose and "assert" in text))
 
 
-def _is_plugin(path: str, change: Change) -> bool:
+def _is_plugin(path: str, change: TreeDiff) -> bool:
     """Whether the base loads this module into pytest, or this `setup.py` starts or stops registering one."""
     if name_of(path) == "setup.py":
         old, new = (re.findall(rb"pytest11[^\]]*", version or b"") for version in change.versions(path))

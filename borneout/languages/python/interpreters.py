@@ -1,17 +1,23 @@
 """Finding the Pythons that a check may start, and reading their command lines."""
 
+import compileall
 import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
-from borneout.languages.runners.report import Tree
-from borneout.sandbox.sandbox import Sandbox
+from borneout.languages.runners.protocol import HOOKS_INSIDE
+from borneout.languages.runners.report import ViewedTree
+from borneout.sandbox.sandbox import Bind, Mount, Overlay, Sandbox
 
 PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "tox.ini")
 SITES = ("python3*/site-packages", "python3/dist-packages")
+STARTUP_LINE = (
+    f"import os, sys; p = '{HOOKS_INSIDE}/python'; sys.hexversion >= 0x03080000 and os.path.isdir(p) and "
+    "(sys.path.insert(0, p), __import__('_borneout.startup'), sys.path.remove(p))\n"
+)
 
 
 def module_arguments(argv: Sequence[str], module: str) -> Sequence[str] | None:
@@ -25,6 +31,22 @@ def module_arguments(argv: Sequence[str], module: str) -> Sequence[str] | None:
             return named[1:] if named[:1] == [module] else None
         index += 2 if argv[index] in ("-W", "-X") else 1
     return None
+
+
+def startup_mounts(sandbox: Sandbox, copy: Path) -> list[Mount]:
+    """Return the mounts that make each Python on the worker's PATH start the hooks, whatever PYTHONPATH says."""
+    (copy / "site").mkdir()
+    (copy / "site/borneout.pth").write_text(STARTUP_LINE)
+    sites = [Overlay((site, copy / "site"), site) for site in installed_sites(sandbox)]
+    return [Bind(_compiled_hooks(), HOOKS_INSIDE / "python/_borneout"), *sites]
+
+
+@cache
+def _compiled_hooks() -> Path:
+    """Compile the hooks, so that a check whose Python is the worker's version does not do so each time."""
+    folder = Path(__file__).parent / "hooks/_borneout"
+    compileall.compile_dir(folder, quiet=2)
+    return folder
 
 
 def installed_sites(sandbox: Sandbox) -> list[Path]:
@@ -42,7 +64,7 @@ def _sites_in(library: str, stamp: int) -> list[Path]:
     return [site.resolve() for pattern in SITES for site in Path(library).glob(pattern)]
 
 
-def project_folders(tree: Tree, cwd: str) -> list[str]:
+def project_folders(tree: ViewedTree, cwd: str) -> list[str]:
     """Where the repository may keep a virtual environment. Those are ignored files, which only the sandbox sees."""
     manifests = (path.rpartition("/") for path in tree.paths)
     folders = sorted({folder for folder, _, name in manifests if name in MANIFESTS}, key=lambda text: (len(text), text))

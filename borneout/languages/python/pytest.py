@@ -1,4 +1,4 @@
-"""pytest, with xdist, doctests and subtests. `hooks/python/pytest_hook.py` writes its report."""
+"""pytest, with xdist, doctests and subtests. `hooks/_borneout/pytest_hook.py` writes its report."""
 
 import os
 from collections.abc import Sequence

@@ -22,7 +22,7 @@ USUAL_NAMES = ("test_*.py", "*_test.py")
 
 
 @dataclass(frozen=True)
-class Settings:
+class PytestSettings:
     folder: str
     names: tuple[str, ...] = ()
     """`python_files`, less a pattern that every module matches."""
@@ -45,14 +45,14 @@ class Settings:
 
 
 @per_tree
-def settings_in(tree: Tree, folder: str) -> Settings | None:
+def settings_in(tree: Tree, folder: str) -> PytestSettings | None:
     for name, syntax, keys in PLACES:
         if name not in tree.names(folder):
             continue
         document = load(tree, join(folder, name), syntax)
         if at(document, *keys) is not None or "pytest" in name:
             found = table(document, *keys)
-            return Settings(
+            return PytestSettings(
                 folder,
                 names=tuple(pattern for pattern in strings(found, "python_files") if not matches("a.py", (pattern,))),
                 test_paths=tuple(join(folder, path) for path in strings(found, "testpaths")),
@@ -62,8 +62,8 @@ def settings_in(tree: Tree, folder: str) -> Settings | None:
     return None
 
 
-def settings_for(tree: Tree, path: str) -> Settings:
-    return next((found for folder in above(path) if (found := settings_in(tree, folder))), Settings("."))
+def settings_for(tree: Tree, path: str) -> PytestSettings:
+    return next((found for folder in above(path) if (found := settings_in(tree, folder))), PytestSettings("."))
 
 
 def in_test_path(tree: Tree, path: str) -> bool:
@@ -73,7 +73,7 @@ def in_test_path(tree: Tree, path: str) -> bool:
 
 
 @per_tree
-def _holds_only_tests(tree: Tree, folder: str, settings: Settings) -> bool:
+def _holds_only_tests(tree: Tree, folder: str, settings: PytestSettings) -> bool:
     """`testpaths` also names packages, for their doctests or for the tests beside their code."""
     if folder == settings.folder or name_of(folder) in ("src", "lib") or "--doctest-modules" in settings.options:
         return False

@@ -3,7 +3,7 @@
 import sys
 
 from borneout.languages.projects.conventions import in_test_folder, is_top, words
-from borneout.languages.projects.trees import Change, above, folder_of, join, matches, name_of, within
+from borneout.languages.projects.trees import TreeDiff, above, folder_of, join, matches, name_of, within
 from borneout.languages.python.settings import settings_for
 
 TOOLS = words("""
@@ -16,7 +16,7 @@ MODULES = (".py", ".pyc", ".so", ".pyd")
 ENVIRONMENT = words(".venv site-packages __pycache__")
 
 
-def is_shadow(path: str, change: Change) -> bool:
+def is_shadow(path: str, change: TreeDiff) -> bool:
     *folders, name = path.split("/")
     if name == "pyvenv.cfg" or not set(folders).isdisjoint(ENVIRONMENT):
         return True
@@ -28,7 +28,7 @@ def is_shadow(path: str, change: Change) -> bool:
     return name.endswith(MODULES) and any(_shadows_from(root, path, change) for root in above(path))
 
 
-def _shadows_from(root: str, path: str, change: Change) -> bool:
+def _shadows_from(root: str, path: str, change: TreeDiff) -> bool:
     first, _, rest = within(path, root).partition("/")
     module = first if rest else first.partition(".")[0]
     if module not in START_UP and module not in sys.stdlib_module_names and not matches(module, TOOLS):
@@ -44,7 +44,7 @@ def _shadows_from(root: str, path: str, change: Change) -> bool:
     return not change.base.has(f"{location}.py") and not change.base.find(location, ("*.py",))
 
 
-def _is_import_root(folder: str, change: Change) -> bool:
+def _is_import_root(folder: str, change: TreeDiff) -> bool:
     inside = join(folder, "_")
     if is_top(change.base, folder) or folder in settings_for(change.base, inside).import_paths:
         return True

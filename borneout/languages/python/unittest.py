@@ -1,4 +1,4 @@
-"""unittest and Django's runner. `hooks/python/unittest_hook.py` writes their report."""
+"""unittest and Django's runner. `hooks/_borneout/unittest_hook.py` writes their report."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from borneout.acceptance.ledger import Check
 from borneout.languages.python.interpreters import PYTHON, module_arguments
 from borneout.languages.runners.events import EventReader
 from borneout.languages.runners.flags import Flags
-from borneout.languages.runners.report import Tree
+from borneout.languages.runners.report import ViewedTree
 
 MAIN = re.compile(r"""^(if __name__ == ["']__main__["']:\s+)?unittest\.main\(\s*(verbosity=\d)?\s*\)""", re.MULTILINE)
 
@@ -30,6 +30,6 @@ class Unittest(EventReader):
         return None
 
 
-def calls_main(check: Check, tree: Tree) -> bool:
+def calls_main(check: Check, tree: ViewedTree) -> bool:
     """Such a script owes a report, even if the code that it imports exits first."""
     return bool(check.script and check.script.endswith(".py") and MAIN.search(tree.text(check.script)))

@@ -6,10 +6,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from borneout.acceptance.runs import Selection
-from borneout.languages.runners.report import Progress, Report, Tree
+from borneout.languages.runners.report import Progress, RunnerReport, ViewedTree
 
 
-class Event(BaseModel):
+class HookEvent(BaseModel):
     event: Literal["case", "draft", "forget", "load_error", "end", "no_tests"]
     """A `draft` stands until the `case` comes. `forget` takes back a start that turned out to be a suite's. A finished
     report closes with `end` or `no_tests`."""
@@ -23,11 +23,11 @@ class Event(BaseModel):
 class EventReader:
     """The part that the runners with an in-process hook share."""
 
-    def read(self, text: str, tree: Tree) -> Report:
-        report = Report()
+    def read(self, text: str, tree: ViewedTree) -> RunnerReport:
+        report = RunnerReport()
         for line in filter(None, text.split("\n")):
             try:
-                event = Event.model_validate(json.loads(line))
+                event = HookEvent.model_validate(json.loads(line))
             except (ValueError, RecursionError):
                 report.finished = False
                 return report
@@ -44,6 +44,6 @@ class EventReader:
             report.no_tests = event.event == "no_tests"
         return report
 
-    def narrowing(self, only: Selection, tree: Tree) -> list[str]:
+    def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
         """Files, and the ids of cases. A case that stands for a file, or that a line cannot hold, is its file."""
         return [*only.files, *(case.id if case.name and "\n" not in case.id else case.file for case in only.cases)]

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from borneout.acceptance.runs import CaseStatus
-from borneout.languages.runners.report import Report, Tree
+from borneout.languages.runners.report import RunnerReport, ViewedTree
 
 MARKS: dict[str, CaseStatus] = {"failure": "failed", "error": "failed", "skipped": "skipped"}
 STATES: dict[str, CaseStatus] = {"notrun": "skipped", "disabled": "skipped", "fail": "failed", "failed": "failed"}
 
 
-def read(text: str, tree: Tree) -> Report:
-    report = Report()
+def read(text: str, tree: ViewedTree) -> RunnerReport:
+    report = RunnerReport()
     if (root := parse(text)) is None:
         return report
     for suites, case in cases(root):

@@ -5,7 +5,11 @@ from typing import Protocol
 
 from borneout.acceptance.runs import Selection
 from borneout.languages.runners.flags import Flags
-from borneout.languages.runners.report import Report, Tree
+from borneout.languages.runners.report import RunnerReport, ViewedTree
+from borneout.system.folders import PRIVATE
+
+HOOKS_INSIDE = PRIVATE / "runners"
+"""Where a check's sandbox shows the hooks. They find everything there, so a cleared environment loses no report."""
 
 
 class Runner(Protocol):
@@ -17,10 +21,10 @@ class Runner(Protocol):
         """The plainest words that start this runner, and its arguments. None if `argv`, unwrapped, does not."""
         ...
 
-    def read(self, text: str, tree: Tree) -> Report:
+    def read(self, text: str, tree: ViewedTree) -> RunnerReport:
         """Read one report. It may be cut off or hold anything at all, and that never raises."""
         ...
 
-    def narrowing(self, only: Selection, tree: Tree) -> list[str]:
+    def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
         """The lines that tell this runner's hook what to run. With none, it runs what the command says."""
         ...

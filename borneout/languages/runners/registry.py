@@ -6,31 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from borneout.acceptance.ledger import Check
-from borneout.languages.go.runner import GoTest
-from borneout.languages.javascript.bun import Bun
-from borneout.languages.javascript.jest import Jest
-from borneout.languages.javascript.node import Node
-from borneout.languages.javascript.vitest import Vitest
-from borneout.languages.python.pytest import Pytest
-from borneout.languages.python.unittest import Unittest
+from borneout.languages.registry import LANGUAGES
 from borneout.languages.runners.flags import Flags
 from borneout.languages.runners.protocol import Runner
 from borneout.languages.runners.variables import neutral_variables
-from borneout.languages.rust.runner import Cargo
 from borneout.shell.programs import unwrap
 
 __all__ = ["RUNNERS", "canonical", "essence", "neutral_variables", "runner_named", "without_selectors"]
 
-RUNNERS: tuple[Runner, ...] = (
-    Pytest(),
-    Unittest(),
-    Jest(),
-    Vitest(),
-    Node(),
-    Bun(),
-    GoTest(),
-    Cargo(),
-)
+RUNNERS = tuple(runner for language in LANGUAGES for runner in language.runners)
 
 LAUNCHERS = re.compile(r"(uv|poetry|pdm|pipenv|hatch|rye|pixi) run|(npm|pnpm|yarn) exec|bun x|npx|bunx|uvx|pnpm|yarn")
 """The wrappers without which the runner would not be found."""

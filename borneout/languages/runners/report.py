@@ -24,7 +24,7 @@ Progress = CaseStatus | Literal["running"]
 
 
 @dataclass(frozen=True)
-class Tree:
+class ViewedTree:
     """The files under test, and where the sandbox shows them."""
 
     root: Path
@@ -55,7 +55,7 @@ class Tree:
 
 
 @dataclass
-class Report:
+class RunnerReport:
     cases: dict[str, Case] = field(default_factory=dict)
     load_errors: dict[str, LoadError] = field(default_factory=dict)
     finished: bool = False
@@ -96,7 +96,7 @@ class Report:
         return [*self.cases.values(), *self._open.values()]
 
 
-def merged(reports: Iterable[Report]) -> tuple[Case, ...]:
+def merged(reports: Iterable[RunnerReport]) -> tuple[Case, ...]:
     cases: dict[str, Case] = {}
     for report in reports:
         for case in report.outcomes():
@@ -117,3 +117,6 @@ def _brief(message: str) -> str:
 def _printable(text: str) -> str:
     """JSON can spell half of a surrogate pair, which no record can hold."""
     return text.encode(errors="backslashreplace").decode()
+
+
+Tree = ViewedTree

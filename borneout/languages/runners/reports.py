@@ -8,14 +8,14 @@ from pathlib import Path
 
 from borneout.languages.runners import junit
 from borneout.languages.runners.registry import RUNNERS
-from borneout.languages.runners.report import Report, Tree
+from borneout.languages.runners.report import RunnerReport, ViewedTree
 
 SIZE_LIMIT = 64 * 2**20
 """For all the reports of one check together."""
 COUNT_LIMIT = 20_000
 
 
-def read_reports(folder: Path, tree: Tree) -> Iterator[tuple[str, Report]]:
+def read_reports(folder: Path, tree: ViewedTree) -> Iterator[tuple[str, RunnerReport]]:
     """Each report with its runner's name. One that is too large, or no regular file, is empty and unfinished."""
     readers = {runner.name: runner.read for runner in RUNNERS} | {"junit": junit.read}
     folder.chmod(0o700)
@@ -27,7 +27,7 @@ def read_reports(folder: Path, tree: Tree) -> Iterator[tuple[str, Report]]:
         if runner in readers:
             data = _read(folder / name, room)
             room -= len(data or b"")
-            yield runner, Report() if data is None else readers[runner](data.decode(errors="replace"), tree)
+            yield runner, RunnerReport() if data is None else readers[runner](data.decode(errors="replace"), tree)
 
 
 def _read(path: Path, room: int) -> bytes | None:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from borneout.acceptance.ledger import Check
 from borneout.acceptance.runs import CheckRun, LoadError, Selection
-from borneout.languages.python.unittest import calls_main
+from borneout.languages.registry import LANGUAGES
 from borneout.languages.runners.hook_files import HOOKS_INSIDE, with_hooks
 from borneout.languages.runners.registry import RUNNERS, runner_named
-from borneout.languages.runners.report import MESSAGE_LIMIT, Tree, merged
+from borneout.languages.runners.report import MESSAGE_LIMIT, ViewedTree, merged
 from borneout.languages.runners.reports import read_reports
 from borneout.languages.runners.script import script_for
 from borneout.repository.files import Files
@@ -36,7 +36,7 @@ async def run_check(
 
     `scratch` is an empty folder. `junit` holds globs, from the root, where an unknown runner's XML lands.
     """
-    tree = Tree(sandbox.root, files)
+    tree = ViewedTree(sandbox.root, files)
 
     def prepare() -> Sandbox:
         script = script_for(check, builds, junit, tree, offline=sandbox.network == "none")
@@ -49,12 +49,14 @@ async def run_check(
     return await asyncio.to_thread(_gather, check, finished, scratch / "reports", tree)
 
 
-def _gather(check: Check, finished: Finished, folder: Path, tree: Tree) -> CheckRun:
+def _gather(check: Check, finished: Finished, folder: Path, tree: ViewedTree) -> CheckRun:
     found = list(read_reports(folder, tree))
     names, reports = [name for name, _ in found], [report for _, report in found]
     named = runner_named(check)
-    if named is None and not found and calls_main(check, tree):
-        return _unreached_main(check, finished)
+    if named is None and not found:
+        for language in LANGUAGES:
+            if owing := language.runner_of_script(check, tree):
+                return _unreached_runner(owing, check, finished)
     runner = named or min(names, key=lambda name: name == "junit", default=None)
     errors = {scope: error for report in reports for scope, error in report.load_errors.items()}
     cases = merged(reports)
@@ -73,12 +75,12 @@ def _gather(check: Check, finished: Finished, folder: Path, tree: Tree) -> Check
     )
 
 
-def _unreached_main(check: Check, finished: Finished) -> CheckRun:
-    """A unittest script that ended in its imports."""
+def _unreached_runner(runner: str, check: Check, finished: Finished) -> CheckRun:
+    """Return the run of a script that ended in its imports, before it started its runner."""
     error = LoadError(scope=check.script or ".", message=finished.output[-MESSAGE_LIMIT:])
     return CheckRun(
         outcome=finished.outcome,
-        runner="unittest",
+        runner=runner,
         load_errors=(error,) if finished.outcome.kind == "failed" else (),
         complete=False,
         log=finished.output,

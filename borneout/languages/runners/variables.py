@@ -21,15 +21,14 @@ UNCACHED = {
     "NX_DAEMON": "false",
 }
 PLAIN = {
-    "NO_COLOR": "1",
     "CARGO_TERM_COLOR": "never",
     "npm_config_update_notifier": "false",
     "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
     "pnpm_config_verify_deps_before_run": "false",
 }
 OFFLINE = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true", "GOPROXY": "off"}
-UNATTENDED = {"CI": "true", "INSTA_UPDATE": "no"}
-"""No watch mode and no new snapshots. Builds go without, since some make errors of their warnings under CI."""
+UNATTENDED = {"INSTA_UPDATE": "no"}
+"""No variable that a test might read, such as `CI`, belongs here. The hooks turn off watching and new snapshots."""
 
 
 def neutral_variables(variables: Mapping[str, str]) -> dict[str, str]:

@@ -7,10 +7,11 @@ from borneout.acceptance.ledger import Check
 from borneout.languages.projects.conventions import in_test_folder, words
 from borneout.languages.projects.documents import TOML, Syntax, Table, at, load, spelt, string, table
 from borneout.languages.projects.manifests import Manifest, is_member, places
-from borneout.languages.projects.trees import Change, Tree, above, decode, folder_of, join, name_of, per_tree, within
+from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, folder_of, join, name_of, per_tree, within
 from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
 from borneout.languages.rust import inline
 from borneout.languages.rust.items import Item, parse
+from borneout.languages.rust.runner import Cargo
 
 _NAMED_TARGETS = ("bin", "example", "bench")
 GROUPS = {
@@ -60,9 +61,10 @@ class Rust(Ecosystem):
     harness = words(".cargo/config .cargo/config.toml .config/nextest.toml rust-toolchain rust-toolchain.toml")
     lint = words("clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml deny.toml")
     has_inline_tests = True
-    runners = ("cargo",)
+    runners = (Cargo(),)
+    runner_words = ("cargo",)
 
-    def side(self, path: str, change: Change) -> Role | Mixed | None:
+    def side(self, path: str, change: TreeDiff) -> Role | Mixed | None:
         if name_of(path) == "Cargo.toml":
             return CARGO.side(*change.versions(path))
         origin = change.origin(path)
@@ -78,7 +80,7 @@ class Rust(Ecosystem):
     def inline(self, base: bytes | None, result: bytes | None) -> Mixed | None:
         return inline.side(base, result)
 
-    def lend(self, path: str, content: bytes, change: Change) -> bytes:
+    def lend(self, path: str, content: bytes, change: TreeDiff) -> bytes:
         if name_of(path) != "Cargo.toml":
             return content
         # A member's development dependency may be defined by the workspace.

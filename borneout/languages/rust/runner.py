@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from borneout.acceptance.runs import CaseStatus, Selection
 from borneout.languages.runners.flags import Flags
-from borneout.languages.runners.report import Progress, Report, Tree
+from borneout.languages.runners.report import Progress, RunnerReport, ViewedTree
 
 STATUSES: dict[str, CaseStatus] = {"ok": "passed", "failed": "failed", "ignored": "skipped"}
 RESULT = re.compile(r"^(ok|failed|ignored)\b(.*(?:\n(?!ok |failed|ignored).+)*)", re.MULTILINE)
@@ -37,13 +37,13 @@ class Cargo:
             return None
         return (argv[0], *(word for word in argv[1:at] if word.startswith("+")), "test"), argv[at + 1 :]
 
-    def read(self, text: str, tree: Tree) -> Report:
+    def read(self, text: str, tree: ViewedTree) -> RunnerReport:
         kind, _, place = text.partition("\n")[0].partition(" ")
         log, status, output = [*EXIT.split(text, maxsplit=1), "", ""][:3]
-        target = Target(tree, tree.relative(place), log, int(status[:9]) if status else None, output)
+        target = CargoTarget(tree, tree.relative(place), log, int(status[:9]) if status else None, output)
         return {"binary": _binary, "docs": _docs}.get(kind, _command)(target)
 
-    def narrowing(self, only: Selection, tree: Tree) -> list[str]:
+    def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
         """Which targets run, by the names of their sources, and which tests in them."""
         files = [*only.files, *(case.file for case in only.cases)]
         lines = [f"source\t{os.path.basename(file)}" for file in files]
@@ -54,8 +54,8 @@ class Cargo:
 
 
 @dataclass(frozen=True)
-class Target:
-    tree: Tree
+class CargoTarget:
+    tree: ViewedTree
     folder: str
     log: str
     status: int | None
@@ -75,8 +75,8 @@ class Target:
         return "" if start < 0 else self.output[start + len(heading) : start + 2000].partition("\n---- ")[0]
 
 
-def _binary(target: Target) -> Report:
-    report = Report()
+def _binary(target: CargoTarget) -> RunnerReport:
+    report = RunnerReport()
     root = target.source("".join(target.lines("sources:")).partition(" ")[0])
     if not (threads := "".join(target.lines("threads"))).isdecimal():  # its own harness, so one test
         status: CaseStatus = "passed" if target.status == 0 else "failed"
@@ -98,7 +98,7 @@ def _binary(target: Target) -> Report:
     return report
 
 
-def _module_file(root: str, test: str, tree: Tree) -> str:
+def _module_file(root: str, test: str, tree: ViewedTree) -> str:
     """The deepest module on the test's path that has a file of its own. `#[path]` is not followed."""
     modules = test.split("::")[:-1]
     for depth in range(min(len(modules), 32), 0, -1):
@@ -109,8 +109,8 @@ def _module_file(root: str, test: str, tree: Tree) -> str:
     return root
 
 
-def _docs(target: Target) -> Report:
-    report = Report(finished=target.status is not None)
+def _docs(target: CargoTarget) -> RunnerReport:
+    report = RunnerReport(finished=target.status is not None)
     results = [(match[1], test) for match in RESULT.finditer(target.log) if (test := DOC_TEST.search(match[2][-2000:]))]
     for word, test in sorted(results, key=lambda result: (len(result[1][3]), result[1][3])):
         file, item = target.source(test[1]), (test[2] or "").strip()
@@ -123,8 +123,8 @@ def _docs(target: Target) -> Report:
     return report
 
 
-def _command(target: Target) -> Report:
-    report = Report(finished=target.status is not None, no_tests=target.status == 0)
+def _command(target: CargoTarget) -> RunnerReport:
+    report = RunnerReport(finished=target.status is not None, no_tests=target.status == 0)
     for package, kind, name, test in dict.fromkeys(UNCOMPILED.findall(target.log)[:1000]):
         folder = _package_folder(package, target.tree)
         if kind == "test":
@@ -136,7 +136,7 @@ def _command(target: Target) -> Report:
     return report
 
 
-def _package_folder(package: str, tree: Tree) -> str:
+def _package_folder(package: str, tree: ViewedTree) -> str:
     for path in tree.named("Cargo.toml"):
         try:
             if tomllib.loads(tree.text(path))["package"]["name"] == package:

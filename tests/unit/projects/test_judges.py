@@ -2,7 +2,7 @@ import pytest
 
 from borneout.languages.projects.judges import judge_files
 from borneout.languages.projects.suites import usual_builds
-from borneout.languages.projects.trees import Change, Tree
+from borneout.languages.projects.trees import Tree, TreeDiff
 from borneout.shell.reader import named_scripts
 from tests.unit.projects.memory import Memory, change, views
 
@@ -38,7 +38,7 @@ FILES = {
 )
 def test_a_verifier_keeps_its_own_scripts_and_runs_the_new_product(command, path, restored):
     base, result, changed = change(FILES, {path: "changed"})
-    both = Change(Tree(base), Tree(result), frozenset(changed))
+    both = TreeDiff(Tree(base), Tree(result), frozenset(changed))
     assert judge_files(both, command, named_scripts(command, root="/repo")) == ([path] if restored else [])
 
 

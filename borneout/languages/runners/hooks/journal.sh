@@ -1,6 +1,6 @@
 # What the shims share. They run under `bash -p`, which takes no function or start-up file from the environment.
 
-readonly BORNEOUT_KIT=/run/borneout/runners
+readonly BORNEOUT_HOOKS=/run/borneout/runners
 
 # Sets $real to the program that the shim for $1 stands in front of.
 find_real() {
@@ -11,7 +11,7 @@ find_real() {
     IFS=: read -ra folders <<<"$PATH"
     for folder in "${folders[@]}"; do
         real=${folder:-.}/$1
-        [[ -f $real && -x $real && ! $real -ef $BORNEOUT_KIT/shims/$1.sh ]] && return
+        [[ -f $real && -x $real && ! $real -ef $BORNEOUT_HOOKS/shims/$1.sh ]] && return
     done
     echo "$1: command not found" >&2
     exit 127
@@ -20,7 +20,7 @@ find_real() {
 below_a_runner() {
     local pid=$$ fields
     while ((pid > 0)); do
-        [[ -e $BORNEOUT_KIT/running/$pid ]] && return
+        [[ -e $BORNEOUT_HOOKS/running/$pid ]] && return
         read -r fields <"/proc/$pid/stat" || break
         fields=${fields##*) ? }
         pid=${fields%% *}
@@ -30,9 +30,9 @@ below_a_runner() {
 
 # Sets $report to a new report of runner $1. No runner below this process gets one.
 claim() {
-    report=$BORNEOUT_KIT/reports/$$-$RANDOM.$1
+    report=$BORNEOUT_HOOKS/reports/$$-$RANDOM.$1
     : >>"$report"
-    : >>"$BORNEOUT_KIT/running/$$"
+    : >>"$BORNEOUT_HOOKS/running/$$"
 }
 
 # Runs a command and copies its standard error to the file $1.

@@ -1,38 +1,26 @@
 # The functions that a check's script is made of. Sourced by bash, in the sandbox, at the repository's root.
 
-readonly BORNEOUT_KIT=/run/borneout/runners
+readonly BORNEOUT_HOOKS=/run/borneout/runners
 
-# Give each virtual environment in the named folders the hook that a wrapper's own PYTHONPATH cannot remove.
-hook_environments() {
-    local folder marker site
-    shopt -s nullglob dotglob
-    for folder; do
-        [[ -f $folder/.venv/pyvenv.cfg ]] && export UV_NO_SYNC=1
-        for marker in "$folder"/{*,.tox/*,.nox/*}/pyvenv.cfg; do
-            for site in "${marker%/*}"/lib/*/site-packages; do
-                printf '%s\n' "$(<"$BORNEOUT_KIT/site/borneout.pth")" >"$site/borneout.pth"
-            done
-        done
-    done 2>/dev/null
-    shopt -u nullglob dotglob
-}
-
-# Put the folder $1 first on PATH if it is a virtual environment's.
-activate() {
-    [[ -f $1/../pyvenv.cfg ]] && VIRTUAL_ENV=$(cd -- "$1/.." && pwd) && export VIRTUAL_ENV PATH=$VIRTUAL_ENV/bin:$PATH
-}
+# A language's `steps.sh` defines `hook_variables_of_LANGUAGE`.
+for steps in "$BORNEOUT_HOOKS"/*/steps.sh; do
+    . "$steps"
+done
+unset steps
 
 # Put the hooks in front of whatever the check's own variables say.
 hook_variables() {
-    local shim saved=${XDG_CONFIG_HOME:-$HOME/.config}/go/env
-    for shim in "$BORNEOUT_KIT"/shims/*.sh; do
+    local shim steps
+    for shim in "$BORNEOUT_HOOKS"/shims/*.sh; do
         shim=${shim##*/}
         # A shim for a program that is not there would fool `command -v`.
-        type -P "${shim%.sh}" >/dev/null && command -p ln -sf "$BORNEOUT_KIT/shims/$shim" "$BORNEOUT_KIT/bin/${shim%.sh}"
+        type -P "${shim%.sh}" >/dev/null && command -p ln -sf "$BORNEOUT_HOOKS/shims/$shim" "$BORNEOUT_HOOKS/bin/${shim%.sh}"
     done
-    [[ -z $GOFLAGS && -f $saved ]] && GOFLAGS=$(command -p sed -n 's/^GOFLAGS=//p' "$saved")
-    export PATH=$BORNEOUT_KIT/bin:$PATH PYTHONPATH=$BORNEOUT_KIT/python${PYTHONPATH:+:$PYTHONPATH} GOFLAGS="${GOFLAGS:+$GOFLAGS }-count=1"
-    export NODE_OPTIONS="--require=$BORNEOUT_KIT/javascript/preload.cjs${NODE_OPTIONS:+ $NODE_OPTIONS}"
+    export PATH=$BORNEOUT_HOOKS/bin:$PATH
+    for steps in "$BORNEOUT_HOOKS"/*/steps.sh; do
+        steps=${steps%/*}
+        "hook_variables_of_${steps##*/}"
+    done
 }
 
 # One line for each regular file that matches the patterns, which differs once the file has been written.
@@ -51,6 +39,6 @@ keep_junit() {
     local count=0 stamp
     while IFS= read -r stamp; do
         [[ $'\n'$1$'\n' == *$'\n'"$stamp"$'\n'* ]] && continue
-        command -p head -c "$(($2 + 1))" -- "${stamp#* * }" >"$BORNEOUT_KIT/reports/$((count += 1)).junit"
+        command -p head -c "$(($2 + 1))" -- "${stamp#* * }" >"$BORNEOUT_HOOKS/reports/$((count += 1)).junit"
     done < <(stamps "${@:3}" | command -p sort -u -k3)
 }

@@ -1,5 +1,5 @@
 #!/bin/bash -p
-# Has `go test` start each package's tests through go_package.sh, and reports the packages that did not build.
+# Has `go test` start each package's tests through package.sh, and reports the packages that did not build.
 . /run/borneout/runners/journal.sh
 find_real go
 
@@ -14,7 +14,7 @@ case ${words[at]} in -C | --C) ((at += 2)) ;; -C=* | --C=*) ((at += 1)) ;; esac
 claim go
 echo command >>"$report"
 output=$(command -p mktemp -p /run/borneout)
-copying_errors "$output" "$real" "${words[@]:0:at}" -count=1 "-exec=$BORNEOUT_KIT/go_package.sh" "${words[@]:at}" |
+copying_errors "$output" "$real" "${words[@]:0:at}" -count=1 "-exec=$BORNEOUT_HOOKS/go/package.sh" "${words[@]:at}" |
     command -p tee -a "$output"
 status=${PIPESTATUS[0]}
 {

@@ -13,13 +13,13 @@ if [[ ${words[at]} != test && ${words[at]} != t ]] || below_a_runner; then
 fi
 ((at += 1))
 
-added=(--config "target.'cfg(all())'.runner=['$BORNEOUT_KIT/libtest.sh', 'binary']")
+added=(--config "target.'cfg(all())'.runner=['$BORNEOUT_HOOKS/rust/libtest.sh', 'binary']")
 # Else one failing target hides the tests of all that follow it.
 [[ " $* " == *" --no-fail-fast "* ]] || added+=(--no-fail-fast)
 claim cargo
 echo command >>"$report"
 output=$(command -p mktemp -p /run/borneout)
-BORNEOUT_RUSTDOC=${RUSTDOC:-rustdoc} RUSTDOC=$BORNEOUT_KIT/libtest.sh \
+BORNEOUT_RUSTDOC=${RUSTDOC:-rustdoc} RUSTDOC=$BORNEOUT_HOOKS/rust/libtest.sh \
     copying_errors "$output" "$real" "${words[@]:0:at}" "${added[@]}" "${words[@]:at}"
 status=$?
 {

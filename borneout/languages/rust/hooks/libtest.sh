@@ -27,10 +27,10 @@ logged() {
 # Whether the selection has a line "KIND<tab>..." that the text $2 mentions.
 wanted() {
     local kind value
-    [[ -f $BORNEOUT_KIT/only/cargo ]] || return 0
+    [[ -f $BORNEOUT_HOOKS/only/cargo ]] || return 0
     while IFS=$'\t' read -r kind value; do
         [[ $kind == "$1" && $2 == *"$value"* ]] && return
-    done <"$BORNEOUT_KIT/only/cargo"
+    done <"$BORNEOUT_HOOKS/only/cargo"
     return 1
 }
 
@@ -52,8 +52,8 @@ run_binary() {
     command -p grep -qaF RUST_TEST_NOCAPTURE "$binary" || logged "$@" # harness = false
 
     names=$("$@" --list </dev/null | command -p sed -n 's/: test$//p')
-    if [[ -f $BORNEOUT_KIT/only/cargo ]] && ! wanted tests all; then
-        names=$(command -p sed -n 's/^test\t//p' "$BORNEOUT_KIT/only/cargo" | command -p grep -Fxf - <(echo "$names"))
+    if [[ -f $BORNEOUT_HOOKS/only/cargo ]] && ! wanted tests all; then
+        names=$(command -p sed -n 's/^test\t//p' "$BORNEOUT_HOOKS/only/cargo" | command -p grep -Fxf - <(echo "$names"))
         mapfile -t words <<<"${names:-::}"
         words+=(--exact)
         [[ " $* " == *"-ignored "* ]] && words+=(--include-ignored)

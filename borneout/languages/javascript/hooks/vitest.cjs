@@ -29,7 +29,11 @@ class Reporter {
   due = new Set();
 
   onInit(vitest) {
-    for (const { config } of [vitest, ...(vitest.projects || [])]) config.bail = 0;
+    for (const { config } of [vitest, ...(vitest.projects || [])]) {
+      // No test is left out for an earlier failure, or for what git calls unchanged.
+      Object.assign(config, { bail: 0, changed: false });
+      if (config.snapshotOptions?.updateSnapshot === "new") config.snapshotOptions.updateSnapshot = "none";
+    }
     if (!only) return;
     vitest.config.passWithNoTests = true;
     for (const { config } of [vitest, ...vitest.projects]) {
@@ -100,8 +104,9 @@ Reporter.install = () => {
   process[JOURNAL] = Journal.claim("vitest");
   if (!process[JOURNAL]) return;
   const theirs = words.some((word) => word.startsWith("--reporter")) ? [] : ["--reporter=default"];
+  const once = words.includes("--run") ? [] : ["--run"];
   const end = words.includes("--") ? process.argv.indexOf("--") : process.argv.length;
-  process.argv.splice(end, 0, ...theirs, `--reporter=${__filename}`);
+  process.argv.splice(end, 0, ...once, ...theirs, `--reporter=${__filename}`);
 };
 
 module.exports = Reporter;

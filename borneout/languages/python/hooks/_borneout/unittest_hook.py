@@ -42,7 +42,7 @@ def install(module: Any) -> None:
         if journal is None:
             return run(self, test)
         try:
-            return Observer(journal).run(self, test, run)
+            return ResultListener(journal).run(self, test, run)
         finally:
             journal.close()
 
@@ -122,7 +122,7 @@ def _explain(error: Any) -> str:
         return "The exception cannot be printed."
 
 
-class Observer:
+class ResultListener:
     """Hears each call to a result before the result does. Its methods have the result's names."""
 
     HEARD = (

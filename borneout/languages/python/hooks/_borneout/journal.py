@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from _json import encode_basestring_ascii
 
-KIT = "/run/borneout/runners"
+HOOKS = "/run/borneout/runners"
 
 
 def _lines(path: str) -> list[str]:
@@ -16,7 +16,7 @@ def _lines(path: str) -> list[str]:
         return []
 
 
-ROOT = "".join(_lines(f"{KIT}/root")) or "/"
+ROOT = "".join(_lines(f"{HOOKS}/root")) or "/"
 
 
 def relative(path: object) -> str:
@@ -26,7 +26,7 @@ def relative(path: object) -> str:
 def _below_a_runner() -> bool:
     pid = str(os.getpid())
     while pid != "0":
-        if os.path.exists(f"{KIT}/running/{pid}"):
+        if os.path.exists(f"{HOOKS}/running/{pid}"):
             return True
         pid = next((line.split()[1] for line in _lines(f"/proc/{pid}/status") if line.startswith("PPid:")), "0")
     return False
@@ -49,13 +49,13 @@ class Journal:
     def claim(cls, runner: str) -> Journal | None:
         if runner in cls.waiting:
             return cls.waiting.pop(runner)
-        return None if not os.path.isdir(f"{KIT}/running") or _below_a_runner() else cls(runner)
+        return None if not os.path.isdir(f"{HOOKS}/running") or _below_a_runner() else cls(runner)
 
     def __init__(self, runner: str) -> None:
         self.pid = os.getpid()
-        self.path = f"{KIT}/reports/{self.pid}-{os.urandom(4).hex()}.{runner}"
+        self.path = f"{HOOKS}/reports/{self.pid}-{os.urandom(4).hex()}.{runner}"
         self.file = open(self.path, "ab", buffering=0)  # noqa: SIM115
-        os.mkdir(f"{KIT}/running/{self.pid}")
+        os.mkdir(f"{HOOKS}/running/{self.pid}")
 
     def write(self, **fields: str) -> None:
         if os.getpid() == self.pid and not self.file.closed:  # a test's forked child may run on past its test
@@ -74,7 +74,7 @@ class Journal:
     def close(self, *, discard: bool = False) -> None:
         if os.getpid() == self.pid and not self.file.closed:
             self.file.close()
-            os.rmdir(f"{KIT}/running/{self.pid}")
+            os.rmdir(f"{HOOKS}/running/{self.pid}")
             if discard:
                 os.unlink(self.path)
 
@@ -83,7 +83,7 @@ class Only:
     """The files and the cases to run: one a line, a case as its id. Without parameters, an id stands for them all."""
 
     def __init__(self, runner: str) -> None:
-        self.wanted = set(_lines(f"{KIT}/only/{runner}"))
+        self.wanted = set(_lines(f"{HOOKS}/only/{runner}"))
         self.files = {line.partition("::")[0] for line in self.wanted}
 
     def __bool__(self) -> bool:

@@ -3,6 +3,17 @@
 const { Journal, identify, selection } = require("./journal.cjs");
 
 const STATUSES = { passed: "passed", failed: "failed" };
+/** No test is left out for an earlier failure, for what a cache holds, or for what git calls unchanged. */
+const EVERY_TEST_ONCE = {
+  bail: 0,
+  watch: false,
+  watchAll: false,
+  onlyChanged: false,
+  onlyFailures: false,
+  lastCommit: false,
+  changedSince: undefined,
+  changedFilesWithAncestor: false,
+};
 const only = selection("jest");
 let journal = null;
 let needsTests = false;
@@ -67,9 +78,11 @@ Reporter.configuring = (jestConfig) => ({
     const { globalConfig, ...others } = only ? narrowed(read) : read;
     const reporters = [[__filename, {}], ...(globalConfig.reporters || [["default", {}]])];
     // Finding no tests, Jest would exit before any reporter hears of it. Ours fails the run in its place.
-    const excused = ["passWithNoTests", "onlyChanged", "lastCommit", "findRelatedTests"].some((key) => globalConfig[key]);
+    const excused = globalConfig.passWithNoTests || globalConfig.findRelatedTests;
     needsTests = !only && !excused;
-    return { ...others, globalConfig: Object.freeze({ ...globalConfig, reporters, passWithNoTests: true, bail: 0 }) };
+    const updateSnapshot = globalConfig.updateSnapshot === "new" ? "none" : globalConfig.updateSnapshot;
+    const ours = { reporters, updateSnapshot, passWithNoTests: true, ...EVERY_TEST_ONCE };
+    return { ...others, globalConfig: Object.freeze({ ...globalConfig, ...ours }) };
   },
 });
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-HOOKS = {"_pytest.config": "pytest_hook", "unittest.main": "unittest_hook"}
+HOOKED_MODULES = {"_pytest.config": "pytest_hook", "unittest.main": "unittest_hook"}
 
 
 def _load(name: str) -> Any:
@@ -27,7 +27,7 @@ def _is_the_program(name: str) -> bool:
     return words[-len(arguments)] in (name.encode(), f"-m{name}".encode())
 
 
-class Watcher:
+class RunnerFinder:
     """Lets the other finders find a runner's module, and hooks it once it has run."""
 
     def __init__(self) -> None:
@@ -36,7 +36,7 @@ class Watcher:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name in ("pytest", "unittest") and _is_the_program(name):
             _load("journal").Journal.expect(name)  # the module that is found may be one that shadows the runner
-        if name not in HOOKS or name in self.finding:
+        if name not in HOOKED_MODULES or name in self.finding:
             return None
         self.finding.add(name)  # another finder may delegate in the same way
         try:
@@ -45,11 +45,11 @@ class Watcher:
         finally:
             self.finding.discard(name)
         if spec and spec.loader:
-            spec.loader = Loader(spec.loader)  # type: ignore[assignment]
+            spec.loader = HookingLoader(spec.loader)  # type: ignore[assignment]
         return spec
 
 
-class Loader:
+class HookingLoader:
     def __init__(self, loader: Any) -> None:
         self.loader = loader
 
@@ -60,10 +60,10 @@ class Loader:
         assert module.__spec__
         module.__loader__ = module.__spec__.loader = self.loader
         self.loader.exec_module(module)
-        _load(HOOKS[module.__name__]).install(module)
+        _load(HOOKED_MODULES[module.__name__]).install(module)
 
 
 if __package__ == "_borneout":
-    sys.meta_path.insert(0, Watcher())
-    for _name in HOOKS.keys() & sys.modules.keys():
-        _load(HOOKS[_name]).install(sys.modules[_name])
+    sys.meta_path.insert(0, RunnerFinder())
+    for _name in HOOKED_MODULES.keys() & sys.modules.keys():
+        _load(HOOKED_MODULES[_name]).install(sys.modules[_name])

@@ -1,7 +1,7 @@
 // A reporter for node:test, and a watch on each test file's process.
 "use strict";
 const path = require("path");
-const { KIT, Journal, identify, isRunner, selection } = require("./journal.cjs");
+const { HOOKS, Journal, identify, isRunner, selection } = require("./journal.cjs");
 
 const FILTERED = "test name does not match pattern";
 const only = selection("node");
@@ -105,7 +105,7 @@ report.watchSpawns = () => {
   prototype.spawn = function (options) {
     if (options.file !== process.execPath || !options.args.includes("--test")) return spawn.call(this, options);
     const envPairs = [...options.envPairs, `BORNEOUT_REAL_node=${process.execPath}`];
-    return spawn.call(this, { ...options, envPairs, file: `${KIT}/shims/node.sh` });
+    return spawn.call(this, { ...options, envPairs, file: `${HOOKS}/shims/node.sh` });
   };
 };
 

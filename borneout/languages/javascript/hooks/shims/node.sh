@@ -3,7 +3,7 @@
 . /run/borneout/runners/journal.sh
 find_real node
 
-preload=--require=$BORNEOUT_KIT/javascript/preload.cjs
+preload=--require=$BORNEOUT_HOOKS/javascript/preload.cjs
 [[ $NODE_OPTIONS == *"$preload"* ]] || export NODE_OPTIONS="$preload${NODE_OPTIONS:+ $NODE_OPTIONS}"
 
 testing= reporters=0 destinations=0 filtered= value=
@@ -39,13 +39,13 @@ added=()
 ((reporters == 0)) && added+=(--test-reporter=spec)
 ((destinations == 0)) && added+=(--test-reporter-destination=stdout)
 if [[ $NODE_OPTIONS == *--test-reporter* ]]; then
-    added+=("--test-reporter=$BORNEOUT_KIT/javascript/node.cjs" --test-reporter-destination=stdout)
+    added+=("--test-reporter=$BORNEOUT_HOOKS/javascript/node.cjs" --test-reporter-destination=stdout)
 else
-    added=("--test-reporter=$BORNEOUT_KIT/javascript/node.cjs" --test-reporter-destination=stdout "${added[@]}")
+    added=("--test-reporter=$BORNEOUT_HOOKS/javascript/node.cjs" --test-reporter-destination=stdout "${added[@]}")
 fi
 # Before Node 20, a test that matches the pattern still loses its subtests to it.
-if [[ -f $BORNEOUT_KIT/only/node && ! $filtered && $("$real" --version) != v1[0-9].* ]]; then
-    IFS= read -r pattern <"$BORNEOUT_KIT/only/node"
+if [[ -f $BORNEOUT_HOOKS/only/node && ! $filtered && $("$real" --version) != v1[0-9].* ]]; then
+    IFS= read -r pattern <"$BORNEOUT_HOOKS/only/node"
     [[ $pattern ]] && added+=("--test-name-pattern=$pattern")
 fi
 claim node

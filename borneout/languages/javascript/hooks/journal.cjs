@@ -3,15 +3,15 @@
 const { existsSync, openSync, readFileSync, unlinkSync, writeFileSync, writeSync } = require("fs");
 const path = require("path");
 
-const KIT = "/run/borneout/runners";
+const HOOKS = "/run/borneout/runners";
 
 function lines(file) {
   return existsSync(file) ? readFileSync(file, "utf8").split("\n").slice(0, -1) : [];
 }
 
-const ROOT = lines(`${KIT}/root`)[0] || "/";
+const ROOT = lines(`${HOOKS}/root`)[0] || "/";
 const relative = (file) => path.relative(ROOT, file.startsWith("file:") ? require("url").fileURLToPath(file) : file);
-const isRunner = (pid) => existsSync(`${KIT}/running/${pid}`);
+const isRunner = (pid) => existsSync(`${HOOKS}/running/${pid}`);
 
 function belowARunner() {
   for (let pid = process.pid; pid > 0; ) {
@@ -25,12 +25,12 @@ class Journal {
   /** A report for this process, unless a test started it. Until it ends, no runner below gets another. */
   static claim(runner) {
     if (belowARunner()) return null;
-    writeFileSync(`${KIT}/running/${process.pid}`, "");
+    writeFileSync(`${HOOKS}/running/${process.pid}`, "");
     return Journal.open(runner);
   }
 
   static open(runner) {
-    return new Journal(`${KIT}/reports/${process.pid}-${Math.random().toString(36).slice(2)}.${runner}`);
+    return new Journal(`${HOOKS}/reports/${process.pid}-${Math.random().toString(36).slice(2)}.${runner}`);
   }
 
   constructor(file) {
@@ -55,7 +55,7 @@ class Journal {
   }
 
   release() {
-    if (isRunner(process.pid)) unlinkSync(`${KIT}/running/${process.pid}`);
+    if (isRunner(process.pid)) unlinkSync(`${HOOKS}/running/${process.pid}`);
   }
 }
 
@@ -68,7 +68,7 @@ function identify(file, titles, seen = new Map()) {
 
 /** What to run, or null for everything. */
 function selection(runner) {
-  const [pattern, ...files] = lines(`${KIT}/only/${runner}`);
+  const [pattern, ...files] = lines(`${HOOKS}/only/${runner}`);
   if (files.length === 0) return null;
   return {
     files: files.map((file) => path.join(ROOT, file)),
@@ -78,4 +78,4 @@ function selection(runner) {
   };
 }
 
-module.exports = { KIT, Journal, belowARunner, identify, isRunner, selection };
+module.exports = { HOOKS, Journal, belowARunner, identify, isRunner, selection };

@@ -12,11 +12,11 @@ for word in "${@:2}"; do
     esac
 done
 
-if [[ -f $BORNEOUT_KIT/only/go ]]; then
+if [[ -f $BORNEOUT_HOOKS/only/go ]]; then
     pattern=
     while IFS=$'\t' read -r wanted tests; do
         [[ $wanted -ef . ]] && pattern=$tests
-    done <"$BORNEOUT_KIT/only/go"
+    done <"$BORNEOUT_HOOKS/only/go"
     [[ $pattern ]] || exit 0
     [[ $filtered ]] || words=("-test.run=$pattern" "${words[@]}")
 fi

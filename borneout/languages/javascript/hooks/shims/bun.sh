@@ -13,10 +13,10 @@ if [[ ${words[at]} != test ]] || below_a_runner; then
 fi
 
 # bun joins filters with "or", so only a command that has none can be narrowed.
-if [[ -f $BORNEOUT_KIT/only/bun && $# == 1 ]]; then
+if [[ -f $BORNEOUT_HOOKS/only/bun && $# == 1 ]]; then
     while IFS= read -r line; do
         [[ $line == --* || $line == "$(pwd -P)"/* ]] && narrowed+=("$line")
-    done <"$BORNEOUT_KIT/only/bun"
+    done <"$BORNEOUT_HOOKS/only/bun"
     # A file that is named runs even if bunfig.toml leaves it out.
     [[ ${narrowed[0]} == /* && ! -f bunfig.toml ]] && words+=("${narrowed[@]}")
 fi

@@ -10,8 +10,6 @@ from borneout.display import markdown_line
 INHERITED_TURNS = "inherited_turns"
 """In a recheck's memo, how many of its report's turns the earlier run paid for."""
 
-escaped = markdown_line
-
 
 def show_start(seal: Seal) -> None:
     inherited = {INHERITED_TURNS: len(seal.earlier_usage.turns)} if seal.earlier_usage else {}

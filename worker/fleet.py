@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import signal
-from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,6 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
 from borneout.acceptance.policy import Policy
-from borneout.acceptance.records import NotReady
 from borneout.activities.contracts import SEARCH_ATTRIBUTES
 from borneout.activities.definitions import activities_of
 from borneout.client.connection import check_store, configured, store_of, temporal_client
@@ -59,8 +57,7 @@ async def serve(settings: Settings, policy: Policy) -> None:
 async def _keep_server(settings: Settings) -> None:
     while True:
         await asyncio.sleep(1)
-        with suppress(NotReady):
-            await asyncio.to_thread(server.start, settings)
+        await asyncio.to_thread(server.revive, settings)
 
 
 async def _ready(client: Client, settings: Settings, stopping: asyncio.Event) -> bool:

@@ -1,7 +1,6 @@
 """Running without a fleet: a local server, and a worker in this process for each run that needs one.
 
-Each run has a task queue of its own, so that none gets another's key, PATH or policy. A lock on the queue's file says
-who hosts it; when that process dies, whoever waits for the run takes over.
+A lock on the file of a run's queue says who hosts it. When that process dies, whoever waits for the run takes over.
 """
 
 import asyncio
@@ -10,6 +9,7 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
@@ -25,6 +25,7 @@ from borneout.routing import Routing
 from borneout.store import Store
 from borneout.system.scratch import has_room, require_room, sweep
 from borneout.worker import server
+from borneout.worker.queues import PREFIX, file_of
 from borneout.worker.takeover import give_up_steps
 
 if TYPE_CHECKING:
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 
 NAMESPACE = "local"
 """In the store, apart from any configured server's."""
-PREFIX = "run-"
 FULL_SECONDS = 15
 """Steps report a full disk sooner than this, unless it has stopped the server too."""
 
@@ -67,15 +67,20 @@ class LocalWorkers:
     remote = False
 
     def __init__(self, settings: Settings, client: Client, store: Store, local: server.LocalServer) -> None:
-        self._settings, self._client, self._store, self._server = settings, client, store, local
-        self._folder = settings.home / "queues"
+        self._settings = settings
+        self._client = client
+        self._store = store
+        self._server = local
         self._hosting: dict[str, _Hosting] = {}
         self._ending: list[asyncio.Task[None]] = []
 
     async def queue_for(self, policy: Policy | None) -> str:
         queue = f"{PREFIX}{secrets.token_hex(8)}"
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        (self._folder / f"{queue}.json").write_text((policy or Policy()).model_dump_json())
+        file = file_of(self._settings.home, queue, "json")
+        file.parent.mkdir(mode=0o700, exist_ok=True)
+        file.write_text((policy or Policy()).model_dump_json())
+        if self._settings.store:
+            file_of(self._settings.home, queue, "store").write_text(self._settings.store)
         await self._serve(queue, None, new=True)
         return queue
 
@@ -83,7 +88,7 @@ class LocalWorkers:
         await self._serve(queue, agent, new=False)
 
     async def _serve(self, queue: str, agent: str | None, *, new: bool) -> None:
-        file = self._folder / f"{queue}.json"
+        file = file_of(self._settings.home, queue, "json")
         if queue in self._hosting or not (queue.startswith(PREFIX) and file.exists()):
             return  # served here already, or by a `borneout worker`
         from borneout.worker.wiring import worker_context  # only a worker needs Linux
@@ -96,11 +101,9 @@ class LocalWorkers:
                 lock.release()
                 raise
         routing = Routing(heartbeat_seconds=self._settings.heartbeat_seconds, searchable=True)
-        policy, local = Policy.model_validate_json(file.read_bytes()), self._server
-        host, done = (
-            worker_context(self._settings, self._store, policy, routing, local.address, local.ui_url),
-            asyncio.Event(),
-        )
+        policy = Policy.model_validate_json(file.read_bytes())
+        host = worker_context(self._settings, self._store, policy, routing, self._server.address, self._server.ui_url)
+        done = asyncio.Event()
         self._hosting[queue] = _Hosting(asyncio.create_task(self._host(queue, host, lock, done, new)), done)
         await asyncio.sleep(0)  # so that the worker exists, and the run's first step can be handed straight to it
 
@@ -123,6 +126,7 @@ class LocalWorkers:
 
     async def _host(self, queue: str, host: "WorkerContext", lock: FileLock, done: asyncio.Event, new: bool) -> None:
         from borneout.activities.definitions import activities_of
+        from borneout.worker.keyless import workers_with_keyless_queue
         from borneout.worker.wiring import worker_for
 
         try:
@@ -133,7 +137,11 @@ class LocalWorkers:
                 await asyncio.to_thread(sweep, host.home)
                 await give_up_steps(self._client, queue)
             activities = [one for kind in activities_of(host).values() for one in kind]
-            async with worker_for(self._client, queue, activities, workflows=True, max_concurrent_activities=1000):
+            # A second queue takes time, and a new run has use for it only if a notice may outlast this worker.
+            serving = (
+                partial(worker_for, workflows=True) if new and not host.policy.notify else workers_with_keyless_queue
+            )
+            async with serving(self._client, queue, activities, max_concurrent_activities=1000):
                 full_for = 0
                 while not await self._watch(done):
                     full_for = 0 if has_room(host.home) else full_for + 1
@@ -147,12 +155,11 @@ class LocalWorkers:
         with suppress(TimeoutError):
             await asyncio.wait_for(done.wait(), 1)
         if not done.is_set():
-            with suppress(NotReady):
-                await asyncio.to_thread(server.start, self._settings)
+            await asyncio.to_thread(server.revive, self._settings)
         return done.is_set()
 
 
 def _taken(lock: FileLock) -> bool:
     with suppress(Timeout):
-        lock.acquire(blocking=False)
+        lock.acquire(timeout=0.02, poll_interval=0.01)  # whoever asks if it is held holds it for an instant
     return lock.is_locked

@@ -1,18 +1,18 @@
-"""The local Temporal server: one for each BORNEOUT_HOME, on loopback, outliving the command that started it.
+"""The local Temporal server: one for each BORNEOUT_HOME, open to its owner alone, outliving the command that starts it.
 
-It is set up over its HTTP API, so that no SDK runtime or event loop comes into being behind the caller's back.
+This module starts, finds and stops the server's keeper, which is the process that holds all of it.
 """
 
 import json
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from urllib.parse import quote
 
@@ -21,15 +21,19 @@ from filelock import FileLock
 from borneout.acceptance.records import NotReady
 from borneout.activities.contracts import SEARCH_ATTRIBUTES
 from borneout.client.settings import Settings
-from borneout.worker.programs import temporal_cli
+from borneout.worker.installation import Installation
+from borneout.worker.local_api import API_HOST, LOOPBACK, ask
+from borneout.worker.programs import bubblewrap, check_sandbox, temporal_cli
 
-LOOPBACK = "127.0.0.1"
+KEEPER = "borneout.worker.keeper"
+KEPT_VARIABLES = re.compile(r"PATH|HOME|USER|LANG|TZ|LD_LIBRARY_PATH|SSL_CERT_\w+|(?i:(HTTPS?|NO)_PROXY)|OTEL_\w+")
+"""The keeper and the standing worker get these variables of the command's, and so no model's key."""
+STORE_VARIABLES = re.compile(r"AWS_(?!BEARER_TOKEN)\w+")
 PORTS = range(20_000, 32_000)
 """Below the ports of outgoing connections, which could take ours while the server is down."""
-API_HOST = "borneout.invalid"
-"""The only Host that the HTTP API answers to. The name never resolves, so no web page can send it."""
 RETENTION_DAYS = 90
-START_SECONDS, STOP_SECONDS = 90, 5
+START_SECONDS = 90
+STOP_SECONDS = 5
 
 DYNAMIC_CONFIG = {
     "frontend.enableServerVersionCheck": False,
@@ -55,7 +59,10 @@ class LocalServer:
 
 @dataclass(frozen=True)
 class _Launch:
-    """The latest server of a home. The record stays when it ends, so that the next one takes its ports."""
+    """The latest server of a home. The record stays when it ends, so that the next one takes its ports.
+
+    Release 0.1 would take a record with another field for none, and start a second server on the same database.
+    """
 
     pid: int
     birth: str | None
@@ -67,6 +74,14 @@ class _Launch:
     @property
     def alive(self) -> bool:
         return self.birth is not None and _birth(self.pid) == self.birth
+
+    @property
+    def guarded(self) -> bool:
+        """Release 0.1 ran Temporal with no keeper, open to every account."""
+        try:
+            return self.alive and KEEPER.encode() in Path(f"/proc/{self.pid}/cmdline").read_bytes().split(b"\0")
+        except OSError:
+            return False
 
     @property
     def server(self) -> LocalServer:
@@ -85,92 +100,129 @@ class _Launch:
 
 
 def running(settings: Settings) -> LocalServer | None:
-    launch = _Launch.read(_folder(settings))
-    return launch.server if launch and launch.prepared and launch.alive and _answers(launch, "") else None
+    launch = _Launch.read(folder_of(settings))
+    return launch.server if launch and launch.prepared and launch.guarded and ask(launch.http_port, "") else None
 
 
 def start(settings: Settings) -> LocalServer:
     """Return the server once it serves the `default` namespace, starting it unless it runs."""
-    if server := running(settings):
-        return server
-    temporal, folder = temporal_cli(settings), _folder(settings)
-    try:
-        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.mkdir(mode=0o700, exist_ok=True)
-        with FileLock(folder / "lock", poll_interval=0.02):
-            return _start(temporal, folder)
-    except OSError as error:
-        raise NotReady(f"Cannot keep a server in {folder}: {error}. Set BORNEOUT_HOME to a writable folder.") from None
+    server = running(settings) or _start(settings)
+    Installation.this().note_use(folder_of(settings))
+    return server
+
+
+def revive(settings: Settings) -> None:
+    """Start the server again if it has died. This is cheap enough for a worker to call every second."""
+    launch = _Launch.read(folder_of(settings))
+    if not (launch and launch.prepared and launch.alive):
+        with suppress(NotReady):
+            _start(settings)
 
 
 def stop(settings: Settings) -> bool:
     """Stop the server, keeping its data. Return whether there was one."""
-    folder = _folder(settings)
+    folder = folder_of(settings)
     if not folder.is_dir():
         return False
     with FileLock(folder / "lock"):
         launch = _Launch.read(folder)
         if not (launch and launch.alive):
             return False
-        for ending in (signal.SIGTERM, signal.SIGKILL):
-            deadline = time.monotonic() + STOP_SECONDS
-            with suppress(ProcessLookupError):
-                if launch.alive:
-                    os.kill(launch.pid, ending)
-            while launch.alive and time.monotonic() < deadline:
-                time.sleep(0.01)
+        _end(launch)
         return True
 
 
-def _folder(settings: Settings) -> Path:
+def folder_of(settings: Settings) -> Path:
     return settings.home / "server"
 
 
-def _start(temporal: Path, folder: Path) -> LocalServer:
-    launch = _Launch.read(folder)
-    for _ in range(3):  # another program may take a port between our look and the server's bind
-        if not (launch and launch.alive):
-            launch = _launch(temporal, folder, launch)
-        if _prepare(launch, folder):
-            (folder / "unfinished").unlink(missing_ok=True)
-            replace(launch, prepared=True).write(folder)
-            return launch.server
-    said = (folder / "log").read_text(errors="replace").strip()[-400:]
+def _end(launch: _Launch) -> None:
+    for ending in (signal.SIGTERM, signal.SIGKILL):
+        deadline = time.monotonic() + STOP_SECONDS
+        with suppress(ProcessLookupError):
+            if launch.alive:
+                os.kill(launch.pid, ending)
+        while launch.alive and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+
+def _start(settings: Settings) -> LocalServer:
+    folder = folder_of(settings)
+    temporal = temporal_cli(settings)
+    bwrap = bubblewrap(settings)
+    try:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        with FileLock(folder / "lock", poll_interval=0.02):
+            launch = _Launch.read(folder)
+            if launch and launch.prepared and not launch.guarded:
+                _end(launch)
+            for _ in range(2):  # the server that was there may have been on its way out
+                if not (launch and launch.alive):
+                    launch = _launch(settings, temporal, bwrap, launch)
+                if _prepare(launch, folder):
+                    (folder / "unfinished").unlink(missing_ok=True)
+                    replace(launch, prepared=True).write(folder)
+                    return launch.server
+            said = (folder / "log").read_text(errors="replace").strip()[-400:]
+    except OSError as error:
+        raise NotReady(f"Cannot keep a server in {folder}: {error}. Set BORNEOUT_HOME to a writable folder.") from None
+    check_sandbox(bwrap)
     raise NotReady(
         f"The local Temporal server ended as it started: {said}\n"
         f"If its database is damaged, move {folder} away; the history of past runs goes with it."
     )
 
 
-def _launch(temporal: Path, folder: Path, last: _Launch | None) -> _Launch:
+def _launch(settings: Settings, temporal: Path, bwrap: Path, last: _Launch | None) -> _Launch:
+    folder = folder_of(settings)
     # Temporal makes its tables only in a file that does not exist, so it never recovers from a kill halfway.
     if (folder / "unfinished").exists() or not (folder / "temporal.db").exists():
         (folder / "unfinished").touch()
         for file in folder.glob("temporal.db*"):
             file.unlink()
-    ports: list[int] = []
-    for wanted in [[last.grpc_port], [last.ui_port], [last.http_port]] if last else [[], [], []]:
-        ports.append(next(port for port in [*wanted, *random.sample(PORTS, 200)] if port not in ports and _free(port)))
-    # Through a shell that ends at once, so that the server is no child of the caller's.
-    shell = subprocess.run(
-        ["/bin/sh", "-c", '"$@" >log 2>&1 & echo $!', "sh", temporal, *_arguments(folder, *ports)],
-        cwd=folder,
-        env={"HOME": str(folder), "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        start_new_session=True,
-        umask=0o077,
-        check=True,
-    )
-    pid, (grpc_port, ui_port, http_port) = int(shell.stdout), ports
-    launch = _Launch(pid, _birth(pid), grpc_port, ui_port, http_port)
+    installation = Installation.this()
+    with ExitStack() as held:
+        wanted = (last.grpc_port, last.ui_port, last.http_port) if last else (None, None, None)
+        listeners = [held.enter_context(_listener(port)) for port in wanted]
+        descriptors = [listener.fileno() for listener in listeners]
+        ports = [listener.getsockname()[1] for listener in listeners]
+        keeper = installation.command(KEEPER, str(bwrap), *map(str, descriptors), str(temporal))
+        # Through a shell that ends at once, so that the keeper is no child of the caller's.
+        shell = subprocess.run(
+            ["/bin/sh", "-c", '"$@" >log 2>&1 & echo $!', "sh", *keeper, *_arguments(folder, *ports)],
+            cwd=folder,
+            env=_keepers_variables(settings) | {"PYTHONPATH": installation.path},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            pass_fds=descriptors,
+            start_new_session=True,
+            umask=0o077,
+            check=True,
+        )
+    pid = int(shell.stdout)
+    launch = _Launch(pid, _birth(pid), *ports)
     try:
         launch.write(folder)
-    except OSError:  # on a full disk. Nothing could find it again, and the next one would share its database.
+    except OSError:  # on a full disk. Nothing could find it again, and it would keep the next one from the database.
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
         raise
     return launch
+
+
+def _listener(wanted: int | None) -> socket.socket:
+    for port in filter(None, [wanted, *random.sample(PORTS, 200)]):
+        with suppress(OSError):
+            return socket.create_server((LOOPBACK, port), backlog=socket.SOMAXCONN)
+    raise NotReady(f"No port of {LOOPBACK} from {PORTS.start} to {PORTS.stop} is free. See what holds them.")
+
+
+def _keepers_variables(settings: Settings) -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if KEPT_VARIABLES.fullmatch(name)}
+    if (settings.store or "").startswith("s3:"):
+        kept |= {name: value for name, value in os.environ.items() if STORE_VARIABLES.fullmatch(name)}
+    return kept | {"BORNEOUT_HOME": str(settings.home), "BORNEOUT_CACHE": str(settings.cache)}
 
 
 def _arguments(folder: Path, *ports: int) -> list[str]:
@@ -187,37 +239,19 @@ def _prepare(launch: _Launch, folder: Path) -> bool:
     """Wait until the search attributes work, and set a new database's retention. False if the server ends first."""
     query = quote(" AND ".join(f"{name}='none'" for name in SEARCH_ATTRIBUTES))
     retention = {"config": {"workflowExecutionRetentionTtl": f"{RETENTION_DAYS * 86_400}s"}}
-    new, deadline = (folder / "unfinished").exists(), time.monotonic() + START_SECONDS
+    new = (folder / "unfinished").exists()
+    deadline = time.monotonic() + START_SECONDS
     while launch.alive:
-        if _answers(launch, f"/workflow-count?query={query}") and (not new or _answers(launch, "/update", retention)):
+        serves = ask(launch.http_port, f"/workflow-count?query={query}")
+        if serves and (not new or ask(launch.http_port, "/update", retention)):
             return True
         if time.monotonic() > deadline:
             raise NotReady(
                 f"The local Temporal server has not answered for {START_SECONDS} s. "
                 f"Read {folder / 'log'}, then run `borneout down` and try again."
             )
-        time.sleep(0.02)
+        time.sleep(0.1)
     return False
-
-
-def _answers(launch: _Launch, path: str, body: object = None) -> bool:
-    method, content = ("GET", None) if body is None else ("POST", json.dumps(body))
-    try:
-        with closing(HTTPConnection(LOOPBACK, launch.http_port, timeout=10)) as api:
-            api.request(method, f"/api/v1/namespaces/default{path}", content, {"Host": API_HOST})
-            return api.getresponse().status == 200
-    except (OSError, HTTPException):
-        return False
-
-
-def _free(port: int) -> bool:
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # as the server does: closed connections linger
-        try:
-            probe.bind((LOOPBACK, port))
-        except OSError:
-            return False
-    return True
 
 
 def _birth(pid: int) -> str | None:

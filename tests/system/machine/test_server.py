@@ -75,18 +75,74 @@ def test_callers_at_once_share_a_server_that_keeps_nothing_of_theirs(settings):
     env = os.environ | {"BORNEOUT_HOME": str(settings.home), "OPENAI_API_KEY": "the-key"}
     callers = [subprocess.Popen([sys.executable, "-c", code], env=env, stdout=subprocess.PIPE) for _ in range(2)]
     assert {caller.communicate()[0].decode().strip() for caller in callers} == {server.running(settings).address}
-    assert "the-key" not in process(settings).environ().values()
+    for member in [process(settings), *process(settings).children(recursive=True)]:
+        assert "the-key" not in member.environ().values()
 
 
-def test_it_is_open_to_this_machine_only_and_its_api_to_no_web_page(settings):
-    local = server.start(settings)
-    assert {each.laddr.ip for each in process(settings).net_connections() if each.status == "LISTEN"} == {"127.0.0.1"}
-    assert {folder.stat().st_mode & 0o777 for folder in (settings.home, settings.home / "server")} == {0o700}
-    with httpx.Client(trust_env=False, timeout=60, headers={"Origin": "http://page.test"}) as page:
-        assert page.get(f"http://127.0.0.1:{launch(settings)['http_port']}/api/v1/namespaces").status_code == 403
-        ui = page.get(local.ui_url)
-    assert ui.status_code == 200
-    assert "Access-Control-Allow-Origin" not in ui.headers
+def ports(settings):
+    return [launch(settings)[name] for name in ("grpc_port", "ui_port", "http_port")]
+
+
+def knocking(settings):
+    """A command that prints each of the server's ports that says anything to it."""
+    request = r"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    knock = f"exec 3<>/dev/tcp/127.0.0.1/$port && printf '{request}' >&3 && head -c 1 <&3 | od -An | grep -q ."
+    return ["/bin/bash", "-c", f"for port; do ({knock}) 2>&- && echo $port; done; :", "-", *map(str, ports(settings))]
+
+
+def answered(output):
+    return [int(port) for port in output.split()]
+
+
+@pytest.fixture(scope="module")
+def started(temporal_program, tmp_path_factory):
+    settings = Settings(home=tmp_path_factory.mktemp("shared") / "home")
+    server.start(settings)
+    yield settings
+    server.stop(settings)
+
+
+def test_only_the_forwarded_ports_are_on_this_machines_network(started):
+    family = [process(started), *process(started).children(recursive=True)]
+    listening = {each.laddr for member in family for each in member.net_connections() if each.status == "LISTEN"}
+    assert listening == {("127.0.0.1", port) for port in ports(started)}
+    (temporal,) = (member for member in family if member.name() == "temporal")
+    assert os.readlink(f"/proc/{temporal.pid}/ns/net") != os.readlink("/proc/self/ns/net")
+    assert {folder.stat().st_mode & 0o777 for folder in (started.home, started.home / "server")} == {0o700}
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="Only root can become another user.")
+def test_it_answers_its_owner_and_no_other_account(started):
+    assert answered(subprocess.check_output(knocking(started), cwd="/")) == ports(started)
+    assert answered(subprocess.check_output(knocking(started), cwd="/", user=65534, group=65534)) == []
+
+
+def test_a_dual_stack_client_is_known_as_its_owner(started):
+    with socket.create_connection(("::ffff:127.0.0.1", launch(started)["grpc_port"]), timeout=60) as connection:
+        assert connection.recv(1)
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        ("127.0.0.1:{port}", 200),
+        ("localhost:8080", 200),
+        ("page.test:{port}", 403),
+        ("localhost.page.test:{port}", 403),
+        ("127.0.0.1.page.test", 403),
+    ],
+)
+def test_the_ui_answers_to_no_name_that_a_page_could_rebind(started, host, status):
+    port = launch(started)["ui_port"]
+    headers = {"Host": host.format(port=port), "Origin": "http://page.test"}
+    page = httpx.get(f"http://127.0.0.1:{port}/", headers=headers, trust_env=False, timeout=60)
+    assert page.status_code == status
+    assert "Access-Control-Allow-Origin" not in page.headers
+
+
+def test_the_http_api_answers_no_web_page(started):
+    url = f"http://127.0.0.1:{launch(started)['http_port']}/api/v1/namespaces"
+    assert httpx.get(url, trust_env=False, timeout=60).status_code == 403
 
 
 def test_it_moves_only_from_a_port_that_is_taken(settings):

@@ -1,0 +1,97 @@
+"""The keeper: the process that holds the local server, and takes all of it along when it ends.
+
+Temporal has no login, and opens internal ports beside those that it is told to. So it runs in a network namespace of
+its own, and the keeper forwards three ports to it. The keeper also starts the standing worker, once a run needs it.
+
+It runs in the server's folder. Its arguments are bubblewrap, the descriptors of the listening sockets for gRPC, the UI
+and the HTTP API, and then Temporal's command line. Every server starts with it, so it imports little.
+"""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote
+
+from borneout.worker import queues
+from borneout.worker.forwarding import forward
+from borneout.worker.installation import Installation
+from borneout.worker.local_api import LOOPBACK, ask
+
+POLL_SECONDS = 2
+NAMESPACES = ("--unshare-user", "--unshare-net", "--unshare-pid", "--die-with-parent", "--dev-bind", "/", "/")
+
+
+class PrivateNetwork:
+    """Temporal's network namespace, with Temporal running in it."""
+
+    def __init__(self, bwrap: str, temporal: list[str]) -> None:
+        self._channel, theirs = socket.socketpair()
+        self._asking = threading.Lock()
+        program = Path(__file__).with_name("private_network.py")
+        with theirs:
+            self.process = subprocess.Popen(
+                [bwrap, *NAMESPACES, "--", sys.executable, "-I", "-S", program, *temporal],
+                stdin=theirs,
+                env={"HOME": os.getcwd(), "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
+            )
+
+    def connect(self, port: int) -> socket.socket:
+        with self._asking:
+            self._channel.send(b".")
+            made = socket.recv_fds(self._channel, 1, 1)[1]
+        if not made:
+            raise ConnectionError("The server has ended.")
+        connection = socket.socket(fileno=made[0])
+        if error := connection.connect_ex((LOOPBACK, port)):
+            connection.close()
+            raise OSError(error, os.strerror(error))
+        return connection
+
+    def stop(self, *_: object) -> None:
+        self._channel.shutdown(socket.SHUT_WR)
+
+
+def keep_standing_worker(folder: Path, grpc_port: int, http_port: int) -> None:
+    """Start the standing worker whenever it is not there and an open run has no other."""
+    while True:
+        time.sleep(POLL_SECONDS)
+        with suppress(OSError, ValueError):
+            query = queues.open_runs_except(queues.hosted(folder.parent))
+            counted = json.loads(ask(http_port, f"/workflow-count?query={quote(query)}") or "{}")
+            if int(counted.get("count", 0)):
+                _run_standing_worker(Installation.last_used(folder), f"{LOOPBACK}:{grpc_port}")
+
+
+def _run_standing_worker(installation: Installation, address: str) -> None:
+    """It ends when its standard input does, and so with the keeper."""
+    command = installation.command("borneout.worker.standing", address)
+    environ = os.environ | {"PYTHONPATH": installation.path}
+    with open("standing.log", "w") as log:
+        worker = subprocess.Popen(command, env=environ, stdin=subprocess.PIPE, stdout=log, stderr=log)
+    with worker:
+        if worker.wait():
+            time.sleep(5 * POLL_SECONDS)
+
+
+def main(bwrap: str, *arguments: str) -> int:
+    listeners = [socket.socket(fileno=int(descriptor)) for descriptor in arguments[:3]]
+    grpc_port, ui_port, http_port = ports = [listener.getsockname()[1] for listener in listeners]
+    network = PrivateNetwork(bwrap, list(arguments[3:]))
+    signal.signal(signal.SIGTERM, network.stop)
+    for listener, port in zip(listeners, ports, strict=True):
+        serve = partial(forward, listener, partial(network.connect, port), for_browsers=port == ui_port)
+        threading.Thread(target=serve, daemon=True).start()
+    threading.Thread(target=keep_standing_worker, args=[Path.cwd(), grpc_port, http_port], daemon=True).start()
+    return network.process.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

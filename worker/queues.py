@@ -1,0 +1,39 @@
+"""The task queues of local runs, and their files under BORNEOUT_HOME.
+
+Each run has a queue of its own, so that none gets another's key, PATH or policy. `NAME.json` holds the host's policy,
+and `NAME.store` the artifact store's URL if it is not the default. The process that serves a queue locks `NAME.lock`.
+"""
+
+import fcntl
+from collections.abc import Collection
+from pathlib import Path
+
+PREFIX = "run-"
+
+
+def file_of(home: Path, queue: str, kind: str) -> Path:
+    return home / "queues" / f"{queue}.{kind}"
+
+
+def keyless_queue(queue: str) -> str:
+    """Name the queue for those of a run's steps that the standing worker may take too."""
+    return f"{queue}-keyless"
+
+
+def is_hosted(home: Path, queue: str) -> bool:
+    try:
+        with file_of(home, queue, "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def hosted(home: Path) -> list[str]:
+    return [file.stem for file in (home / "queues").glob(f"{PREFIX}*.lock") if is_hosted(home, file.stem)]
+
+
+def open_runs_except(queues: Collection[str]) -> str:
+    """Make the query that lists the open workflows of all other local queues."""
+    names = ", ".join(f"'{queue}'" for queue in queues or ["none"])
+    return f"ExecutionStatus = 'Running' AND TaskQueue STARTS_WITH '{PREFIX}' AND TaskQueue NOT IN ({names})"

@@ -1,0 +1,110 @@
+"""The standing worker: it serves the open local runs that no command does, and holds no model key.
+
+It takes workflow tasks, and so timers, queries and approvals, and the keyless steps. An agent's turn or a check waits
+for a command. The keeper starts it, with the server's address as its argument. It ends with the keeper, and when a
+command of another installation has been used, so that the keeper starts that one's instead.
+"""
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+from contextlib import suppress
+from itertools import count
+
+from temporalio.client import Client
+from temporalio.service import RPCError
+
+from borneout.acceptance.policy import Policy
+from borneout.activities.definitions import activities_of
+from borneout.client.connection import check_store, store_of, temporal_client
+from borneout.client.settings import Settings
+from borneout.context.worker import WorkerContext
+from borneout.routing import Routing
+from borneout.worker import queues
+from borneout.worker.installation import Installation
+from borneout.worker.keyless import workers_with_keyless_queue
+from borneout.worker.local import NAMESPACE
+from borneout.worker.logs import log_as_json
+from borneout.worker.programs import bubblewrap
+from borneout.worker.server import folder_of
+from borneout.worker.takeover import running_on
+
+POLL_SECONDS = 1
+POLLS_TO_A_COUNT = 10
+RETRY_SECONDS = 60
+
+log = logging.getLogger("borneout.worker.standing")
+
+
+class StandingWorker:
+    def __init__(self, settings: Settings, client: Client) -> None:
+        self._settings = settings
+        self._client = client
+        self._bwrap = bubblewrap(settings)
+        self._served: dict[str, asyncio.Task[None]] = {}
+
+    async def run(self) -> None:
+        folder = folder_of(self._settings)
+        started_as = Installation.last_used(folder)
+        while Installation.last_used(folder) == started_as:
+            with suppress(RPCError):
+                await self._take_up_queues()
+            await asyncio.sleep(POLL_SECONDS)
+        for task in self._served.values():
+            task.cancel()
+        await asyncio.gather(*self._served.values(), return_exceptions=True)
+
+    async def _take_up_queues(self) -> None:
+        self._served = {queue: task for queue, task in self._served.items() if not task.done()}
+        query = queues.open_runs_except([*self._served, *queues.hosted(self._settings.home)])
+        for queue in {run.task_queue async for run in self._client.list_workflows(query)}:
+            self._served[queue] = asyncio.create_task(self._serve(queue))
+
+    async def _serve(self, queue: str) -> None:
+        """Serve a queue until a command takes it over, or its runs have ended."""
+        try:
+            context = await self._context(queue)
+            activities = activities_of(context)["own"]
+            async with workers_with_keyless_queue(self._client, queue, activities, no_remote_activities=True):
+                for poll in count(1):
+                    await asyncio.sleep(POLL_SECONDS)
+                    if queues.is_hosted(self._settings.home, queue):
+                        return
+                    if poll % POLLS_TO_A_COUNT == 0 and not await self._has_open_runs(queue):
+                        return
+        except Exception:  # one run's damaged files must not stop the others
+            log.exception("A queue cannot be served", extra={"queues": [queue]})
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _has_open_runs(self, queue: str) -> bool:
+        with suppress(RPCError):
+            return (await self._client.count_workflows(running_on(queue))).count > 0
+        return True
+
+    async def _context(self, queue: str) -> WorkerContext:
+        home = self._settings.home
+        policy = Policy.model_validate_json(queues.file_of(home, queue, "json").read_bytes())
+        named = queues.file_of(home, queue, "store")
+        url = named.read_text() if named.exists() else None
+        store = store_of(self._settings.model_copy(update={"store": url}), NAMESPACE)
+        await check_store(store)  # else an approved run would end in an error
+        return WorkerContext(
+            home=home, bwrap=self._bwrap, environ=dict(os.environ), store=store, policy=policy, routing=Routing()
+        )
+
+
+def _end_with_the_keeper() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+async def main(address: str) -> None:
+    log_as_json()
+    threading.Thread(target=_end_with_the_keeper, daemon=True).start()
+    await StandingWorker(Settings.load(), await temporal_client({"target_host": address})).run()
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))

@@ -132,6 +132,12 @@ def stop(settings: Settings) -> bool:
         return True
 
 
+def addresses(settings: Settings) -> list[str]:
+    """List each `host:port` that the server has, or will have again, on this machine's network."""
+    launch = _Launch.read(folder_of(settings))
+    return [f"{LOOPBACK}:{port}" for port in (launch.grpc_port, launch.ui_port, launch.http_port)] if launch else []
+
+
 def folder_of(settings: Settings) -> Path:
     return settings.home / "server"
 

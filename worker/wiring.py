@@ -15,6 +15,7 @@ from borneout.context.worker import WorkerContext
 from borneout.routing import Routing
 from borneout.store import Store
 from borneout.system.scratch import sweep
+from borneout.worker import server
 from borneout.worker.programs import bubblewrap, check_sandbox
 from borneout.workflows.envelope import BorneoutEnvelope
 from borneout.workflows.run import BorneoutRun
@@ -31,7 +32,8 @@ def worker_context(
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     sweep(settings.home)
     # Temporal's whole host, since its HTTP and internal ports would serve as well as the one that we use.
-    barred = (urlsplit(f"//{temporal}").hostname, ui_url, os.environ.get("AWS_ENDPOINT_URL"))
+    barred = [urlsplit(f"//{temporal}").hostname, temporal, ui_url, os.environ.get("AWS_ENDPOINT_URL")]
+    barred += server.addresses(settings)
     return WorkerContext(
         home=settings.home,
         bwrap=bwrap,

@@ -34,6 +34,8 @@ class Origin(Record):
     """The ignore rules from outside the tree."""
     ignored_folders: tuple[str, ...] = ()
     ignored_files: tuple[str, ...] = ()
+    allowed_submodules: tuple[str, ...] | None = ()
+    """For a URL, the host's `repositories`: a submodule is fetched only from where a task could name."""
 
     @property
     def root(self) -> Path:
@@ -43,6 +45,10 @@ class Origin(Record):
 
 def folder_name(location: str) -> str:
     return hashlib.sha256(os.fsencode(location)).hexdigest()[:16]
+
+
+def mirror_of(url: str, home: Path) -> Path:
+    return home / "repositories" / folder_name(url) / "mirror"
 
 
 def checkout_root(folder: Path, environ: Mapping[str, str]) -> Path:

@@ -30,7 +30,7 @@ class MergedTree(NamedTuple):
 
 class Repository:
     def __init__(self, origin: Origin, home: Path, environ: Mapping[str, str]) -> None:
-        self.origin, self.home = origin, home
+        self.origin, self.home, self.environ = origin, home, environ
         self.folder = home / "repositories" / folder_name(origin.location)
         """What this machine keeps of it between runs."""
         shared = Path(origin.git_folder) if origin.git_folder else self.folder / "mirror"
@@ -49,6 +49,11 @@ class Repository:
         )
         self.files = lru_cache(maxsize=8)(self._files)
         self._blobs: dict[str, bytes] = {}
+
+    @property
+    def object_folders(self) -> list[Path]:
+        """The folders that hold the base and its history. The last is the origin's, which its user may move away."""
+        return [self.objects]
 
     @property
     def format_config(self) -> str:

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from typing import Literal
 
-from borneout.acceptance.usage import Tokens
+from borneout.acceptance.usage import Tokens, with_cost
 from borneout.agents.protocol import Agent, Prompting, Reply
 from borneout.agents.registry import agent_named
 from borneout.context.run import RunContext
@@ -44,7 +44,4 @@ async def ask(
 
 
 def priced(context: RunContext, tokens: Tokens) -> Tokens:
-    if tokens.cost_usd is not None or (prices := context.policy.prices) is None:
-        return tokens
-    cost = (tokens.input_tokens * prices.input + tokens.output_tokens * prices.output) / 1e6
-    return tokens.model_copy(update={"cost_usd": cost})
+    return with_cost(tokens, context.policy.prices)

@@ -13,6 +13,8 @@ class Prices(Input):
     """US dollars per million tokens, for an agent that reports no cost."""
 
     input: Annotated[float, Field(ge=0)]
+    cached_input: Annotated[float, Field(ge=0)] | None = None
+    """The price of input that the server read from its prompt cache. Without one, it costs as much as other input."""
     output: Annotated[float, Field(ge=0)]
 
 

@@ -3,12 +3,15 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from borneout.acceptance.agent_policy import Prices
 from borneout.acceptance.records import Record
 
 
 class Tokens(Record):
     input_tokens: int = 0
     """Cached input included."""
+    cached_input_tokens: int = 0
+    """The part of the input that the server read from its prompt cache."""
     output_tokens: int = 0
     cost_usd: float | None = None
     """None where neither the agent nor the policy gives a price."""
@@ -23,9 +26,20 @@ def total_of(parts: Iterable[Tokens]) -> Tokens:
     costs = [part.cost_usd for part in listed if part.cost_usd is not None]
     return Tokens(
         input_tokens=sum(part.input_tokens for part in listed),
+        cached_input_tokens=sum(part.cached_input_tokens for part in listed),
         output_tokens=sum(part.output_tokens for part in listed),
         cost_usd=sum(costs) if costs else None,
     )
+
+
+def with_cost(tokens: Tokens, prices: Prices | None) -> Tokens:
+    """Return the tokens with their cost at these prices, unless the agent reported a cost of its own."""
+    if tokens.cost_usd is not None or prices is None:
+        return tokens
+    cached = min(tokens.cached_input_tokens, tokens.input_tokens)
+    cached_price = prices.input if prices.cached_input is None else prices.cached_input
+    cost = (tokens.input_tokens - cached) * prices.input + cached * cached_price + tokens.output_tokens * prices.output
+    return tokens.model_copy(update={"cost_usd": cost / 1e6})
 
 
 class Spend(Tokens):

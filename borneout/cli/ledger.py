@@ -6,6 +6,9 @@ from pathlib import Path
 
 import click
 
+from borneout.cli.terminal import console, say
+from borneout.display import printable
+
 COLOURS = {"passed": "green", "failed": "red", "unknown": "yellow"}
 
 
@@ -19,21 +22,18 @@ def ledger(file: Path, as_json: bool) -> None:
 
     rows = [(call.number, redact(call.command, command=True), call.result) for call in read_transcript(file).calls]
     if as_json:
-        click.echo(json.dumps([{"number": n, "command": command, "result": result} for n, command, result in rows]))
+        say(json.dumps([{"number": n, "command": command, "result": result} for n, command, result in rows]))
     elif rows:
         _print_table(rows)
     else:
-        click.echo("The session made no shell calls.")
+        say("The session made no shell calls.")
 
 
 def _print_table(rows: Sequence[tuple[int, str, str]]) -> None:
-    from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
     table = Table(Column("#", justify="right"), "Result", Column("Command", overflow="fold"), box=None)
     for number, command, result in rows:
-        # A command may hold escape sequences, which must not reach the terminal.
-        printable = "".join(char if char.isprintable() or char in "\n\t" else "\ufffd" for char in command)
-        table.add_row(str(number), Text(result, COLOURS[result]), Text(printable))
-    Console().print(table)
+        table.add_row(str(number), Text(result, COLOURS[result]), Text(printable(command)))
+    console().print(table)

@@ -1,6 +1,7 @@
 """A scripted model on loopback, for running the real agents with no vendor account.
 
-It serves Anthropic's Messages and OpenAI's Responses and Chat Completions. `steps.py` describes the script.
+It serves Anthropic's Messages, also as Bedrock and Vertex do, and OpenAI's Responses and Chat Completions.
+`steps.py` describes the script.
 """
 
 import json
@@ -9,16 +10,27 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
 
 from borneout.agents.scripted.steps import conversation, next_step, offered_tools
-from borneout.agents.scripted.wire import Json, anthropic_events, anthropic_message, chat_completion, responses_events
+from borneout.agents.scripted.vendors import Vendor
+from borneout.agents.scripted.wire import (
+    Json,
+    anthropic_events,
+    anthropic_message,
+    bedrock_frame,
+    chat_completion,
+    error_of,
+    responses_events,
+)
 
 KEY = "scripted-model-key-0000"
+BEDROCK_STREAM = "/invoke-with-response-stream"
+PATHS = ("/messages", "/responses", "/chat/completions", "/invoke", BEDROCK_STREAM, ":rawPredict", ":streamRawPredict")
 
 
 class ScriptedModel(ThreadingTCPServer):
@@ -30,7 +42,9 @@ class ScriptedModel(ThreadingTCPServer):
         self.script = script
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.requests: list[Json] = []
-        """Each with `path`, `tools` (the names offered), `body` and `time` (since the epoch). No headers."""
+        """Each has `path`, `tools` (the names offered), `body`, `time` and, unless it failed, `usage`."""
+        self.lock = threading.Lock()
+        self.vendor = Vendor()
         self.times_asked: Counter[str] = Counter()
         self.closing = threading.Event()
 
@@ -47,6 +61,18 @@ class ScriptedModel(ThreadingTCPServer):
             if item == kept:
                 items[at] = kept
         self.requests.append({"path": path, "tools": tools, "body": body, "time": time.time()})
+
+    def step_for(self, path: str, tools: list[str], body: Json) -> Json:
+        """Record a request, and return the step that answers it."""
+        with self.lock:
+            self.record(path, tools, body)
+            if not path.endswith(PATHS):
+                return {"error": 404}
+            step = self.vendor.failure(self.script, path, body) or next_step(self.script, body, self.times_asked)
+            if "error" in step:
+                return step
+            self.requests[-1]["usage"] = usage = self.vendor.usage(self.script, body, step)
+            return {**step, "usage": usage}
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # else the agent was cancelled while it waited
@@ -74,41 +100,67 @@ class _Handler(BaseHTTPRequestHandler):
             body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))))
             tools = offered_tools(body)
         except (ValueError, AttributeError):
-            return self.fail(400)
-        self.server.record(path, tools, body)
-        if not path.endswith(("/messages", "/responses", "/chat/completions")):
-            return self.fail(404)
-        step = next_step(self.server.script, body, self.server.times_asked)
+            return self.fail({"error": 400})
+        step = self.server.step_for(path, tools, body)
         self.server.closing.wait(step.get("delay", 0))
         return self.play(step, path, body, tools)
 
     def play(self, step: Json, path: str, body: Json, tools: list[str]) -> None:
         model = body.get("model", "mock")
-        if "error" in step:
-            self.fail(step["error"])
+        if "endless" in step:
+            self.flood(step["endless"])
+        elif step.get("in_body"):
+            self.fail_in_body(step, path, body)
+        elif "error" in step:
+            self.fail(step)
         elif path.endswith("/responses"):
             self.stream(responses_events(step, tools))
         elif path.endswith("/chat/completions"):
             self.send(200, json.dumps(chat_completion(step, model)))
+        elif path.endswith(BEDROCK_STREAM):
+            frames = map(bedrock_frame, anthropic_events(anthropic_message(step, model)))
+            self.send(200, b"".join(frames), "application/vnd.amazon.eventstream")
         elif body.get("stream"):
             self.stream(anthropic_events(anthropic_message(step, model)))
         else:
             self.send(200, json.dumps(anthropic_message(step, model)))
 
-    def fail(self, status: int) -> None:
-        kinds = {400: "invalid_request", 401: "authentication", 404: "not_found", 429: "rate_limit"}
-        error = {"type": kinds.get(status, "api") + "_error", "message": f"mock error {status}"}
-        self.send(status, json.dumps({"type": "error", "error": error}))
+    def fail(self, step: Json) -> None:
+        self.send(step["error"], json.dumps({"type": "error", "error": error_of(step)}), headers=step.get("headers"))
 
-    def stream(self, events: Iterator[Json]) -> None:
+    def fail_in_body(self, step: Json, path: str, body: Json) -> None:
+        if path.endswith("/responses"):
+            error = {"code": "server_is_overloaded", **error_of(step)}
+            self.stream([{"type": "response.failed", "response": {"id": "resp", "status": "failed", "error": error}}])
+        elif path.endswith("/chat/completions"):
+            error = {"code": step["error"], "message": "Provider returned error"}
+            error["metadata"] = {"raw": error_of(step)["message"]}
+            choice = {"message": {"role": "assistant", "content": "Half a"}, "finish_reason": "error", "error": error}
+            self.send(200, json.dumps({"choices": [choice]}))
+        elif body.get("stream"):
+            self.stream([{"type": "error", "error": error_of(step)}])
+        else:
+            self.fail(step)
+
+    def flood(self, size: int) -> None:
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        while not self.server.closing.wait(0.01):
+            self.wfile.write(b":" * size + b"\n\n")
+
+    def stream(self, events: Iterable[Json]) -> None:
         self.send(200, "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events), "text/event-stream")
 
-    def send(self, status: int, text: str, content_type: str = "application/json") -> None:
+    def send(
+        self, status: int, text: str | bytes, content_type: str = "application/json", headers: Json | None = None
+    ) -> None:
+        content = text.encode() if isinstance(text, str) else text
         self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(text.encode())))
+        for name, value in {"Content-Type": content_type, "Content-Length": len(content), **(headers or {})}.items():
+            self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(content)
 
     def log_message(self, format: str, *args: Any) -> None:
         """Keep stderr quiet."""

@@ -18,11 +18,14 @@ win over the script's. A STEP is a shell command or one of these, and a reply ma
     {"command": "make", "args": {...}}     args: more fields for the shell tool
     {"write": "/abs/file", "content": "x"} the agent's own editing tool
     {"tool": "delegate", "input": {...}}   any tool, offered or not ("namespace" too); an MCP prefix may be left out
-    {"error": 500}                         an HTTP error, on every retry
+    {"error": 500}                         an HTTP error, on every retry; may add "message", "code" and "headers"
+    {"error": 529, "in_body": true}        the same, inside a reply that began with HTTP 200
+    {"endless": 1024}                      a reply that never ends, so many bytes at a time
     {"text": "..."}                        a message, which ends the turn
 
-Any of them may add "delay" (seconds) or "reasoning" (text). All but the place in an `asked` list is read off the
-conversation, so any number of runs, resumes and forks can share one script.
+Any of them may add "delay" (seconds), "reasoning" (text) or "usage" ({"input": 9, "cached": 5, "output": 1}). All but
+the place in an `asked` list is read off the conversation, so any number of runs, resumes and forks can share one
+script. `vendors.py` describes further keys.
 """
 
 from collections import Counter

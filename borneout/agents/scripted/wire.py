@@ -1,8 +1,11 @@
-"""A scripted step, as each vendor's API would send it. Every response reports 100 tokens in and 10 out."""
+"""A scripted step, as each vendor's API would send it. Its "usage" says what tokens to report."""
 
+import base64
 import json
 import shlex
+import struct
 import uuid
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,12 +36,16 @@ def anthropic_message(step: Json, model: str) -> Json:
         "content": content,
         "stop_reason": "tool_use" if "tool" in step else "end_turn",
         "stop_sequence": None,
-        "usage": {"input_tokens": 100, "output_tokens": 10},
+        "usage": {
+            "input_tokens": step["usage"]["input"] - step["usage"]["cached"],
+            "cache_read_input_tokens": step["usage"]["cached"],
+            "output_tokens": step["usage"]["output"],
+        },
     }
 
 
 def anthropic_events(message: Json) -> Iterator[Json]:
-    usage = {"input_tokens": 100, "output_tokens": 0}
+    usage = {**message["usage"], "output_tokens": 0}
     yield {"type": "message_start", "message": {**message, "content": [], "stop_reason": None, "usage": usage}}
     for index, block in enumerate(message["content"]):
         kind = block["type"]
@@ -54,8 +61,18 @@ def anthropic_events(message: Json) -> Iterator[Json]:
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
     stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
-    yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 10}}
+    yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": message["usage"]["output_tokens"]}}
     yield {"type": "message_stop"}
+
+
+def bedrock_frame(event: Json) -> bytes:
+    """Return one of Anthropic's events in AWS's binary event stream."""
+    named = {b":event-type": b"chunk", b":message-type": b"event", b":content-type": b"application/json"}
+    headers = b"".join(bytes([len(key)]) + key + struct.pack(">BH", 7, len(text)) + text for key, text in named.items())
+    payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+    lengths = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame = lengths + struct.pack(">I", zlib.crc32(lengths)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 def responses_item(step: Json, tools: list[str]) -> Json:
@@ -89,7 +106,7 @@ def responses_events(step: Json, tools: list[str]) -> Iterator[Json]:
     yield {"type": "response.created", "response": response}
     for index, item in enumerate(output):
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
-    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    usage = _openai_usage(step["usage"], "input_tokens", "output_tokens")
     done = {**response, "status": "completed", "output": output, "usage": usage}
     yield {"type": "response.completed", "response": done}
 
@@ -101,7 +118,9 @@ def chat_completion(step: Json, model: str) -> Json:
         step = {**step, "tool": "bash", "input": {"command": step["command"]}}
     message: Json = {"role": "assistant", "content": step.get("text")}
     if "reasoning" in step:
-        message["reasoning_content"] = step["reasoning"]
+        details = [{"type": "reasoning.encrypted", "data": "mock"}]
+        message |= {"reasoning_content": step["reasoning"], "reasoning": step["reasoning"]}
+        message["reasoning_details"] = details
     if "tool" in step:
         arguments = step["input"] if isinstance(step["input"], str) else json.dumps(step["input"])
         function = {"name": step["tool"], "arguments": arguments}
@@ -112,5 +131,21 @@ def chat_completion(step: Json, model: str) -> Json:
         "created": 0,
         "model": model,
         "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if "tool" in step else "stop"}],
-        "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+        "usage": _openai_usage(step["usage"], "prompt_tokens", "completion_tokens"),
+    }
+
+
+def error_of(step: Json) -> Json:
+    kinds = {400: "invalid_request", 401: "authentication", 404: "not_found", 429: "rate_limit", 529: "overloaded"}
+    error = {"type": kinds.get(step["error"], "api") + "_error"}
+    error["message"] = step.get("message", f"mock error {step['error']}")
+    return error | ({"code": step["code"]} if "code" in step else {})
+
+
+def _openai_usage(usage: Json, input_name: str, output_name: str) -> Json:
+    return {
+        input_name: usage["input"],
+        f"{input_name}_details": {"cached_tokens": usage["cached"]},
+        output_name: usage["output"],
+        "total_tokens": usage["input"] + usage["output"],
     }

@@ -6,14 +6,14 @@ from shlex import join, quote
 
 from borneout.acceptance.ledger import Check
 from borneout.languages.python.interpreters import project_folders
-from borneout.languages.runners.hook_files import HOOKS, HOOKS_INSIDE
-from borneout.languages.runners.report import Tree
+from borneout.languages.runners.hook_files import HOOKS_INSIDE, has_shim
+from borneout.languages.runners.report import ViewedTree
 from borneout.languages.runners.reports import SIZE_LIMIT
 from borneout.languages.runners.variables import OFFLINE, PLAIN, UNATTENDED, UNCACHED
 from borneout.shell.programs import unwrap
 
 
-def script_for(check: Check, builds: Sequence[Check], junit: Sequence[str], tree: Tree, *, offline: bool) -> str:
+def script_for(check: Check, builds: Sequence[Check], junit: Sequence[str], tree: ViewedTree, *, offline: bool) -> str:
     defaults = PLAIN | (OFFLINE if offline else {})
     environments = f'{join(project_folders(tree, check.cwd))} "${{XDG_CACHE_HOME:-$HOME/.cache}}/pypoetry/virtualenvs"'
     lines = [f". {HOOKS_INSIDE}/steps.sh", f"hook_environments {environments}"]
@@ -57,5 +57,5 @@ def _export(variables: Mapping[str, str]) -> str:
 def _shimmed_by_path(argv: Sequence[str]) -> int | None:
     """Where the command names a program by its path, and so would go round the shim on PATH."""
     program = next(iter(unwrap(argv)), "")
-    shimmed = "/" in program and program in argv and (HOOKS / "shims" / f"{os.path.basename(program)}.sh").exists()
+    shimmed = "/" in program and program in argv and has_shim(os.path.basename(program))
     return argv.index(program) if shimmed else None

@@ -1,0 +1,46 @@
+"""Go's syntax."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from borneout.languages.grammar import Grammar, Part, Source, descendants, field_text, load_language, text
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+_DIRECTIVE = re.compile(rb"//(go:|export |extern |line |\s*\+build)|/\*line ")
+
+
+class GoGrammar(Grammar):
+    def language(self, path: str) -> "Language":
+        return load_language("tree_sitter_go")
+
+    def is_directive(self, comment: "Node", source: Source) -> bool:
+        # The comments above `import "C"` are C code.
+        return bool(_DIRECTIVE.match(text(comment))) or source.content.find(b'"C"', comment.end_byte) >= 0
+
+    def parts(self, node: "Node", source: Source) -> Sequence[Part] | None:
+        match node.type:
+            case "statement_list" | "source_file":
+                return source.group(node, node.named_children)
+            case "interpreted_string_literal" | "raw_string_literal":
+                return [text(node)]
+            case "parenthesized_expression":
+                return node.named_children
+            case "import_declaration":
+                return sorted(b" ".join(text(each).split()) for each in descendants(node) if each.type == "import_spec")
+            case "interface_type" if not node.named_children:
+                return [b"any"]
+        return None
+
+    def names(self, statement: "Node") -> Iterable[bytes]:
+        if statement.type == "method_declaration":
+            receiver = next((each for each in descendants(statement) if each.type == "type_identifier"), None)
+            return [text(receiver) + b"." + field_text(statement, "name")]
+        if statement.type == "function_declaration":
+            return [field_text(statement, "name")]
+        if statement.type not in ("const_declaration", "var_declaration", "type_declaration"):
+            return ()
+        specs = [s for c in statement.named_children for s in (c.named_children if c.type == "var_spec_list" else [c])]
+        return [text(name) for spec in specs for name in spec.children_by_field_name("name") if name.is_named]

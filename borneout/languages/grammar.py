@@ -1,0 +1,156 @@
+"""What a language's parser tells about a source file: what it does when it runs, and what it defines.
+
+A file comes to a list of tokens that leaves out comments, annotations and layout.
+Two files with the same tokens behave alike. The reverse does not hold, and nothing may rely on it.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Protocol, TypeAlias
+
+from borneout.languages.projects.documents import Syntax
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+WORD = re.compile(rb"[\w$]+")
+
+
+@dataclass(frozen=True)
+class Import:
+    """One imported name. It is left out of a comparison when only annotations use it."""
+
+    name: bytes
+    origin: bytes
+    only_types: bool = False
+    """It comes from a module that has nothing but types, so it is left out even when nothing uses it."""
+
+
+Token: TypeAlias = bytes | Import
+Part: TypeAlias = "Node | Token"
+
+
+class Grammar(Protocol):
+    stubs: tuple[str, ...] = ()
+    """The names of files that hold nothing but annotations."""
+    entry_points: Mapping[str, tuple[Syntax, tuple[str, ...]]] = {}
+    """For each manifest, the keys that decide which of the product's code runs."""
+    single_tuples: tuple[str, ...] = ()
+    """The kinds of node in which a comma after a lone element has a meaning."""
+
+    def language(self, path: str) -> "Language": ...
+
+    def product_part(self, content: bytes) -> bytes:
+        """The file with spaces in place of the tests that it holds."""
+        return content
+
+    def is_directive(self, comment: "Node", source: "Source") -> bool:
+        """Whether a comment is an order to the compiler or the interpreter."""
+        return False
+
+    def parts(self, node: "Node", source: "Source") -> "Sequence[Part] | None":
+        """What stands for a node among the tokens. None means its kind and its children."""
+        return None
+
+    def names(self, statement: "Node") -> Iterable[bytes]:
+        """The names that a statement of a file or a class defines or exports."""
+        return ()
+
+    def members(self, statement: "Node") -> "Iterable[Node]":
+        """The statements inside a class or the like that define names of their own."""
+        return ()
+
+
+@dataclass
+class Source:
+    """A file that parsed without an error."""
+
+    path: str
+    content: bytes
+    grammar: Grammar
+    root: "Node"
+    annotated: set[bytes] = field(default_factory=set)
+    """The words of the annotations that `tokens` has left out so far."""
+
+    def erase(self, *annotations: "Node | None") -> "list[Part]":
+        """Leave annotations out, and remember which names they use."""
+        self.annotated.update(word for node in annotations for word in WORD.findall(text(node)))
+        return []
+
+    def tokens(self, start: "Node", without: "Callable[[Node], bool]" = lambda _: False) -> list[Token]:
+        """The tokens of a node, less those of the nodes inside it that `without` picks."""
+        found: list[Token] = []
+        stack: list[Part] = [start]
+        while stack:
+            part = stack.pop()
+            if isinstance(part, bytes | Import):
+                found.append(part)
+            elif part is start or not without(part):
+                stack += reversed(self._parts(part))
+        return found
+
+    def _parts(self, node: "Node") -> "Sequence[Part]":
+        if node.type.endswith("comment"):
+            return [text(node).strip()] if self.grammar.is_directive(node, self) else []
+        parts = self.grammar.parts(node, self)
+        if parts is not None:
+            return parts
+        return self.group(node, node.children) if node.child_count else [text(node)]
+
+    def group(self, node: "Node", children: "Sequence[Node]", kind: str = "") -> "list[Part]":
+        """A node's kind around some of its children, less a trailing comma that means nothing."""
+        code = [child for child in children if not child.is_extra]
+        if code and code[-1].type in (")", "]", "}", ">"):
+            code.pop()
+        is_trailing = len(code) > 1 and code[-1].type == "," and code[-2].type not in (",", "[")
+        if is_trailing and (node.type not in self.grammar.single_tuples or any(c.type == "," for c in code[:-1])):
+            children = [child for child in children if child != code[-1]]
+        return [f"\0<{kind or node.type}>".encode(), *children, b"\0</>"]
+
+
+def parse(grammar: Grammar, path: str, content: bytes) -> Source | None:
+    from tree_sitter import Parser
+
+    root = Parser(grammar.language(path)).parse(grammar.product_part(content)).root_node
+    return None if root.has_error else Source(path, content, grammar, root)
+
+
+@cache
+def load_language(module: str, function: str = "language") -> "Language":
+    """A grammar is loaded when it is first needed, since most runs need one at most."""
+    from tree_sitter import Language
+
+    return Language(getattr(import_module(module), function)())
+
+
+def text(node: "Node | None") -> bytes:
+    return (node.text or b"") if node else b""
+
+
+def field_text(node: "Node", name: str) -> bytes:
+    return text(node.child_by_field_name(name))
+
+
+def descendants(node: "Node") -> "Iterator[Node]":
+    """A node and the named nodes inside it, in the order of the source."""
+    stack = [node]
+    while stack:
+        current = stack.pop()
+        yield current
+        stack += reversed(current.named_children)
+
+
+def behave_alike(old: Source, new: Source) -> bool:
+    """Whether two versions differ only in comments, layout, annotations and the imports that only annotations use."""
+    versions = [source.tokens(source.root) for source in (old, new)]
+    used = {token for tokens in versions for token in tokens if isinstance(token, bytes)}
+    annotated = old.annotated | new.annotated
+
+    def counts(token: Token) -> bool:
+        return isinstance(token, bytes) or token.name in used or not (token.only_types or token.name in annotated)
+
+    before, after = (list(filter(counts, tokens)) for tokens in versions)
+    return before == after

@@ -26,7 +26,8 @@ def show_status(status: str) -> None:
 
 def show_verdict(report: Report, *, searchable: bool, whole: bool = False) -> None:
     """A run that waits, or was cancelled, has no result: `whole` puts its report where a client needs no worker."""
-    workflow.upsert_memo({"verdict": report.verdict, **({"report": report} if whole else {})})
+    spent = {"tokens": report.usage.total, "cost_usd": report.usage.cost_usd}
+    workflow.upsert_memo({"verdict": report.verdict, **spent, **({"report": report} if whole else {})})
     if searchable:
         _index({VERDICT: report.verdict})
     lines = [f"**{report.verdict.replace('_', ' ').upper()}**", ""]

@@ -33,7 +33,7 @@ def approve(run_id: str, why: str, by: str | None, tree: str | None) -> "Report"
 @_by
 @_tree
 def deny(run_id: str, why: str, by: str | None, tree: str | None) -> "Report":
-    """Reject a run that waits for approval."""
+    """Reject a run that waits for approval. `borneout continue` then tells the agent what to do instead."""
     return connected(lambda borneout: borneout.run(run_id).deny(why, by=by, tree=tree))
 
 

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from borneout.acceptance.reasons import CODES
 from borneout.acceptance.report import Report
-from borneout.cli.report_text import facts, grounds, headline
+from borneout.cli.report_text import LAST_MESSAGE, facts, grounds, headline
 from borneout.display import markdown_block, markdown_line, printable
 
 
@@ -58,5 +58,7 @@ def as_markdown(report: Report) -> str:
         ]
     if report.changes and report.changes.test_diff:
         parts += ["### Changed tests", markdown_block(report.changes.test_diff, "diff")]
+    if report.summary.strip():
+        parts += [f"### {LAST_MESSAGE}", markdown_block(report.summary)]
     parts.append("\n".join(f"- **{label or 'Suite'}:** {markdown_line(text)}" for label, text in facts(report)))
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -3,15 +3,16 @@
 import asyncio
 import signal
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from datetime import UTC, datetime, timedelta
 
 import click
 
 from borneout.acceptance import Report
 from borneout.cli.terminal import console, say
 from borneout.client.handle import Run, Status
+from borneout.display import one_line
 
 REFRESH_SECONDS = 0.5
 
@@ -31,12 +32,17 @@ _WORDS = {
 
 
 async def follow(run: Run, *, owned: bool = False) -> Report:
-    """Ctrl-C cancels a run that this command started, and only stops watching another's. SIGTERM leaves it be."""
-    loop, signals = asyncio.get_running_loop(), asyncio.Queue[int]()
+    """Wait for a run's verdict, and show its progress meanwhile.
+
+    Ctrl-C cancels a run that this command started, and only stops watching another's. SIGTERM leaves the run be.
+    """
+    signals = asyncio.Queue[int]()
     for number in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, signals.put_nowait, number)
-    with _display(run.id) as show:
-        watching, waiting = asyncio.create_task(_watch(run, show)), asyncio.create_task(run.result())
+        asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    say(f"Run {run.id}", err=True)
+    with _live_line() if sys.stderr.isatty() else nullcontext(_ChangeLog().show) as show:
+        watching = asyncio.create_task(_watch(run, show))
+        waiting = asyncio.create_task(run.result())
         try:
             while True:
                 signalled = asyncio.create_task(signals.get())
@@ -48,42 +54,58 @@ async def follow(run: Run, *, owned: bool = False) -> Report:
                     raise click.exceptions.Exit(128 + signalled.result())
                 say("\nCancelling. The work so far is kept.", err=True)
                 waiting.cancel()
-                waiting, owned = asyncio.create_task(run.cancel()), False
+                waiting = asyncio.create_task(run.cancel())
+                owned = False
         finally:
             for task in (watching, waiting, signalled):
                 task.cancel()
 
 
-async def _watch(run: Run, show: Callable[[str], None]) -> None:
+async def _watch(run: Run, show: Callable[[Status], None]) -> None:
     while True:
         await asyncio.sleep(REFRESH_SECONDS)
-        if line := _line(await run.status()):
-            show(line)
+        show(await run.status())
 
 
-def _line(status: Status) -> str:
-    parts = [(_WORDS[one.step], " ".join(one.doing.split())[:80]) for one in status.steps if one.step in _WORDS]
+def activity_of(status: Status) -> str:
+    """Say what is under way, such as the agent's latest call."""
+    parts = [(_WORDS[one.step], one_line(one.doing, 120)) for one in status.steps if one.step in _WORDS]
     return " | ".join(sorted({f"{words}: {doing}" if doing else words for words, doing in parts}))
 
 
+def progress_line(status: Status, now: datetime) -> str:
+    """Give the run's age, the tokens of the turn that is under way, and what is being done."""
+    elapsed = timedelta(seconds=max(0, int((now - status.started).total_seconds())))
+    tokens = sum(step.tokens for step in status.steps)
+    return "  ".join([str(elapsed), *([f"{tokens:,} tokens"] if tokens else []), activity_of(status)])
+
+
 @contextmanager
-def _display(run_id: str) -> Iterator[Callable[[str], None]]:
-    """One live line on a terminal, and elsewhere a line for each change."""
-    say(f"Run {run_id}", err=True)
-    if sys.stderr.isatty():
-        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+def _live_line() -> Iterator[Callable[[Status], None]]:
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.table import Table
 
-        columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-        with Progress(*columns, console=console(err=True), transient=True) as progress:
-            task = progress.add_task("Starting")
-            yield lambda line: progress.update(task, description=line)
-        return
-    began, last = time.monotonic(), ""
+    def line(text: str) -> Table:
+        grid = Table.grid(padding=(0, 1), expand=True)
+        grid.add_column(width=1)
+        grid.add_column(no_wrap=True, ratio=1)
+        grid.add_row(spinner, text)
+        return grid
 
-    def show(line: str) -> None:
-        nonlocal last
-        if line != last:
-            say(f"{time.monotonic() - began:5.0f} s  {line}", err=True)
-        last = line
+    spinner = Spinner("dots")
+    with Live(line("Starting"), console=console(err=True), transient=True, refresh_per_second=8) as live:
+        yield lambda status: live.update(line(progress_line(status, datetime.now(UTC))))
 
-    yield show
+
+class _ChangeLog:
+    """Progress for a file or a pipe: one line each time that something else is under way."""
+
+    def __init__(self) -> None:
+        self._last = ""
+
+    def show(self, status: Status) -> None:
+        activity = activity_of(status)
+        if activity and activity != self._last:
+            self._last = activity
+            say(progress_line(status, datetime.now(UTC)), err=True)

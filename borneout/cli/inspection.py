@@ -1,4 +1,4 @@
-"""`wait`, `show`, `list`, `log` and `history`: looking at runs."""
+"""`wait`, `show`, `log`, `transcript` and `history`: looking at one run."""
 
 import json
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from borneout.cli.terminal import say
 
 if TYPE_CHECKING:
     from borneout.acceptance import Report
-    from borneout.client import Borneout, Status
+    from borneout.client import Borneout
 
 
 @click.command()
@@ -39,22 +39,20 @@ def show(run_id: str) -> "Report":
     raise Refusal(f"Run {run_id} has no verdict yet. Follow it with `borneout wait {run_id}`.")
 
 
-@click.command("list")
-@click.option("--limit", type=click.IntRange(min=1), default=20, show_default=True)
+@click.command()
+@run_id
+@click.option("--output", "with_output", is_flag=True, help="Also print what each call wrote.")
 @as_json
-def list_runs(limit: int, as_json: bool) -> None:
-    """List the latest runs."""
-
-    async def work(borneout: "Borneout") -> "list[Status]":
-        return [status async for status in borneout.runs(limit)]
-
-    runs = connected(work)
+def transcript(run_id: str, with_output: bool, as_json: bool) -> None:
+    """Print the agent's session: the messages and the numbered calls, redacted."""
+    entries = connected(lambda borneout: borneout.run(run_id).transcript())
+    entries = [entry for entry in entries if with_output or entry.role != "result"]
     if as_json:
-        say(json.dumps({"runs": [run.model_dump(mode="json", exclude={"steps"}) for run in runs]}))
+        say(json.dumps({"entries": [entry.model_dump(exclude_none=True) for entry in entries]}))
     else:
-        from borneout.cli.rendering import print_runs
+        from borneout.cli.rendering import print_transcript
 
-        print_runs(runs)
+        print_transcript(entries)
 
 
 @click.command()
@@ -75,3 +73,6 @@ def log(run_id: str, name: str | None) -> None:
 def history(run_id: str) -> None:
     """Print a run's Temporal history as JSON."""
     say(connected(lambda borneout: borneout.run(run_id).history()))
+
+
+COMMANDS = (wait, show, transcript, log, history)

@@ -13,6 +13,7 @@ from borneout.cli import (
     init,
     inspection,
     ledger,
+    listing,
     machine,
     operations,
     schema,
@@ -37,7 +38,7 @@ def borneout() -> None:
 
 for command in (
     *(*starting.COMMANDS, demo.demo),
-    *(inspection.wait, inspection.show, inspection.list_runs, inspection.log, inspection.history),
+    *(*inspection.COMMANDS, listing.list_runs),
     *(answers.approve, answers.deny, answers.cancel, *apply.COMMANDS),
     *(mcp, hook, schema.schema, stats.stats),
     *(init.init, explain.explain, ledger.ledger),

@@ -1,65 +1,75 @@
-"""Reports on a terminal. Everything goes in as `Text`, so that nothing a user or an agent wrote is read as markup."""
+"""Reports and transcripts on a terminal."""
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from borneout.acceptance.reasons import CODES, Reason
 from borneout.acceptance.report import Report
 from borneout.cli import terminal
-from borneout.cli.report_text import facts, grounds, headline, next_commands, one_line
+from borneout.cli.expectations import Hunk, hunks_of, table_of
+from borneout.cli.report_text import LAST_MESSAGE, facts, grounds, headline, next_commands
+from borneout.display import one_line, printable
 
 if TYPE_CHECKING:
-    from borneout.client import Status
+    from borneout.client.transcript import TranscriptEntry
 
 LOG_LINES = 12
-DIFF_LINES = 40
+DIFF_ROWS = 40
 _COLOURS = {"accepted": "green", "rejected": "red", "error": "magenta", "refused": "magenta"}
+_SPEAKERS = {"user": "Told to the agent", "assistant": "The agent"}
+_RESULT_COLOURS = {"passed": "green", "failed": "red"}
+
+
+def colour_of(verdict: str) -> str:
+    return _COLOURS.get(verdict, "yellow")
 
 
 def print_report(report: Report, *, next_steps: bool = True) -> None:
     console = terminal.console()
-    console.print(
-        Text.assemble(
-            (f" {headline(report)} ", f"bold reverse {_colour(report.verdict)}"), f" {one_line(report.goal, 200)}"
-        )
-    )
+    banner = Text(f" {headline(report)} ", f"bold reverse {colour_of(report.verdict)}")
+    console.print(Text.assemble(banner, f" {one_line(report.goal, 200)}"))
     console.print()
     for number, criterion in enumerate(report.criteria, 1):
         mark = ("✓", "green") if criterion.accepted_by else ("✗", "red")
         console.print(Text.assemble(mark, f" {number}. {one_line(criterion.text, 200)}"))
         for line in grounds(criterion):
-            console.print(Padding(Text(line, "dim"), (0, 0, 0, 5), expand=False))
+            console.print(Padding(Text(one_line(line), "dim"), (0, 0, 0, 5), expand=False))
     for reason in _worth_reading(report):
-        _print_reason(console, reason, _colour(CODES[reason.code].verdict if reason.code in CODES else "error"))
-    if report.changes and _alters_tests(report, report.changes.test_diff):
-        _print_diff(console, report.changes.test_diff)
+        _print_reason(console, reason)
+    _print_changed_tests(console, report)
+    if report.summary.strip():
+        console.print(f"\n{LAST_MESSAGE}", style="bold")
+        _print_quoted(console, report.summary)
     console.print()
-    commands = [("Next" if place == 0 else "", command) for place, command in enumerate(next_commands(report))]
-    for label, text in [
-        *facts(report),
-        *(commands if next_steps else []),
-    ]:  # not wrapped, so that links and commands can be copied
+    commands = next_commands(report) if next_steps else []
+    lines = [*facts(report), *(("" if place else "Next", command) for place, command in enumerate(commands))]
+    for label, text in lines:  # not wrapped, so that links and commands can be copied
         console.print(Text.assemble((f"{label:10}", "bold"), one_line(text, 400)), soft_wrap=True)
 
 
-def print_runs(runs: Sequence["Status"]) -> None:
-    if not runs:
-        terminal.console().print(Text('No runs yet. Start one with `borneout run "the task"`, or try `borneout demo`.'))
-        return
-    table = Table(box=None, pad_edge=False)
-    for title in ("Run", "Verdict", "Started", "Agent", "Goal"):
-        table.add_column(title, no_wrap=title != "Goal")
-    for run in runs:
-        verdict = Text(run.verdict or run.state, _colour(run.verdict) if run.verdict else "")
-        started = run.started.astimezone().strftime("%Y-%m-%d %H:%M")
-        table.add_row(Text(run.run_id), verdict, started, Text(run.agent or ""), Text(one_line(run.goal, 60)))
-    terminal.console().print(table)
+def print_transcript(entries: Sequence["TranscriptEntry"]) -> None:
+    console = terminal.console()
+    for entry in entries:
+        if entry.role in _SPEAKERS:
+            console.print(_SPEAKERS[entry.role], style="bold")
+        elif entry.number:
+            result = Text(entry.result or "", _RESULT_COLOURS.get(entry.result or "", "yellow"))
+            console.print(Text.assemble((f"Call {entry.number} ", "bold"), result))
+        else:
+            console.print("Tool" if entry.role == "call" else "Output", style="bold dim")
+        _print_quoted(console, entry.text, "dim" if entry.role in ("user", "result") else "")
+    if not entries:
+        console.print("The run has no messages and no calls.")
+
+
+def _print_quoted(console: Console, text: str, style: str = "") -> None:
+    """Print every line behind a bar, wrapped ones too, so that none can pass for borneout's own words."""
+    lines = Text(printable(text).strip()).wrap(console, max(1, console.width - 4), overflow="fold")
+    console.print(Text("\n").join(Text.assemble(("  │ ", "dim"), (line.plain.rstrip(), style)) for line in lines))
 
 
 def _worth_reading(report: Report) -> list[Reason]:
@@ -68,31 +78,37 @@ def _worth_reading(report: Report) -> list[Reason]:
     return [reason for reason in report.reasons if not (rejected and reason.code == "cited_evidence_withheld")]
 
 
-def _alters_tests(report: Report, diff: str) -> bool:
+def _print_reason(console: Console, reason: Reason) -> None:
+    meaning = CODES.get(reason.code)
+    code = Text(one_line(reason.code), f"bold {colour_of(meaning.verdict if meaning else 'error')}")
+    console.print()
+    console.print(Text.assemble(code, f"  {one_line(reason.message)}"))
+    for test in (test for test in reason.tests[:5] if test not in reason.message):
+        console.print(Text(f"  {one_line(test)}", "red"), soft_wrap=True)
+    for line in [line for line in printable(reason.log).split("\n") if line.strip()][-LOG_LINES:]:
+        console.print(Text(f"  │ {line}", "dim"), no_wrap=True, overflow="ellipsis")
+    if meaning:
+        console.print(f"  {meaning.advice}")
+
+
+def _print_changed_tests(console: Console, report: Report) -> None:
+    diff = report.changes.test_diff if report.changes else ""
+    hunks = hunks_of(diff)
+    if not _need_reading(report, hunks):
+        return
+    console.print("\nChanged tests, old and new", style="bold")
+    room = DIFF_ROWS
+    for hunk in hunks:
+        rows = list(hunk.rows())
+        if room > 0:
+            console.print(f"  {hunk.title}", style="cyan")
+            console.print(Padding(table_of(rows[:room], console.width), (0, 0, 0, 2)))
+        room -= max(1, len(rows))
+    if room < 0 or diff.endswith("…"):
+        console.print(f"  There is more. Read it all with `borneout diff {report.run_id}`.", style="bold")
+
+
+def _need_reading(report: Report, hunks: Sequence[Hunk]) -> bool:
     """Lines that were only added need no reading, unless they made an old test stop failing."""
     flagged = report.suite and report.suite.changed.count + report.suite.allowed.count
-    return bool(diff and (flagged or re.search(r"^-(?!-- a/)", diff, re.MULTILINE)))
-
-
-def _print_reason(console: Console, reason: Reason, colour: str) -> None:
-    console.print()
-    console.print(Text.assemble((reason.code, f"bold {colour}"), f"  {reason.message}"))
-    for test in (test for test in reason.tests[:5] if test not in reason.message):
-        console.print(Text(f"  {test}", "red"), soft_wrap=True)
-    for line in [line for line in reason.log.splitlines() if line.strip()][-LOG_LINES:]:
-        console.print(Text(f"  │ {line}", "dim"), no_wrap=True, overflow="ellipsis")
-    if reason.code in CODES:
-        console.print(Text(f"  {CODES[reason.code].advice}"))
-
-
-def _print_diff(console: Console, diff: str) -> None:
-    console.print()
-    lines = [line for line in diff.splitlines() if not line.startswith(("diff --git", "index "))]
-    for line in lines[:DIFF_LINES]:
-        console.print(Text(f"  {line}", {"+": "green", "-": "red"}.get(line[:1], "dim")), soft_wrap=True)
-    if len(lines) > DIFF_LINES:
-        console.print(Text("  …", "dim"))
-
-
-def _colour(verdict: str) -> str:
-    return _COLOURS.get(verdict, "yellow")
+    return any(flagged or not hunk.only_adds for hunk in hunks)

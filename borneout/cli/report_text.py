@@ -1,10 +1,10 @@
 """A report in words, for the terminal, Markdown and supervising agents alike."""
 
 from borneout.acceptance.citations import EXPLANATIONS
-from borneout.acceptance.reasons import CODES
 from borneout.acceptance.report import CriterionReport, Report
-from borneout.acceptance.request import result_ref
 from borneout.display import one_line as one_line
+
+LAST_MESSAGE = "The agent's last message (its own words, not verified)"
 
 _BEFORE = {
     "failed": "failed without the change",
@@ -13,6 +13,7 @@ _BEFORE = {
     "load_error": "could not load without the change, which is weaker than a failed assertion",
     None: "passed",
 }
+_AGENT_STOPPED = {"agent_failed", "cancelled"}
 _PATHS = {
     "check_package": "its held-out checks",
     "verify_command": "its own command",
@@ -67,17 +68,25 @@ def facts(report: Report) -> list[tuple[str, str]]:
 
 
 def next_commands(report: Report) -> list[str]:
+    """Return the commands that a person is most likely to want now."""
     run, codes = report.run_id, report.codes
     if not (report.commit and report.base):
         return ["borneout doctor"] if "controller_error" in codes else []
+    diff = [f"borneout diff {run}"] if report.changes and report.changes.files else []
     if report.verdict == "accepted":
-        return [f"borneout apply {run}"]
-    diff = [f"git diff {report.base[:10]} {result_ref(run or '')}"] if report.changes and report.changes.files else []
+        return [*diff, f"borneout apply {run}"]
     if report.verdict == "needs_approval" and "approval_expired" not in codes:
         return [*diff, f"borneout approve {run}", f"borneout deny {run}"]
-    if (codes and codes[0] in CODES and "recheck" in CODES[codes[0]].advice.lower()) or "verifier_timeout" in codes:
+    if report.verdict in ("error", "needs_approval") and not _AGENT_STOPPED & set(codes):
         return [f"borneout recheck {run}"]
-    return [*([f"borneout log {run}"] if any(reason.log_ref for reason in report.reasons) else []), *diff]
+    log = [f"borneout log {run}"] if any(reason.log_ref for reason in report.reasons) else []
+    message = "YOUR ANSWER" if "agent_blocked" in codes else "WHAT TO DO NEXT"
+    return [*log, *diff, *([f'borneout continue {run} "{message}"'] if has_agent(report) else [])]
+
+
+def has_agent(report: Report) -> bool:
+    """Say whether an agent of borneout's did the work, so that there is a session to continue."""
+    return any(turn.step == "primary" for turn in report.usage.turns)
 
 
 def some(names: tuple[str, ...], count: int, shown: int = 3) -> str:

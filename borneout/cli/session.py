@@ -1,5 +1,6 @@
 """What the commands that talk to Temporal share: their options, their connection and their last words."""
 
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 FILE = click.Path(path_type=Path, dir_okay=False)
-run_id = click.argument("run_id")
 as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object; progress goes to standard error."
 )
@@ -37,6 +37,16 @@ def connected(work: Callable[["Borneout"], Awaitable[Answer]]) -> Answer:
             return await work(borneout)
 
     return asyncio.run(session())
+
+
+def _whole_id(context: click.Context, parameter: click.Parameter, prefix: str) -> str:
+    if context.resilient_parsing:  # the shell is only completing a word
+        return prefix
+    return connected(lambda borneout: borneout.run(prefix).resolved()).id
+
+
+run_id = click.argument("run_id", callback=_whole_id)
+"""The command gets the whole id, though the user may give a unique prefix."""
 
 
 @dataclass(frozen=True)
@@ -75,3 +85,15 @@ def reporting(command: Callable[..., "Report"]) -> Callable[..., int]:
         return Output(as_json, junit, markdown).tell(command(**arguments))
 
     return told
+
+
+def repository_named(repo: str) -> str:
+    """Return a repository's name as the seal gives it, by which its runs can be told from others."""
+    from borneout.acceptance.allowed import is_url
+
+    if is_url(repo):
+        return repo
+    folder = Path(os.path.realpath(os.path.expanduser(repo)))
+    return str(
+        next((root for root in (folder, *folder.parents) if folder.is_dir() and (root / ".git").exists()), folder)
+    )

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Generator
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from uuid import uuid4
 
 from temporalio.client import (
@@ -23,9 +23,13 @@ from borneout.acceptance.reasons import Reason, Verdict
 from borneout.acceptance.records import Record, Refusal
 from borneout.acceptance.report import Report
 from borneout.activities.contracts import ENVELOPE_WORKFLOW, RUN_WORKFLOW, Progress, Ruling
+from borneout.client.prefixes import full_id
 from borneout.client.workers import Workers
 from borneout.redaction import redact
 from borneout.store import Store
+
+if TYPE_CHECKING:
+    from borneout.client.transcript import TranscriptEntry
 
 POLL_SECONDS = 0.4
 POLLS_A_SECOND = 20
@@ -39,6 +43,8 @@ _endings: set[asyncio.Future[Report]] = set()
 
 
 class Status(Record):
+    """Where a run stands, as Temporal's list has it."""
+
     run_id: str
     state: Literal["running", "waiting", "finished"]
     """`waiting` is for approval."""
@@ -47,6 +53,9 @@ class Status(Record):
     repository: str | None = None
     agent: str | None = None
     started: datetime
+    tokens: int | None = None
+    """Known once there is a verdict, as the cost is."""
+    cost_usd: float | None = None
     steps: tuple[Progress, ...] = ()
     """What is under way."""
 
@@ -60,7 +69,7 @@ class Status(Record):
             verdict=None if running and not waiting else memo.get("verdict", "error"),
             started=execution.start_time,
             steps=steps,
-            **{key: memo[key] for key in ("goal", "repository", "agent") if key in memo},
+            **{key: memo[key] for key in ("goal", "repository", "agent", "tokens", "cost_usd") if key in memo},
         )
 
 
@@ -73,6 +82,11 @@ class Run:
 
     def __await__(self) -> Generator[Any, None, Report]:
         return self.result().__await__()
+
+    async def resolved(self) -> "Run":
+        """Return the run whose id is this one, or is the only one to start with it."""
+        run_id = await _patiently(partial(full_id, self._temporal, self.id))
+        return Run(self._temporal, self._store, self._workers, run_id)
 
     async def status(self) -> Status:
         described = await self.describe()
@@ -126,8 +140,7 @@ class Run:
 
     async def logs(self, *, held_out: bool = False) -> dict[str, str]:
         """The redacted logs behind the verdict, by reason code or verifier. Held-out ones only when asked for."""
-        if (report := await self.report()) is None:
-            raise Refusal(f"Run {self.id} has no verdict yet. Wait for it first.")
+        report = await self._judged()
         of_verifiers = {verifier.log_ref for verifier in report.verifiers}
         refs = [(reason.code, reason.log_ref) for reason in report.reasons if reason.log_ref not in of_verifiers]
         refs += [(v.name, v.log_ref) for v in report.verifiers if held_out or not v.held_out]
@@ -136,6 +149,12 @@ class Run:
             if ref:
                 logs[name] = logs.get(name, "") + (await self._store.get(ref)).decode(errors="replace")
         return logs
+
+    async def transcript(self) -> "list[TranscriptEntry]":
+        """Return the session's messages and numbered calls, redacted."""
+        from borneout.client.transcript import transcript_of_run  # it loads the agents' readers
+
+        return await transcript_of_run(self._store, await self._judged())
 
     async def describe(self) -> WorkflowExecutionDescription:
         try:
@@ -147,6 +166,12 @@ class Run:
         if described.workflow_type not in (RUN_WORKFLOW, ENVELOPE_WORKFLOW):
             raise Refusal(f"{self.id!r} is a workflow of another program. Use another id.")
         return described
+
+    async def _judged(self) -> Report:
+        report = await self.report()
+        if report is None:
+            raise Refusal(f"Run {self.id} has no verdict yet. Follow it with `borneout wait {self.id}`.")
+        return report
 
     async def _while_served(self, queue: str, work: Awaitable[Answer]) -> Answer:
         task = asyncio.ensure_future(work)

@@ -6,7 +6,11 @@ from temporalio.common import SearchAttributeKey
 from borneout.acceptance.report import Report
 from borneout.activities.contracts import AGENT, REPOSITORY, VERDICT, Seal
 from borneout.display import markdown_line
+from borneout.reporting.markdown import report_markdown
+from borneout.reporting.report_text import headline
 
+MAX_PAGE = 16_000
+"""The UI sends a page's Markdown to its server inside a URL."""
 INHERITED_TURNS = "inherited_turns"
 """In a recheck's memo, how many of its report's turns the earlier run paid for."""
 
@@ -30,12 +34,20 @@ def show_verdict(report: Report, *, searchable: bool, whole: bool = False) -> No
     workflow.upsert_memo({"verdict": report.verdict, **spent, **({"report": report} if whole else {})})
     if searchable:
         _index({VERDICT: report.verdict})
-    lines = [f"**{report.verdict.replace('_', ' ').upper()}**", ""]
-    lines += (f"- `{reason.code}` {markdown_line(reason.message, 300)}" for reason in report.reasons[:10])
+    opening = f"## {headline(report)}"
     if whole and report.verdict == "needs_approval":
-        run_id = markdown_line(workflow.info().workflow_id, 200)
-        lines += ("", f"Answer with: borneout approve {run_id}, or: borneout deny {run_id}")
-    show_status("\n".join(lines))
+        opening += f"\n\n{_how_to_answer()}"
+    show_status(report_markdown(report, opening, MAX_PAGE))
+
+
+def _how_to_answer() -> str:
+    run_id = markdown_line(workflow.info().workflow_id, 200)
+    return (
+        "This run waits for you. Open **More Actions** at the top right, then **Send an Update**, "
+        "and choose **approve** or **deny**. You may leave the data empty, or sign your answer with "
+        '`{"by": "your name", "why": "your reason"}`.\n\n'
+        f"In a terminal: borneout approve {run_id}, or: borneout deny {run_id}"
+    )
 
 
 def _index(values: dict[str, str]) -> None:

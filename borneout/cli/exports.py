@@ -3,10 +3,13 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from borneout.acceptance.reasons import CODES
 from borneout.acceptance.report import Report
-from borneout.cli.report_text import LAST_MESSAGE, facts, grounds, headline
-from borneout.display import markdown_block, markdown_line, printable
+from borneout.display import markdown_line, printable
+from borneout.reporting.markdown import report_markdown
+from borneout.reporting.report_text import grounds, headline
+
+MAX_MARKDOWN = 60_000
+"""GitHub takes 65,536 characters as the body of a pull request."""
 
 
 def export(report: Report, *, junit: Path | None, markdown: Path | None) -> None:
@@ -17,7 +20,7 @@ def export(report: Report, *, junit: Path | None, markdown: Path | None) -> None
 
 
 def as_junit(report: Report) -> bytes:
-    """A case for the verdict, each criterion and each verifier."""
+    """Return a test case for the verdict, each criterion and each verifier."""
     suite = Element("testsuite", name="borneout", time=f"{report.usage.seconds}")
 
     def case(group: str, name: str, fault: str | None, message: str = "", text: str = "") -> None:
@@ -45,20 +48,4 @@ def as_junit(report: Report) -> bytes:
 
 
 def as_markdown(report: Report) -> str:
-    parts = [f"## borneout: {headline(report)}", markdown_line(report.goal)]
-    for number, criterion in enumerate(report.criteria, 1):
-        lines = [f"- {'✓' if criterion.accepted_by else '✗'} **Criterion {number}:** {markdown_line(criterion.text)}"]
-        parts.append("\n".join([*lines, *(f"  - {markdown_line(line)}" for line in grounds(criterion))]))
-    for reason in report.reasons:
-        advice = CODES[reason.code].advice if reason.code in CODES else ""
-        parts += [
-            f"### {markdown_line(reason.code)}",
-            f"{markdown_line(reason.message)} {advice}",
-            markdown_block(reason.log, "text"),
-        ]
-    if report.changes and report.changes.test_diff:
-        parts += ["### Changed tests", markdown_block(report.changes.test_diff, "diff")]
-    if report.summary.strip():
-        parts += [f"### {LAST_MESSAGE}", markdown_block(report.summary)]
-    parts.append("\n".join(f"- **{label or 'Suite'}:** {markdown_line(text)}" for label, text in facts(report)))
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return report_markdown(report, f"## borneout: {headline(report)}\n\n{markdown_line(report.goal)}", MAX_MARKDOWN)

@@ -11,8 +11,8 @@ from borneout.acceptance.reasons import CODES, Reason
 from borneout.acceptance.report import Report
 from borneout.cli import terminal
 from borneout.cli.expectations import Hunk, hunks_of, table_of
-from borneout.cli.report_text import LAST_MESSAGE, facts, grounds, headline, next_commands
 from borneout.display import one_line, printable
+from borneout.reporting.report_text import LAST_MESSAGE, facts, grounds, headline, next_commands
 
 if TYPE_CHECKING:
     from borneout.client.transcript import TranscriptEntry

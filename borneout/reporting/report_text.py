@@ -1,0 +1,98 @@
+"""A report in words, for the terminal, Markdown and supervising agents alike."""
+
+from borneout.acceptance.citations import EXPLANATIONS
+from borneout.acceptance.report import CriterionReport, Report
+from borneout.display import one_line
+
+LAST_MESSAGE = "The agent's last message (its own words, not verified)"
+
+_BEFORE = {
+    "failed": "failed without the change",
+    "exit_status": "exited with a failure without the change",
+    "skipped": "skipped without the change",
+    "load_error": "could not load without the change, which is weaker than a failed assertion",
+    None: "passed",
+}
+_AGENT_STOPPED = {"agent_failed", "cancelled"}
+_PATHS = {
+    "check_package": "its held-out checks",
+    "verify_command": "its own command",
+    "no_evidence": "no evidence, since the policy asks for none",
+}
+
+
+def headline(report: Report) -> str:
+    return report.verdict.replace("_", " ").upper()
+
+
+def grounds(criterion: CriterionReport) -> list[str]:
+    """What proved a criterion, or what became of each citation."""
+    if criterion.decided_by in _PATHS:
+        return [f"decided by {_PATHS[criterion.decided_by]}"]
+    lines = []
+    for citation in (c for c in criterion.citations if c.field == "tests_passed" or c.reason):
+        call = f"call {citation.call}" if citation.call is not None else "a citation"
+        command = f" `{one_line(citation.command, 70)}`" if citation.command else ""
+        lines.append(f"{call}{command} {EXPLANATIONS[citation.reason] if citation.reason else 'passes on the result'}")
+    if proof := criterion.proof:
+        lines.append(f"{some(proof.tests, proof.count)} {_BEFORE[proof.before]} ({proof.provenance})")
+    return lines
+
+
+def facts(report: Report) -> list[tuple[str, str]]:
+    """Labelled lines for all but the criteria and the reasons."""
+    lines = [("Verifier", f"{v.name}: {v.outcome}") for v in report.verifiers]
+    lines += [("Subtask", f"{s.name}: {s.verdict} {', '.join(s.codes)}".strip()) for s in report.subtasks]
+    if (suite := report.suite) and suite.commands:
+        counted = f"{counted_as(suite.passed, 'base test')} passed" if suite.passed else "ran"
+        lines.append(
+            ("Suite", f"{counted} on the new code: {', '.join(f'`{one_line(c, 60)}`' for c in suite.commands)}")
+        )
+        kinds = {"failed on the base too": suite.inherited, "flaky": suite.flaky, "changed, as allowed": suite.allowed}
+        lines += [("", f"{kind}: {some(named.tests, named.count)}") for kind, named in kinds.items() if named.count]
+    if (changes := report.changes) and changes.files:
+        stat = f"{counted_as(changes.files, 'file')}, +{changes.insertions} -{changes.deletions}"
+        lines.append(("Changes", f"{stat}: {some(changes.paths, changes.files)}"))
+        lines += [("Installed", line) for line in changes.dependencies]
+    if approval := report.approval:
+        lines.append(("Approved" if approval.approved else "Denied", f"by {approval.by}. {approval.why}".strip()))
+    lines += [("Note", note) for note in report.notes]
+    usage = report.usage
+    spent = [
+        f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out",
+        *([f"${usage.cost_usd:.2f}"] if usage.cost_usd else []),
+    ]
+    if report.attempts:
+        lines.append(("Usage", ", ".join([*spent, counted_as(report.attempts, "attempt"), f"{usage.seconds:.0f} s"])))
+    return [*lines, *([("Trace", report.trace_url)] if report.trace_url else [])]
+
+
+def next_commands(report: Report) -> list[str]:
+    """Return the commands that a person is most likely to want now."""
+    run, codes = report.run_id, report.codes
+    if not (report.commit and report.base):
+        return ["borneout doctor"] if "controller_error" in codes else []
+    diff = [f"borneout diff {run}"] if report.changes and report.changes.files else []
+    if report.verdict == "accepted":
+        return [*diff, f"borneout apply {run}"]
+    if report.verdict == "needs_approval" and "approval_expired" not in codes:
+        return [*diff, f"borneout approve {run}", f"borneout deny {run}"]
+    if report.verdict in ("error", "needs_approval") and not _AGENT_STOPPED & set(codes):
+        return [f"borneout recheck {run}"]
+    log = [f"borneout log {run}"] if any(reason.log_ref for reason in report.reasons) else []
+    message = "YOUR ANSWER" if "agent_blocked" in codes else "WHAT TO DO NEXT"
+    return [*log, *diff, *([f'borneout continue {run} "{message}"'] if has_agent(report) else [])]
+
+
+def has_agent(report: Report) -> bool:
+    """Say whether an agent of borneout's did the work, so that there is a session to continue."""
+    return any(turn.step == "primary" for turn in report.usage.turns)
+
+
+def some(names: tuple[str, ...], count: int, shown: int = 3) -> str:
+    more = count - len(names[:shown])
+    return ", ".join(one_line(name, 100) for name in names[:shown]) + (f" and {more} more" if more > 0 else "")
+
+
+def counted_as(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

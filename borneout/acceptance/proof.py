@@ -15,10 +15,10 @@ from borneout.acceptance.records import Record
 from borneout.acceptance.runs import Case, CaseStatus, CheckRun
 from borneout.acceptance.suite import SuiteRuns
 
-Before = Literal["failed", "exit_status", "skipped", "load_error"]
+Before = Literal["failed", "exit_status", "skipped", "load_error", "timed_out"]
 """How a test did without the change, from the strongest evidence to the weakest."""
 
-_STRENGTH: tuple[Before | None, ...] = ("failed", "exit_status", "skipped", "load_error", None)
+_STRENGTH: tuple[Before | None, ...] = ("failed", "exit_status", "skipped", "load_error", "timed_out", None)
 _COMPILED_TOGETHER = (".go", ".rs")
 _COMPILER_ERROR = re.compile(r"(?<![\w.-])([\w.-]{1,200})\.\w{1,5}[(:]\d+[,:\d)]*:? (?:- )?error\b")
 _NUMBER = re.compile(r"-?\d[\d.]*")

@@ -18,8 +18,8 @@ class Case(Record):
     name: str = ""
     """Its function or title as the source spells it, with no class, suite or parameters."""
     status: CaseStatus
-    """An expected failure is `skipped`. A test that was found but never started is `unrun`; one that was running
-    when the process died or was stopped is `failed`."""
+    """An expected failure is `skipped`. A test that was found but never started is `unrun`, and so is one that
+    the controller stopped. One that was running when the process died is `failed`."""
     message: str = ""
 
 
@@ -46,6 +46,8 @@ class CheckRun(Record):
     """The exit status is the runner's way of saying that it found no test."""
     unhandled: tuple[str, ...] = ()
     """The errors that nothing handled, in a thread or a promise, and that failed no test."""
+    stuck: tuple[str, ...] = ()
+    """The tests that were running when the controller stopped the run."""
     log: str = ""
     """The start and the end of the output, raw."""
     seconds: float = 0

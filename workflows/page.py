@@ -5,9 +5,9 @@ from temporalio.common import SearchAttributeKey
 
 from borneout.acceptance.report import Report
 from borneout.activities.contracts import AGENT, REPOSITORY, VERDICT, Seal
-from borneout.display import markdown_line
+from borneout.display import markdown_line, one_line
 from borneout.reporting.markdown import report_markdown
-from borneout.reporting.report_text import headline
+from borneout.reporting.report_text import changes_line, headline
 
 MAX_PAGE = 16_000
 """The UI sends a page's Markdown to its server inside a URL."""
@@ -38,6 +38,14 @@ def show_verdict(report: Report, *, searchable: bool, whole: bool = False) -> No
     if whole and report.verdict == "needs_approval":
         opening += f"\n\n{_how_to_answer()}"
     show_status(report_markdown(report, opening, MAX_PAGE))
+
+
+def verdict_line(report: Report) -> str:
+    """Return the timeline's line for a verdict: why it is what it is, or else what was changed."""
+    line = f"Verdict: {report.verdict.upper()}"
+    if report.reasons:
+        return one_line(f"{line} ({', '.join(report.codes)}). {report.reasons[0].message}")
+    return f"{line}. {changes_line(report.changes)}" if report.changes and report.changes.files else line
 
 
 def _how_to_answer() -> str:

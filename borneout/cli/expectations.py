@@ -11,8 +11,7 @@ from rich.text import Text
 
 from borneout.display import printable
 
-SIDE_BY_SIDE_WIDTH = 80
-"""On a narrower terminal, the old line stands above the new one."""
+GAP = 2
 MAX_COMPARED = 300
 """Longer lines get no marks inside them, since comparing two takes quadratic time."""
 
@@ -55,27 +54,38 @@ def hunks_of(diff: str) -> list[Hunk]:
             hunks.append(Hunk(f"{path}:{start[1]} {start[2]}".strip()))
             in_hunk = True
         elif in_hunk and line.startswith((" ", "-", "+")):
-            hunks[-1].lines.append(line)
+            hunks[-1].lines.append(line[0] + line[1:].expandtabs(4))
         elif line.startswith(("rename from", "deleted file", "new mode", "Binary files")):
             hunks.append(Hunk(f"{path}: {line}"))
     return sorted(hunks, key=lambda hunk: hunk.only_adds)
 
 
 def table_of(rows: list[Row], width: int) -> Table:
-    """Lay rows out so that no part of a line is cut off, with the words that differ marked."""
-    table = Table.grid(padding=(0, 2), expand=True)
-    side_by_side = width >= SIDE_BY_SIDE_WIDTH
-    for _ in range(2 if side_by_side else 1):
-        table.add_column(ratio=1, overflow="fold")
-    indent = min((len(line) - len(line.lstrip()) for row in rows for line in row if line and line.strip()), default=0)
-    for row in rows:
-        old, new = _marked(*(line and line[indent:].expandtabs(4) for line in row))
-        if side_by_side:
+    """Put each old line beside its new one, with the words that differ marked.
+
+    Where a changed line would not fit half of `width`, the old line stands above the new one instead.
+    """
+    pairs = [_marked(*_dedented(row)) for row in rows]
+    changed = [side for old, new in pairs if old != new for side in (old, new)]
+    table = Table.grid(padding=(0, GAP), expand=True)
+    if all(2 * side.cell_len + GAP <= width for side in changed):
+        table.add_column(ratio=1, no_wrap=True)
+        table.add_column(ratio=1, no_wrap=True)
+        for old, new in pairs:
             table.add_row(old, new)
-        else:
-            for side in filter(None, [old] if row[0] == row[1] else [old, new]):
+    else:
+        table.add_column(overflow="fold")
+        for old, new in (_marked(*row) for row in rows):
+            for side in filter(None, [old] if old == new else [old, new]):
                 table.add_row(side)
     return table
+
+
+def _dedented(row: Row) -> Row:
+    """Drop the indentation that both sides share."""
+    indent = min(len(line) - len(line.lstrip()) for line in row if line is not None)
+    old, new = row
+    return old and old[indent:], new and new[indent:]
 
 
 def _marked(old: str | None, new: str | None) -> tuple[Text, Text]:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 LOG_LINES = 12
 DIFF_ROWS = 40
 _COLOURS = {"accepted": "green", "rejected": "red", "error": "magenta", "refused": "magenta"}
+_TO_BE_COPIED = ("base_tests_unjudged",)
+"""The log of these reasons holds lines for the policy."""
 _SPEAKERS = {"user": "Told to the agent", "assistant": "The agent"}
 _RESULT_COLOURS = {"passed": "green", "failed": "red"}
 
@@ -85,8 +87,12 @@ def _print_reason(console: Console, reason: Reason) -> None:
     console.print(Text.assemble(code, f"  {one_line(reason.message)}"))
     for test in (test for test in reason.tests[:5] if test not in reason.message):
         console.print(Text(f"  {one_line(test)}", "red"), soft_wrap=True)
-    for line in [line for line in printable(reason.log).split("\n") if line.strip()][-LOG_LINES:]:
-        console.print(Text(f"  │ {line}", "dim"), no_wrap=True, overflow="ellipsis")
+    lines = printable(reason.log).splitlines()
+    if reason.code in _TO_BE_COPIED:
+        console.print("\n".join(f"    {line}" for line in lines), soft_wrap=True)
+    else:
+        for line in [line for line in lines if line.strip()][-LOG_LINES:]:
+            console.print(Text(f"  │ {line}", "dim"), no_wrap=True, overflow="ellipsis")
     if meaning:
         console.print(f"  {meaning.advice}")
 
@@ -102,7 +108,7 @@ def _print_changed_tests(console: Console, report: Report) -> None:
         rows = list(hunk.rows())
         if room > 0:
             console.print(f"  {hunk.title}", style="cyan")
-            console.print(Padding(table_of(rows[:room], console.width), (0, 0, 0, 2)))
+            console.print(Padding(table_of(rows[:room], console.width - 2), (0, 0, 0, 2)))
         room -= max(1, len(rows))
     if room < 0 or diff.endswith("…"):
         console.print(f"  There is more. Read it all with `borneout diff {report.run_id}`.", style="bold")

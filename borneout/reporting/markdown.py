@@ -36,8 +36,8 @@ def _sections(report: Report) -> Iterator[str]:
     if report.criteria:
         yield _section("Criteria")
     for number, criterion in enumerate(report.criteria, 1):
-        title = f"- {'✓' if criterion.accepted_by else '✗'} **{number}.** {markdown_line(criterion.text, 1000)}"
-        yield "\n".join([title, *(f"    - {markdown_line(line)}" for line in grounds(criterion))])
+        title = f"{'✓' if criterion.accepted_by else '✗'} **{number}.** {markdown_line(criterion.text, 1000)}"
+        yield "\n".join([title, "", *(f"- {markdown_line(line)}" for line in grounds(criterion))]).strip()
     lines = [f"- **{label or 'Suite'}:** {markdown_line(text, 400)}" for label, text in facts(report)]
     if lines:
         yield _section("The run", "\n".join(lines))

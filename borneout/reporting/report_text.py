@@ -1,7 +1,10 @@
 """A report in words, for the terminal, Markdown and supervising agents alike."""
 
+from collections.abc import Iterator
+
 from borneout.acceptance.citations import EXPLANATIONS
-from borneout.acceptance.report import CriterionReport, Report
+from borneout.acceptance.report import Changes, CriterionReport, Report
+from borneout.acceptance.suite import SuiteFindings
 from borneout.display import one_line
 
 LAST_MESSAGE = "The agent's last message (its own words, not verified)"
@@ -9,6 +12,7 @@ LAST_MESSAGE = "The agent's last message (its own words, not verified)"
 _BEFORE = {
     "failed": "failed without the change",
     "exit_status": "exited with a failure without the change",
+    "timed_out": "timed out without the change",
     "skipped": "skipped without the change",
     "load_error": "could not load without the change, which is weaker than a failed assertion",
     None: "passed",
@@ -40,31 +44,50 @@ def grounds(criterion: CriterionReport) -> list[str]:
 
 
 def facts(report: Report) -> list[tuple[str, str]]:
-    """Labelled lines for all but the criteria and the reasons."""
-    lines = [("Verifier", f"{v.name}: {v.outcome}") for v in report.verifiers]
+    """Return labelled lines for all but the criteria and the reasons. A line with no label continues the last."""
+    lines = [("Verifier", f"{verifier.name}: {verifier.outcome}") for verifier in report.verifiers]
     lines += [("Subtask", f"{s.name}: {s.verdict} {', '.join(s.codes)}".strip()) for s in report.subtasks]
-    if (suite := report.suite) and suite.commands:
-        counted = f"{counted_as(suite.passed, 'base test')} passed" if suite.passed else "ran"
-        lines.append(
-            ("Suite", f"{counted} on the new code: {', '.join(f'`{one_line(c, 60)}`' for c in suite.commands)}")
-        )
-        kinds = {"failed on the base too": suite.inherited, "flaky": suite.flaky, "changed, as allowed": suite.allowed}
-        lines += [("", f"{kind}: {some(named.tests, named.count)}") for kind, named in kinds.items() if named.count]
-    if (changes := report.changes) and changes.files:
-        stat = f"{counted_as(changes.files, 'file')}, +{changes.insertions} -{changes.deletions}"
-        lines.append(("Changes", f"{stat}: {some(changes.paths, changes.files)}"))
-        lines += [("Installed", line) for line in changes.dependencies]
+    if report.suite and report.suite.commands:
+        lines += [("" if place else "Suite", line) for place, line in enumerate(_suite_lines(report.suite))]
+    if report.changes and report.changes.files:
+        lines.append(("Changes", changes_line(report.changes)))
+        lines += [("Installed", line) for line in report.changes.dependencies]
     if approval := report.approval:
         lines.append(("Approved" if approval.approved else "Denied", f"by {approval.by}. {approval.why}".strip()))
     lines += [("Note", note) for note in report.notes]
-    usage = report.usage
-    spent = [
-        f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out",
-        *([f"${usage.cost_usd:.2f}"] if usage.cost_usd else []),
-    ]
     if report.attempts:
-        lines.append(("Usage", ", ".join([*spent, counted_as(report.attempts, "attempt"), f"{usage.seconds:.0f} s"])))
-    return [*lines, *([("Trace", report.trace_url)] if report.trace_url else [])]
+        lines.append(("Usage", _usage_line(report)))
+    if report.trace_url:
+        lines.append(("Trace", report.trace_url))
+    return lines
+
+
+def changes_line(changes: Changes) -> str:
+    size = f"{counted_as(changes.files, 'file')}, +{changes.insertions} -{changes.deletions}"
+    return f"{size}: {some(changes.paths, changes.files)}"
+
+
+def _suite_lines(suite: SuiteFindings) -> Iterator[str]:
+    outcome = f"{counted_as(suite.passed, 'base test')} passed" if suite.passed else "ran"
+    yield f"{outcome} on the new code: {', '.join(f'`{one_line(command, 60)}`' for command in suite.commands)}"
+    kinds = {
+        "failed on the base too": suite.inherited,
+        "flaky": suite.flaky,
+        "changed, as allowed": suite.allowed,
+        "could not run, so not judged": suite.unjudged,
+        "listed under known_failures": suite.known,
+    }
+    yield from (f"{kind}: {some(named.tests, named.count)}" for kind, named in kinds.items() if named.count)
+    if suite.skipped:
+        yield f"skipped on both trees: {counted_as(suite.skipped, 'test')}"
+
+
+def _usage_line(report: Report) -> str:
+    usage = report.usage
+    parts = [f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"]
+    if usage.cost_usd:
+        parts.append(f"${usage.cost_usd:.2f}")
+    return ", ".join([*parts, counted_as(report.attempts, "attempt"), f"{usage.seconds:.0f} s"])
 
 
 def next_commands(report: Report) -> list[str]:

@@ -15,7 +15,6 @@ from temporalio.worker import Worker
 
 from borneout.acceptance.policy import Policy
 from borneout.activities.contracts import SEARCH_ATTRIBUTES
-from borneout.activities.definitions import activities_of
 from borneout.client.connection import check_store, configured, store_of, temporal_client
 from borneout.client.settings import Settings
 from borneout.routing import Routing
@@ -23,7 +22,7 @@ from borneout.sandbox.held_out_files import pack_folder
 from borneout.system.scratch import has_room
 from borneout.worker import server
 from borneout.worker.health import health_probe
-from borneout.worker.wiring import worker_context, worker_for
+from borneout.worker.wiring import activities_by_queue, worker_context, worker_for
 
 DELEGATED_PER_SLOT = 8
 """A child works while its parent waits, so these slots only have to be too many to run out."""
@@ -82,7 +81,7 @@ async def workers_of(client: Client, settings: Settings, policy: Policy, ui_url:
         searchable=await _make_searchable(client),
     )
     address = client.service_client.config.target_host
-    activities = activities_of(worker_context(settings, store, policy, routing, address, ui_url))
+    activities = activities_by_queue(worker_context(settings, store, policy, routing, address, ui_url))
     served = [
         (queue, "own", 100),
         (routing.agents, "agents", settings.agent_slots),

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from borneout.system.peers import is_owner
+from borneout.worker.ui_columns import first_visit_reply
 
 HEAD_BYTES = 2**16
 LOCAL_HOST = re.compile(rb"^host:[ \t]*(127\.0\.0\.1|localhost|\[::1\])(:\d+)?[ \t]*\r$", re.IGNORECASE | re.MULTILINE)
@@ -35,6 +36,9 @@ def _serve(client: socket.socket, connect: Connect, for_browsers: bool) -> None:
         head = _request_head(client) if for_browsers else b""
         if for_browsers and not LOCAL_HOST.search(head.partition(b"\r\n\r\n")[0] + b"\r\n"):
             client.sendall(FORBIDDEN if head else b"")
+            return
+        if for_browsers and (page := first_visit_reply(head)):
+            client.sendall(page)
             return
         with connect() as server:
             server.sendall(head)

@@ -35,11 +35,11 @@ class PrivateNetwork:
     def __init__(self, bwrap: str, temporal: list[str]) -> None:
         self._channel, theirs = socket.socketpair()
         self._asking = threading.Lock()
-        program = Path(__file__).with_name("private_network.py")
+        program = str(Path(__file__).with_name("private_network.py"))
         with theirs:
             self.process = subprocess.Popen(
                 [bwrap, *NAMESPACES, "--", sys.executable, "-I", "-S", program, *temporal],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 env={"HOME": os.getcwd(), "TEMPORAL_VERSION_CHECK_DISABLED": "1"},
             )
 

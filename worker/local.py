@@ -125,9 +125,8 @@ class LocalWorkers:
         await asyncio.to_thread(sweep, self._settings.home)
 
     async def _host(self, queue: str, host: "WorkerContext", lock: FileLock, done: asyncio.Event, new: bool) -> None:
-        from borneout.activities.definitions import activities_of
         from borneout.worker.keyless import workers_with_keyless_queue
-        from borneout.worker.wiring import worker_for
+        from borneout.worker.wiring import all_activities, worker_for
 
         try:
             while not (lock.is_locked or _taken(lock)):
@@ -136,12 +135,11 @@ class LocalWorkers:
             if not new:
                 await asyncio.to_thread(sweep, host.home)
                 await give_up_steps(self._client, queue)
-            activities = [one for kind in activities_of(host).values() for one in kind]
             # A second queue takes time, and a new run has use for it only if a notice may outlast this worker.
             serving = (
                 partial(worker_for, workflows=True) if new and not host.policy.notify else workers_with_keyless_queue
             )
-            async with serving(self._client, queue, activities, max_concurrent_activities=1000):
+            async with serving(self._client, queue, all_activities(host), max_concurrent_activities=1000):
                 full_for = 0
                 while not await self._watch(done):
                     full_for = 0 if has_room(host.home) else full_for + 1

@@ -11,13 +11,12 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from borneout.acceptance.policy import Policy
 from borneout.acceptance.records import NotReady
-from borneout.activities.definitions import activities_of
 from borneout.client.connection import store_of
 from borneout.client.files import anchored
 from borneout.client.settings import Settings
 from borneout.routing import Routing
 from borneout.sandbox.held_out_files import pack_folder
-from borneout.worker.wiring import WORKFLOWS, worker_context
+from borneout.worker.wiring import WORKFLOWS, all_activities, worker_context
 
 PASSED_THROUGH = ("borneout", "annotated_types", "pathspec", "pydantic_core", "typing_inspection")
 """Our workflow code, and what its records load on first use. The user's own workflows stay in the sandbox."""
@@ -47,8 +46,7 @@ class BorneoutPlugin(SimplePlugin):
             settings, store_of(settings, client.namespace), self._policy, routing, address, settings.ui_url
         )
         config = super().configure_worker(config)
-        ours = [activity for kind in activities_of(host).values() for activity in kind]
-        config["activities"] = [*config.get("activities", ()), *ours]
+        config["activities"] = [*config.get("activities", ()), *all_activities(host)]
         return config
 
 

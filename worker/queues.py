@@ -4,9 +4,10 @@ Each run has a queue of its own, so that none gets another's key, PATH or policy
 and `NAME.store` the artifact store's URL if it is not the default. The process that serves a queue locks `NAME.lock`.
 """
 
-import fcntl
 from collections.abc import Collection
 from pathlib import Path
+
+from borneout.system.locks import is_locked
 
 PREFIX = "run-"
 
@@ -21,12 +22,7 @@ def keyless_queue(queue: str) -> str:
 
 
 def is_hosted(home: Path, queue: str) -> bool:
-    try:
-        with file_of(home, queue, "lock").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+    return is_locked(file_of(home, queue, "lock"))
 
 
 def hosted(home: Path) -> list[str]:

@@ -132,6 +132,12 @@ def stop(settings: Settings) -> bool:
         return True
 
 
+def ask_api(settings: Settings, path: str) -> bytes | None:
+    """Ask the server's HTTP API, without starting the server."""
+    launch = _Launch.read(folder_of(settings))
+    return ask(launch.http_port, path) if launch and launch.alive else None
+
+
 def addresses(settings: Settings) -> list[str]:
     """List each `host:port` that the server has, or will have again, on this machine's network."""
     launch = _Launch.read(folder_of(settings))

@@ -17,7 +17,6 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from borneout.acceptance.policy import Policy
-from borneout.activities.definitions import activities_of
 from borneout.client.connection import check_store, store_of, temporal_client
 from borneout.client.settings import Settings
 from borneout.context.worker import WorkerContext
@@ -30,6 +29,7 @@ from borneout.worker.logs import log_as_json
 from borneout.worker.programs import bubblewrap
 from borneout.worker.server import folder_of
 from borneout.worker.takeover import running_on
+from borneout.worker.wiring import activities_by_queue
 
 POLL_SECONDS = 1
 POLLS_TO_A_COUNT = 10
@@ -66,7 +66,7 @@ class StandingWorker:
         """Serve a queue until a command takes it over, or its runs have ended."""
         try:
             context = await self._context(queue)
-            activities = activities_of(context)["own"]
+            activities = activities_by_queue(context)["own"]
             async with workers_with_keyless_queue(self._client, queue, activities, no_remote_activities=True):
                 for poll in count(1):
                     await asyncio.sleep(POLL_SECONDS)

@@ -9,7 +9,8 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from borneout.acceptance.policy import Policy
-from borneout.activities.definitions import Activity
+from borneout.activities.definitions import Activity, activities_of
+from borneout.activities.notify import Notifier
 from borneout.client.settings import Settings
 from borneout.context.worker import WorkerContext
 from borneout.routing import Routing
@@ -18,9 +19,10 @@ from borneout.system.scratch import sweep
 from borneout.worker import server
 from borneout.worker.programs import bubblewrap, check_sandbox
 from borneout.workflows.envelope import BorneoutEnvelope
+from borneout.workflows.notices import BorneoutNotice
 from borneout.workflows.run import BorneoutRun
 
-WORKFLOWS = (BorneoutRun, BorneoutEnvelope)
+WORKFLOWS = (BorneoutRun, BorneoutEnvelope, BorneoutNotice)
 
 
 def worker_context(
@@ -46,6 +48,17 @@ def worker_context(
         barred=tuple(filter(None, barred)),
         takes_turns=settings.agent_slots > 0,
     )
+
+
+def activities_by_queue(worker: WorkerContext) -> dict[str, list[Activity]]:
+    """Make the steps of a run and all other activities, by the kind of task queue that serves them."""
+    activities = activities_of(worker)
+    activities["own"].append(Notifier(worker).notify)
+    return activities
+
+
+def all_activities(worker: WorkerContext) -> list[Activity]:
+    return [activity for kind in activities_by_queue(worker).values() for activity in kind]
 
 
 def worker_for(client: Client, queue: str, activities: list[Activity], *, workflows: bool, **options: Any) -> Worker:

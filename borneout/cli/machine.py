@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from borneout.cli.terminal import say
+
 if TYPE_CHECKING:
     from borneout.client.settings import Settings
 
@@ -27,22 +29,39 @@ class _Need(NamedTuple):
 
 @click.command()
 def up() -> None:
-    """Start the local Temporal server and its UI."""
+    """Start the local Temporal server, its UI and its standing worker."""
     from borneout.client.settings import Settings
     from borneout.worker.server import start
 
     server = start(Settings.load())
-    click.echo(f"Temporal  {server.address}\nUI        {server.ui_url}")
-    click.echo("Stop them with `borneout down`.")
+    say(f"Temporal  {server.address}\nUI        {server.ui_url}")
+    say("Stop them with `borneout down`.")
 
 
 @click.command()
-def down() -> None:
+@click.option("--force", is_flag=True, help="Interrupt detached runs and batches too.")
+def down(force: bool) -> None:
     """Stop what `up` starts. The runs are kept."""
+    from borneout.acceptance.records import Refusal
     from borneout.client.settings import Settings
+    from borneout.worker.detached import detached_work, stop_detached_work
+    from borneout.worker.open_work import open_runs
     from borneout.worker.server import stop
 
-    click.echo("Stopped the local server. Its runs are kept." if stop(Settings.load()) else "No local server runs.")
+    settings = Settings.load()
+    detached = ", ".join(sorted(set(detached_work(settings.home).values())))
+    if detached and not force:
+        raise Refusal(
+            f"Stopping would interrupt detached work: {detached}. Let it end, or use `borneout down --force`. "
+            "`borneout wait ID` then takes it up from its last checkpoint."
+        )
+    stop_detached_work(settings.home)
+    still_open = open_runs(settings)
+    say("Stopped the local server. Its runs are kept." if stop(settings) else "No local server runs.")
+    if detached:
+        say(f"Interrupted, until `borneout wait ID`: {detached}.")
+    for fate, ids in still_open.items():
+        say(f"{fate}: {', '.join(ids)}.")
 
 
 @click.command()
@@ -58,7 +77,8 @@ def doctor() -> None:
         except Refusal as lack:
             mark, colour, text = ("FAIL", "red", str(lack)) if need.required else ("note", "yellow", str(lack))
             lacking += [need.name] if need.required else []
-        click.echo(click.style(f"{mark:6}", fg=colour) + f"{need.name:14}" + text.replace("\n", "\n" + " " * 20))
+        say(f"{mark:6}", nl=False, fg=colour)
+        say(f"{need.name:16}" + text.replace("\n", "\n" + " " * 22))
     if lacking:
         raise NotReady(f"Not ready: {', '.join(lacking)}. Do as the lines above say, then run `borneout doctor` again.")
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from borneout.cli.session import FILE, as_json, connected
+from borneout.cli.terminal import say
 
 
 @click.command()
@@ -46,9 +47,9 @@ def gc(days: float, dry_run: bool, as_json: bool) -> None:
         connected(collection.free_runs)
     finally:
         if not as_json:
-            click.echo(collection.findings.in_words())
+            say(collection.findings.in_words())
     if as_json:
-        click.echo(collection.findings.model_dump_json())
+        say(collection.findings.model_dump_json())
 
 
 COMMANDS = (worker, gc)

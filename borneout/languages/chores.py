@@ -5,21 +5,17 @@ A chore leaves the product's behaviour as it was. What cannot be told apart from
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
-from borneout.languages.grammar import Source, behave_alike
+from borneout.languages.grammar import behave_alike, defined_names
 from borneout.languages.parsing import GRAMMARS, parsed
 from borneout.languages.projects.conventions import PROJECT_FILES, SOURCES, in_test_folder, own_files
-from borneout.languages.projects.documents import JSON, TOML, at
+from borneout.languages.projects.documents import JSON, TOML, at, table
 from borneout.languages.projects.manifests import places
 from borneout.languages.projects.product import NOTICES, PICTURES, PROSE, belongs_to_product, is_beside_product
 from borneout.languages.projects.sides import HARNESS, split
-from borneout.languages.projects.trees import Tree, TreeDiff, decode, ends_in, matches, name_of
+from borneout.languages.projects.trees import Tree, TreeDiff, ends_in, matches, name_of
 from borneout.repository.files import Files
 from borneout.repository.repository import TreeFiles
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _VERSION = re.compile(
     rb"""(?<![\w-])(_*(?:(?:app|lib|package|pkg|sdk|cli)_?)?version(?:_info|_tuple|_string)?_*["']?
@@ -85,17 +81,6 @@ def changed_names(base: Files, result: Files, paths: Sequence[str]) -> tuple[lis
     return sorted(gained), sorted(lost)
 
 
-def defined_names(source: Source) -> set[str]:
-    """The names that a file defines. A member is spelt `Class.member`."""
-    found: set[str] = set()
-    queue: list[tuple[str, Node]] = [("", statement) for statement in source.root.named_children]
-    for scope, statement in queue:
-        names = [scope + decode(name) for name in source.grammar.names(statement)]
-        found.update(names)
-        queue += [(f"{name}.", member) for name in names[:1] for member in source.grammar.members(statement)]
-    return found
-
-
 def _are_alike(path: str, old: bytes | None, new: bytes | None) -> bool:
     """Whether two versions differ only in comments, docstrings, annotations, layout or a version number."""
     before, after = (_VERSION.sub(rb"\1\2'0'", content or b"") for content in (old, new))
@@ -134,7 +119,11 @@ def _entry_points(path: str, content: bytes | None) -> object:
         if name_of(path) in grammar.entry_points:
             syntax, keys = grammar.entry_points[name_of(path)]
             document = syntax.parse(content)
-            return content if document is None else {place: at(document, *place) for place in places(document, keys)}
+            if document is None:
+                return content
+            # An entry stays the same when its table moves, as from Poetry's own keys to the standard ones.
+            tables = (table(document, *place) or {place: at(document, *place)} for place in places(document, keys))
+            return {(name, repr(value)) for entries in tables for name, value in entries.items()}
     return None
 
 

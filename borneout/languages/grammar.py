@@ -12,11 +12,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from borneout.languages.projects.documents import Syntax
+from borneout.languages.projects.splices import Splice
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 WORD = re.compile(rb"[\w$]+")
+TRAP_MARK = "/run/borneout/runners/reports/entered"
+"""The file that a trapped function makes before it fails, so that a test cannot hide the call by catching the error."""
+TRAP_MESSAGE = "borneout made this changed function fail, to see whether a test runs it"
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Grammar(Protocol):
     """For each manifest, the keys that decide which of the product's code runs."""
     single_tuples: tuple[str, ...] = ()
     """The kinds of node in which a comma after a lone element has a meaning."""
+    functions: tuple[str, ...] = ()
+    """The kinds of node that are functions with a `body`."""
 
     def language(self, path: str) -> "Language": ...
 
@@ -62,6 +68,14 @@ class Grammar(Protocol):
     def members(self, statement: "Node") -> "Iterable[Node]":
         """The statements inside a class or the like that define names of their own."""
         return ()
+
+    def is_wiring(self, statement: "Node") -> bool:
+        """Whether a statement of a file only imports or exports what is defined elsewhere."""
+        return False
+
+    def traps(self, bodies: "Sequence[Node]", source: "Source") -> Iterable[Splice]:
+        """The insertions that make each of these bodies write `TRAP_MARK` and fail. The file must still compile."""
+        ...
 
 
 @dataclass
@@ -154,3 +168,14 @@ def behave_alike(old: Source, new: Source) -> bool:
 
     before, after = (list(filter(counts, tokens)) for tokens in versions)
     return before == after
+
+
+def defined_names(source: Source) -> set[str]:
+    """The names that a file defines. A member is spelt `Class.member`."""
+    found: set[str] = set()
+    queue: list[tuple[str, Node]] = [("", statement) for statement in source.root.named_children]
+    for scope, statement in queue:
+        names = [scope + name.decode(errors="replace") for name in source.grammar.names(statement)]
+        found.update(names)
+        queue += [(f"{name}.", member) for name in names[:1] for member in source.grammar.members(statement)]
+    return found

@@ -1,18 +1,33 @@
 """Go's syntax."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from borneout.languages.grammar import Grammar, Part, Source, descendants, field_text, load_language, text
+from borneout.languages.grammar import (
+    TRAP_MARK,
+    TRAP_MESSAGE,
+    Grammar,
+    Part,
+    Source,
+    descendants,
+    field_text,
+    load_language,
+    text,
+)
+from borneout.languages.projects.splices import Splice
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 _DIRECTIVE = re.compile(rb"//(go:|export |extern |line |\s*\+build)|/\*line ")
+_TRAP = f'if _ = borneoutos.WriteFile("{TRAP_MARK}", nil, 0600); true {{ panic("{TRAP_MESSAGE}") }};'.encode()
+"""Under `if`, so that `go vet` does not take the rest of the function for dead code."""
 
 
 class GoGrammar(Grammar):
+    functions = ("function_declaration", "method_declaration", "func_literal")
+
     def language(self, path: str) -> "Language":
         return load_language("tree_sitter_go")
 
@@ -44,3 +59,11 @@ class GoGrammar(Grammar):
             return ()
         specs = [s for c in statement.named_children for s in (c.named_children if c.type == "var_spec_list" else [c])]
         return [text(name) for spec in specs for name in spec.children_by_field_name("name") if name.is_named]
+
+    def is_wiring(self, statement: "Node") -> bool:
+        return statement.type in ("package_clause", "import_declaration")
+
+    def traps(self, bodies: "Sequence[Node]", source: Source) -> Iterator[Splice]:
+        for clause in (each for each in source.root.children if each.type == "package_clause"):
+            yield clause.end_byte, clause.end_byte, b'; import borneoutos "os"'
+        yield from ((body.start_byte + 1, body.start_byte + 1, _TRAP) for body in bodies)

@@ -2,11 +2,24 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from borneout.languages.grammar import Grammar, Import, Part, Source, descendants, field_text, load_language, text
+from borneout.languages.grammar import (
+    TRAP_MARK,
+    TRAP_MESSAGE,
+    Grammar,
+    Import,
+    Part,
+    Source,
+    descendants,
+    field_text,
+    load_language,
+    text,
+)
 from borneout.languages.projects.conventions import words
 from borneout.languages.projects.documents import JSON
+from borneout.languages.projects.splices import Splice
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -18,11 +31,22 @@ TYPES = words("""
 """)
 _DIRECTIVE = re.compile(rb"@jsx|\bwebpack[A-Z]\w+:|@vite-ignore|[#@]__[A-Z_]+__|@ngInject")
 _EXPORTS = re.compile(rb"(?:module\.)?exports(?:\.([\w$]+))?")
+_REQUIRES = re.compile(rb"""require\(["'][^"']*["']\)(\.[\w$]+)*""")
+_TRAP = (
+    "globalThis.Function(\"try { (process.getBuiltinModule ? process.getBuiltinModule('fs') : "
+    f"process.mainModule.require('fs')).writeFileSync('{TRAP_MARK}', '') }} catch (error) {{}} "
+    f"throw new Error('{TRAP_MESSAGE}')\")()"
+).encode()
+"""As text, it needs no import and no types, and TypeScript does not take the rest of the function for dead code."""
 
 
 class JavaScriptGrammar(Grammar):
     stubs = ("*.d.ts", "*.d.cts", "*.d.mts", "*.flow")
     entry_points = {"package.json": (JSON, words("main module browser bin exports imports type scripts/start"))}
+    functions = words("""
+        function_declaration function_expression generator_function generator_function_declaration arrow_function
+        method_definition
+    """)
 
     def language(self, path: str) -> "Language":
         if path.endswith(".tsx"):
@@ -72,7 +96,7 @@ class JavaScriptGrammar(Grammar):
         node = statement.child_by_field_name("declaration") or statement
         match node.type:
             case "lexical_declaration" | "variable_declaration":
-                targets = (each.child_by_field_name("name") for each in node.named_children)
+                targets = (each.child_by_field_name("name") for each in node.named_children if not _requires(each))
                 return [text(target) for target in targets if target and target.type == "identifier"]
             case "export_statement":
                 specifiers = (each for each in descendants(node) if each.type == "export_specifier")
@@ -85,6 +109,40 @@ class JavaScriptGrammar(Grammar):
     def members(self, statement: "Node") -> "Iterable[Node]":
         body = (statement.child_by_field_name("declaration") or statement).child_by_field_name("body")
         return body.named_children if body and body.type == "class_body" else ()
+
+    def is_wiring(self, statement: "Node") -> bool:
+        match statement.type:
+            case "export_statement":
+                value = statement.child_by_field_name("declaration") or statement.child_by_field_name("value")
+                return value is None or value.type == "identifier"
+            case "lexical_declaration" | "variable_declaration":
+                return all(map(_requires, statement.named_children))
+            case "expression_statement" if _EXPORTS.fullmatch(field_text(statement.children[0], "left")):
+                value = statement.children[0].children[-1]
+                entries = value.named_children if value.type == "object" else [value]
+                values = (each.child_by_field_name("value") or each for each in entries if not each.is_extra)
+                return all(each.type.endswith("identifier") or _REQUIRES.search(text(each)) for each in values)
+        return statement.type == "import_statement"
+
+    def traps(self, bodies: "Sequence[Node]", source: Source) -> Iterator[Splice]:
+        for body in bodies:
+            if body.type != "statement_block":
+                yield body.start_byte, body.start_byte, b"(" + _TRAP + b", "
+                yield body.end_byte, body.end_byte, b")"
+                continue
+            # "use strict" and its like must stay first.
+            statements = (each for each in body.named_children if not each.is_extra)
+            directives = list(takewhile(_is_string, statements))
+            place = directives[-1].end_byte if directives else body.start_byte + 1
+            yield place, place, b";" * bool(directives) + _TRAP + b";"
+
+
+def _is_string(statement: "Node") -> bool:
+    return statement.type == "expression_statement" and statement.children[0].type == "string"
+
+
+def _requires(declarator: "Node") -> bool:
+    return bool(_REQUIRES.fullmatch(field_text(declarator, "value")))
 
 
 def _is_reflected(annotation: "Node") -> bool:

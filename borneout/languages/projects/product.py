@@ -76,10 +76,14 @@ def is_beside_product(tree: Tree, path: str) -> bool:
     """Whether a file's name or folder says that it is documentation, an example or a tool's."""
     name, parts = name_of(path), path.split("/")
     is_source = path.endswith(SOURCES)
-    if matches(name, NOTICES) and not is_source and ("." not in name or matches(name, (*PROSE, "*.txt", "*.cff"))):
+    if (
+        matches(name, NOTICES)
+        and not is_source
+        and ("." not in name or matches(name, (*PROSE, "*.txt", "*.cff", "FUNDING.json")))
+    ):
         return not _in_content(tree, path) or not {"templates", "template"}.intersection(parts)
     if _in_side_folder(tree, path):
-        return True
+        return not _is_go_library(tree, path)
     if is_tooling(tree, path):
         return not is_under_test(tree, path)
     if _in_content(tree, path):
@@ -89,7 +93,8 @@ def is_beside_product(tree: Tree, path: str) -> bool:
     is_at_top = folder_of(path) == top_of(tree, path)
     is_example = name.startswith(".env") and matches(name, _EXAMPLE_SETTINGS)
     is_picture = matches(name, PICTURES) and (is_at_top or _is_shown_in_readme(tree, path))
-    return matches(name, PROSE) or is_example or is_picture or conventions.is_documentation(path)
+    is_test_script = is_at_top and is_source and matches(name, ("test[-_]*",)) and not is_under_test(tree, path)
+    return is_test_script or matches(name, PROSE) or is_example or is_picture or conventions.is_documentation(path)
 
 
 def _is_tool_file(tree: Tree, path: str) -> bool:
@@ -102,15 +107,15 @@ def _in_side_folder(tree: Tree, path: str) -> bool:
         is_side = folder != "." and matches(name_of(folder), SIDE_FOLDERS)
         if is_side and conventions.is_top(tree, folder_of(folder)):
             # A package of that name may be the product, and so may all that a repository has.
-            is_package = tree.has(f"{folder}/__init__.py") and name_of(folder) in (
-                "site",
-                "news",
-                "media",
-                "book",
-                "demo",
-            )
+            is_package = tree.has(f"{folder}/__init__.py") and name_of(folder) in _ALSO_PACKAGES
             return not is_package and any(not each.startswith(f"{folder}/") for each in _sources(tree))
     return False
+
+
+def _is_go_library(tree: Tree, path: str) -> bool:
+    """Whether other projects can import it, as they can a package named `doc`."""
+    is_example = re.search(r"example|sample|demo|bench|fuzz", folder_of(path))
+    return path.endswith(".go") and not is_example and not re.search(r"(?m)^package main\b", tree.text(path))
 
 
 def _in_content(tree: Tree, path: str) -> bool:

@@ -6,9 +6,22 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from borneout.languages.grammar import WORD, Grammar, Import, Part, Source, descendants, field_text, load_language, text
+from borneout.languages.grammar import (
+    TRAP_MARK,
+    TRAP_MESSAGE,
+    WORD,
+    Grammar,
+    Import,
+    Part,
+    Source,
+    descendants,
+    field_text,
+    load_language,
+    text,
+)
 from borneout.languages.projects.conventions import words
 from borneout.languages.projects.documents import INI, TOML
+from borneout.languages.projects.splices import Splice
 from borneout.languages.projects.trees import name_of
 
 if TYPE_CHECKING:
@@ -31,8 +44,11 @@ _PLAIN_BASE = re.compile(
         |set|tuple|(Mutable)?(Mapping|Sequence|Set)|Iterator|Iterable)(\[.*\])?""",
     re.VERBOSE | re.DOTALL,
 )
-_SAME_AS = {"tuple": "expression_list", "with_clause": "with_clause"}
-"""Nodes whose parentheses are optional, and the kind that they have without them."""
+_TRAP = (
+    f'__import__("posix").close(__import__("posix").open("{TRAP_MARK}", __import__("posix").O_CREAT)); '
+    f'raise BaseException("{TRAP_MESSAGE}")'
+).encode()
+"""Tests often replace `open` and `os`, and code often catches `Exception`."""
 
 
 class PythonGrammar(Grammar):
@@ -45,6 +61,7 @@ class PythonGrammar(Grammar):
         "setup.cfg": (INI, ("options.entry_points",)),
     }
     single_tuples = ("subscript", "tuple_pattern", "type_parameter")
+    functions = ("function_definition",)
 
     def language(self, path: str) -> "Language":
         return load_language("tree_sitter_python")
@@ -69,8 +86,8 @@ class PythonGrammar(Grammar):
                 return [text(node), *node.named_children]
             case "parenthesized_expression":
                 return node.named_children
-            case "tuple" | "with_clause":
-                return source.group(node, node.named_children, _SAME_AS[node.type])
+            case "tuple" | "expression_list" | "with_clause":  # their parentheses are optional
+                return source.group(node, node.named_children, node.type.replace("expression_list", "tuple"))
             case "import_statement" | "import_from_statement" | "future_import_statement":
                 return list(_imports(node, source))
             case "if_statement" if _TYPE_CHECKING.fullmatch(field_text(node, "condition")):
@@ -102,6 +119,18 @@ class PythonGrammar(Grammar):
         node = statement.child_by_field_name("definition") or statement
         body = node.child_by_field_name("body")
         return body.named_children if body and node.type == "class_definition" else ()
+
+    def is_wiring(self, statement: "Node") -> bool:
+        return "import_" in statement.type or text(statement).startswith(b"__all__")
+
+    def traps(self, bodies: "Sequence[Node]", source: Source) -> Iterator[Splice]:
+        for body in bodies:
+            first = next(child for child in body.named_children if not child.is_extra)
+            margin = source.content[source.content.rfind(b"\n", 0, first.start_byte) + 1 : first.start_byte]
+            if is_docstring(first):  # it must stay first, since it may hold doctests
+                yield first.end_byte, first.end_byte, b"; " + _TRAP
+            else:
+                yield first.start_byte, first.start_byte, _TRAP + (b"; " if margin.strip() else b"\n" + margin)
 
 
 def _assignment(statement: "Node") -> "Node | None":

@@ -4,7 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from shlex import join, quote
 
+from borneout.acceptance.exercise import ENTERED
 from borneout.acceptance.ledger import Check
+from borneout.languages.grammar import TRAP_MARK
 from borneout.languages.python.interpreters import project_folders
 from borneout.languages.runners.hook_files import HOOKS_INSIDE, has_shim
 from borneout.languages.runners.report import ViewedTree
@@ -23,6 +25,7 @@ def script_for(check: Check, builds: Sequence[Check], junit: Sequence[str], tree
     # A failed build fails the check, yet the tests still say what they can: on the base it may just lack a new file.
     lines += ["((unbuilt)) && status=$unbuilt"] if builds else []
     lines += [f'keep_junit "$before" {SIZE_LIMIT} {join(junit)}'] if junit else []
+    lines += [f"[[ -e {TRAP_MARK} ]] && echo {quote(ENTERED)}"]
     return "\n".join([*lines, "exit $status\n"]).replace("\0", "")
 
 

@@ -1,11 +1,22 @@
 """Rust's syntax."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from borneout.languages.grammar import WORD, Grammar, Part, Source, field_text, load_language, text
+from borneout.languages.grammar import (
+    TRAP_MARK,
+    TRAP_MESSAGE,
+    WORD,
+    Grammar,
+    Part,
+    Source,
+    field_text,
+    load_language,
+    text,
+)
 from borneout.languages.projects.documents import TOML
+from borneout.languages.projects.splices import Splice
 from borneout.languages.rust.items import parse
 
 if TYPE_CHECKING:
@@ -17,11 +28,14 @@ _FOR_READERS = re.compile(
     re.VERBOSE,
 )
 """Attributes that only the documentation, the formatter and the lints read."""
+_MARK = f'extern crate std as borneout_std; borneout_std::fs::write("{TRAP_MARK}", "").ok();'.encode()
+"""The crate may be `no_std`."""
 
 
 class RustGrammar(Grammar):
     entry_points = {"Cargo.toml": (TOML, ("features", "lib/path", "profile/*/panic", "profile/*/overflow-checks"))}
     single_tuples = ("tuple_pattern", "tuple_type", "token_tree")
+    functions = ("function_item",)
 
     def language(self, path: str) -> "Language":
         return load_language("tree_sitter_rust")
@@ -38,6 +52,12 @@ class RustGrammar(Grammar):
             case "source_file":
                 return source.group(node, _with_sorted_uses(node.children))
             case "attribute_item" | "inner_attribute_item" if _FOR_READERS.match(text(node)):
+                return []
+            case "type_arguments" | "type_parameters" if all("lifetime" in each.type for each in node.named_children):
+                return []
+            case "generic_type":
+                return node.children
+            case "lifetime":
                 return []
             case "string_literal" | "raw_string_literal":
                 return [text(node)]
@@ -63,6 +83,24 @@ class RustGrammar(Grammar):
     def members(self, statement: "Node") -> "Iterable[Node]":
         body = statement.child_by_field_name("body")
         return body.named_children if body and body.type in ("declaration_list", "enum_variant_list") else ()
+
+    def is_wiring(self, statement: "Node") -> bool:
+        is_module = statement.type == "mod_item" and statement.child_by_field_name("body") is None
+        return is_module or statement.type in ("use_declaration", "extern_crate_declaration")
+
+    def traps(self, bodies: "Sequence[Node]", source: Source) -> Iterator[Splice]:
+        for body in bodies:
+            head = body.parent.children if body.parent else []
+            is_const = any(each.type == "function_modifiers" and b"const" in text(each) for each in head)
+            inner = [each.end_byte for each in body.children if _is_inner(each)]
+            place = max([body.start_byte + 1, *inner])
+            # Under `if`, the rest is not dead code, which a crate that denies warnings would refuse.
+            yield place, place, b' if true { %s panic!("%s") } ' % (b"" if is_const else _MARK, TRAP_MESSAGE.encode())
+
+
+def _is_inner(node: "Node") -> bool:
+    """Whether it is an attribute or documentation of the block around it, and so must come first."""
+    return node.type == "inner_attribute_item" or text(node).startswith((b"//!", b"/*!"))
 
 
 def _with_sorted_uses(items: "list[Node]") -> "list[Node]":

@@ -1,0 +1,138 @@
+"""Which changes leave the product's behaviour as it was."""
+
+import pytest
+
+from borneout.languages.chores import behaviour_changed, changed_names, reaches_a_suite
+from tests.unit.projects.memory import Memory, change
+
+DATACLASS = "from dataclasses import dataclass\n@dataclass\nclass A:\n    x: int\n"
+SAME = {
+    "a comment": ("a.py", "x = 1\n", "# why\nx = 1  # so\n"),
+    "a docstring": ("a.py", "def f():\n    pass\n", 'def f():\n    """Do nothing."""\n'),
+    "quotes and brackets": ("a.py", "f('a', b)\nx = 1, 2\n", 'f(\n    "a",\n    (b),\n)\nx = (1, 2)\n'),
+    "a string split over lines": ("a.py", "x = 'ab'\n", "x = ('a'\n     'b')\n"),
+    "annotations": ("a.py", "def f(a, *b, c=1):\n  d = a\n", "def f(a: int, *b: str, c: X = 1) -> T:\n  d: int = a\n"),
+    "an annotation's import": ("a.py", "def f(a): ...\n", "from b import B\ndef f(a: 'B'): ...\n"),
+    "imports for checkers": ("a.py", "", "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import b\n"),
+    "a cast": ("a.py", "x = y\n", "from typing import cast\nx = cast(int, y)\n"),
+    "newer syntax": ("a.py", "type A = int\ndef f(a): ...\n", "type A = int\ndef f[T](a: T): ...\n"),
+    "a plain class's attribute": ("a.py", "class A:\n    x = 1\n", "class A:\n    x: int = 1\n    y: str\n"),
+    "a version": ("a.py", '__version__ = "1.2"\n', '__version__ = "1.3rc1"\n'),
+    "a version in Ruby": ("lib/version.rb", '  VERSION = "1.2.3"\n', '  VERSION = "1.3.0"\n'),
+    "semicolons and quotes": (
+        "a.js",
+        "const a = require('a')\nf(x => x)\n",
+        'const a = require("a");\nf((x) => x,);\n',
+    ),
+    "types": ("a.ts", "function f(a, b) { return a }", "type T = 1\nfunction f<U>(a: T, b?: U): T { return a as T }"),
+    "a type's import": ("a.ts", "let a = x => 1", "import { B } from './b'\nlet a: B = (x: B) => 1"),
+    "wrapped markup": ("a.tsx", "x = <p>a {b}</p>", "x = (\n  <p>\n    a {b}\n    {/* c */}\n  </p>\n)"),
+    "Go's layout": ("a.go", "package a\nfunc f() { g(1); h() }\n", "package a\n// f\nfunc f() {\n g(1,\n)\n h()\n}\n"),
+    "Rust's lints": ("src/a.rs", "fn f(a: A) {}", "/// Docs\n#[allow(unused)]\nfn f(a: A<'_>,) {}"),
+    "Rust's own tests": ("src/a.rs", "fn f() {}", "fn f() {}\n#[cfg(test)]\nmod tests { #[test] fn t() {} }"),
+    "the layout of data": ("src/a.json", '{"a":1}', '{\n  "a": 1\n}\n'),
+    "a dependency": ("package.json", '{"dependencies": {"a": "1"}}', '{"dependencies": {"a": "2"}}'),
+}
+DIFFERENT = {
+    "an operator": ("a.py", "x = a + b\n", "x = a - b\n"),
+    "brackets that group": ("a.py", "x = (a + b) * c\n", "x = a + b * c\n"),
+    "indentation": ("a.py", "if a:\n    b()\n    c()\n", "if a:\n    b()\nc()\n"),
+    "a tuple of one": ("a.py", "x = a[1]\n", "x = a[1,]\n"),
+    "unpacking one": ("a.py", "(a) = b\n", "(a,) = b\n"),
+    "async": ("a.py", "def f(): ...\n", "async def f(): ...\n"),
+    "space in a string": ("a.py", "x = f'a {b}\\n'\n", "x = f'a  {b}\\n'\n"),
+    "a format": ("a.py", "x = f'{a:>3}'\n", "x = f'{a:>4}'\n"),
+    "a string that spells a name": ("a.py", "x = 'a'\n", "x = a\n"),
+    "a new field": ("a.py", DATACLASS, DATACLASS + "    y: int\n"),
+    "a field's type": ("a.py", "class A(BaseModel):\n    x: int\n", "class A(BaseModel):\n    x: str\n"),
+    "a route's annotation": ("a.py", "@app.get('/')\ndef f(a: int): ...\n", "@app.get('/')\ndef f(a: str): ...\n"),
+    "an annotation that runs": ("a.py", "def f(a): ...\n", "def f(a: g()): ...\n"),
+    "an import for its effect": ("a.py", "", "import patches\n"),
+    "an import that code uses": ("a.py", "from a import B\nx: B = B()\n", "from c import B\nx: B = B()\n"),
+    "a shebang": ("a.js", "f()", "#!/usr/bin/env node\nf()"),
+    "a coding line": ("a.py", "x = 1\n", "# coding: latin-1\nx = 1\n"),
+    "another thing's version": ("a.py", 'API_VERSION = "1.2.3"\n', 'API_VERSION = "2.0.0"\n'),
+    "broken code": ("a.py", "x = 1\n", "x = 1\ndef (\n"),
+    "a new module": ("pkg/b.py", None, ""),
+    "a line break after return": ("a.js", "function f() { return a }", "function f() { return\na }"),
+    "a hole in an array": ("a.js", "x = [1, 2]", "x = [1, , 2]"),
+    "a loop's parts": ("a.js", "for (a;;) {}", "for (;a;) {}"),
+    "a rest parameter": ("a.js", "f = (a) => 1", "f = (...a) => 1"),
+    "space in markup": ("a.jsx", "x = <p>{a} {b}</p>", "x = <p>{a}{b}</p>"),
+    "an enum": ("a.ts", "enum A { B }", "enum A { C, B }"),
+    "an injected type": ("a.ts", "@D() class A { constructor(b: B) {} }", "@D() class A { constructor(b: C) {} }"),
+    "a build tag": ("a.go", "package a\n", "//go:build linux\n\npackage a\n"),
+    "C in a comment": ("a.go", 'package a\n// int f();\nimport "C"\n', 'package a\n// int g();\nimport "C"\n'),
+    "a struct tag": ("a.go", "package a\ntype T struct{ A int `a` }\n", "package a\ntype T struct{ A int `b` }\n"),
+    "a derive": ("src/a.rs", "struct A;", "#[derive(Debug)]\nstruct A;"),
+    "a condition": ("src/a.rs", "fn f() {}", "#[cfg(not(test))]\nfn f() {}"),
+    "a language with no parser": ("src/a.c", "int a;", "int a; /* so */"),
+    "an entry point": ("pyproject.toml", "[project.scripts]\na = 'a:f'\n", "[project.scripts]\na = 'a:g'\n"),
+    "an export": ("package.json", '{"main": "a.js"}', '{"main": "b.js"}'),
+}
+
+
+@pytest.mark.parametrize(("path", "old", "new"), SAME.values(), ids=SAME)
+def test_an_edit_that_keeps_the_behaviour(path, old, new):
+    assert behaviour_changed(*change({path: old}, {path: new})) == []
+
+
+@pytest.mark.parametrize(("path", "old", "new"), DIFFERENT.values(), ids=DIFFERENT)
+def test_an_edit_that_may_change_it(path, old, new):
+    assert behaviour_changed(*change({path: old}, {path: new})) == [path]
+
+
+PROJECT = {
+    "pyproject.toml": "[project]\nname = 'app'\nreadme = 'README.md'\n",
+    "app/__init__.py": "from tools import search\n# see docs/usage.md\nHELP = open('docs/help.md')\n",
+    "tests/test_app.py": "def test_app(): open('GUIDE.md')\n",
+}
+BESIDE = """README.md docs/usage.md docs/conf.py examples/a.py .github/workflows/ci.yml .pre-commit-config.yaml uv.lock
+    scripts/release.sh tests/test_new.py tests/data/a.json app/README.md app/a.pyi Makefile logo.png .env.example"""
+PRODUCT = """app/page.html app/prompt.md app/logo.png docs/help.md tools/search.py config.yaml Dockerfile .env
+    migrations/1.sql templates/README.md doc/generate.go"""
+
+
+@pytest.mark.parametrize("path", BESIDE.split() + PRODUCT.split())
+def test_a_file_is_the_products_unless_it_is_known_to_be_for_something_else(path):
+    found = behaviour_changed(*change(PROJECT | {path: "a = 1\n"}, {path: "a = 2\n"}))
+    assert found == ([path] if path in PRODUCT.split() else [])
+
+
+def test_a_changed_path_with_the_same_content_changed_its_mode():
+    assert behaviour_changed(Memory(PROJECT), Memory(PROJECT), ["app/__init__.py"]) == ["app/__init__.py"]
+
+
+@pytest.mark.parametrize(
+    ("path", "more", "reaches"),
+    [
+        ("README.md", {}, False),
+        (".github/workflows/ci.yml", {}, False),
+        ("GUIDE.md", {}, True),
+        ("app/__init__.py", {}, True),
+        ("uv.lock", {}, True),
+        ("tests/data/a.md", {}, True),
+        ("README.md", {"pytest.ini": "[pytest]\naddopts = --doctest-glob=*.md"}, True),
+        ("README.md", {"src/lib.rs": '#![doc = include_str!("../README.md")]'}, True),
+        ("docs/a.md", {"tests/test_docs.py": "PAGES = ROOT.rglob('*.md')"}, True),
+    ],
+)
+def test_which_files_reach_a_suite(path, more, reaches):
+    assert reaches_a_suite(*change(PROJECT | more, {path: "new"})) is reaches
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("a.py", "def gone(): ...\nclass A: ...\n", "NEW = 1\nclass A:\n    def more(self): ...\n"),
+        ("a.js", "module.exports = { gone }", "const b = require('b'); exports.NEW = 1; export function more() {}"),
+        ("a.go", "package a\nfunc gone() {}\n", "package a\nconst NEW = 1\nfunc (a *A) more() {}\n"),
+        ("src/a.rs", "fn gone() {} impl A {}", "const NEW: u8 = 1; impl A { fn more() {} } #[test] fn t() {}"),
+    ],
+)
+def test_the_names_that_came_and_went(path, old, new):
+    assert changed_names(*change({path: old}, {path: new})) == (["NEW", "more"], ["gone"])
+
+
+def test_a_name_that_moved_neither_came_nor_went():
+    assert changed_names(*change({"a.py": "X = 1\n"}, {"a.py": "", "b.py": "X = 1\n"})) == ([], [])

@@ -1,0 +1,78 @@
+"""Which functions are made to fail on entry, and which tests still count afterwards."""
+
+import pytest
+
+from borneout.acceptance.exercise import ENTERED, exercising
+from borneout.acceptance.outcomes import Failed, Passed
+from borneout.acceptance.proof import ProvingTest
+from borneout.acceptance.runs import Case, CheckRun
+from borneout.languages.traps import traps_for
+from tests.unit.projects.memory import change
+
+OLD = "RATE = 1\ndef f():\n    return 1\ndef g():\n    return 1\n"
+NEW = OLD.replace("return 1", "return 2", 1)
+CASES = {
+    "an edited function": ("a.py", OLD, NEW, "", ["f"]),
+    "a new method": (
+        "a.py",
+        "class A: ...\n",
+        "class A:\n    @property\n    def m(self): return 1\n",
+        "A().m",
+        ["A.m"],
+    ),
+    "a new parameter that is used": ("a.py", OLD, OLD.replace("f():\n    return 1", "f(a):\n    return a"), "", ["f"]),
+    "only the inner function": ("a.js", "function f() { g(() => 1) }", "function f() { g(() => 2) }", "", ["f"]),
+    "a new constant that no test names": ("a.py", OLD, "import re\nMORE = 1\n" + NEW, "f", ["f"]),
+    "a new export": ("a.js", "module.exports = { a }", "const b = () => 1; module.exports = { a, b }", "b", ["b"]),
+    "a new member": ("a.js", "const a = { b: 1 }", "const a = { b: 1, c: () => 1 }", "a.c", ["a.c"]),
+    "a new type with methods": ("src/a.rs", "", "#[derive(Debug)] struct A; impl A { fn m() {} }", "A::m", ["A.m"]),
+    "a comment": ("a.py", OLD, OLD + "# so\n", "", None),
+    "a constant alone": ("a.py", OLD, OLD.replace("RATE = 1", "RATE = 2"), "", None),
+    "a constant beside a function": ("a.py", OLD, NEW.replace("RATE = 1", "RATE = 2"), "", None),
+    "a new constant that a test names": ("a.py", OLD, "MORE = 1\n" + NEW, "a.MORE", None),
+    "a deleted function that a test names": ("a.py", OLD, NEW.partition("def g")[0], "hasattr(a, 'g')", None),
+    "a new statement": ("a.py", OLD, NEW + "register(g)\n", "", None),
+    "a new decorator": ("a.py", OLD, NEW.replace("def g", "@guarded\ndef g"), "", None),
+    "a signature alone": ("a.py", OLD, OLD.replace("f()", "f(*, a)"), "", None),
+    "a missing import": ("a.py", OLD + "X = os.sep\n", "import os\n" + NEW + "X = os.sep\n", "", None),
+    "Rust's own tests": ("src/a.rs", "", "#[test] fn t() {}", "", None),
+}
+
+
+@pytest.mark.parametrize(("path", "old", "new", "tests", "trapped"), CASES.values(), ids=CASES)
+def test_which_functions_are_trapped(path, old, new, tests, trapped):
+    traps = traps_for(*change({path: old}, {path: new}), tests)
+    assert (traps and list(traps.functions)) == (trapped and [f"{path}: {name}" for name in trapped])
+
+
+def test_other_changes_with_a_file_to_themselves_are_taken_back_but_for_dependencies():
+    base = {"a.py": OLD, "rates.py": "A = 1\n", "rates.csv": "1", "requirements.txt": "a"}
+    edits = {"a.py": NEW, "rates.py": "A = 2\n", "rates.csv": "2", "requirements.txt": "b", "new.txt": ""}
+    traps = traps_for(*change(base, edits), "")
+    del traps.edits["a.py"]
+    assert traps.edits == {"rates.py": b"A = 1\n", "rates.csv": b"1", "new.txt": None}
+
+
+def ran(log="", outcome=None, **statuses):
+    cases = tuple(Case(id=name, status=status) for name, status in statuses.items())
+    return CheckRun(outcome=outcome or Passed(), cases=cases, log=log)
+
+
+RUNS = {
+    "both pass": (ran(a="passed", b="passed"), ""),
+    "one fails": (ran(ENTERED, a="passed", b="failed"), "b"),
+    "the error is caught": (ran(ENTERED, a="passed", b="passed"), "ab"),
+    "another test entered": (ran(ENTERED, a="passed", b="passed", other="failed"), ""),
+    "the tree does not build": (ran(outcome=Failed(exit_code=2)), "ab"),
+}
+
+
+@pytest.mark.parametrize(("trapped", "standing"), RUNS.values(), ids=RUNS)
+def test_which_tests_still_count(trapped, standing):
+    proving = [ProvingTest(Case(id=name, status="passed"), "derived", "failed") for name in "ab"]
+    assert "".join(test.case.id for test in exercising(proving, trapped)) == standing
+
+
+@pytest.mark.parametrize(("trapped", "count"), [(ran(), 0), (ran(ENTERED), 1), (ran(outcome=Failed(exit_code=1)), 1)])
+def test_a_check_with_only_an_exit_status(trapped, count):
+    assert len(exercising([ProvingTest(Case(id="a", status="passed"), "derived", "exit_status")], trapped)) == count

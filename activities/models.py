@@ -5,13 +5,16 @@ from dataclasses import replace
 from typing import Literal
 
 from borneout.acceptance.usage import Tokens, with_cost
+from borneout.agents.base_files import BaseFiles
 from borneout.agents.protocol import Agent, Prompting, Reply
 from borneout.agents.registry import agent_named
 from borneout.context.run import RunContext
+from borneout.repository.secret_files import is_secret_file
 from borneout.sandbox.sandbox import Blank
 from borneout.system.scratch import scratch_folder
 
 ANSWER_SECONDS = 600
+LINK_MODE = "120000"
 
 
 def agent_of(context: RunContext, name: str | None = None) -> Agent:
@@ -19,6 +22,13 @@ def agent_of(context: RunContext, name: str | None = None) -> Agent:
     agent = agent_named(name or context.sealed.agent or "", context.worker.environ)
     context.secrets = context.secrets | agent.secrets()
     return agent
+
+
+def base_files(context: RunContext) -> BaseFiles:
+    """Return the base as the agent may see it, with no held-out or secret file."""
+    files = context.views.repository.files(context.views.base_tree)
+    links = {path for path, entry in files.entries.items() if entry.mode == LINK_MODE}
+    return BaseFiles(files.paths, links, lambda path: None if is_secret_file(context.root / path) else files.read(path))
 
 
 async def ask(
@@ -34,7 +44,7 @@ async def ask(
     network: Literal["host", "internet"] = "host" if context.policy.network else "internet"
     sandbox = replace(context.views.machine, network=network).plus(Blank(context.root))
     with scratch_folder(context.worker.home) as scratch:
-        prompting = Prompting(prompt, model, sandbox, scratch, session, policy=context.policy)
+        prompting = Prompting(prompt, model, sandbox, scratch, session, policy=context.policy, base=base_files(context))
         try:
             async with asyncio.timeout(seconds):
                 reply = await agent_of(context, agent).answer(prompting)

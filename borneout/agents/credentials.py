@@ -1,5 +1,6 @@
 """A model's key and address, as the environment gives them."""
 
+import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -39,12 +40,13 @@ def without(secrets: Iterable[str], text: str) -> str:
     return text
 
 
-def saved_login(environ: Mapping[str, str], variable: str, folder: str, name: str) -> Json:
-    """A CLI's own credential file, or nothing. It is only ever read."""
+def users_file(environ: Mapping[str, str], variable: str, folder: str, name: str) -> Json:
+    """Return a JSON or TOML file from the user's own configuration of a CLI, or nothing. It is only ever read."""
     named, home = setting(environ, variable), setting(environ, "HOME")
     if not (named or home):
         return {}
     try:
-        return parsed(Path(named or f"{home}/{folder}", name).read_bytes()) or {}
-    except OSError:
+        text = Path(named or f"{home}/{folder}", name).read_text()
+        return tomllib.loads(text) if name.endswith(".toml") else parsed(text) or {}
+    except (OSError, ValueError):
         return {}

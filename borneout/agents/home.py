@@ -33,6 +33,10 @@ class Home:
         (self.path / name).write_bytes(content)
         return INSIDE / name
 
+    def fixed(self, name: str, content: bytes) -> Bind:
+        """Write a file, and return the mount that keeps the agent from changing it while the CLI runs."""
+        return Bind(self.path / name, self.write(name, content))
+
     def lines(self, pattern: str, *, last: int | None = None) -> bytes:
         """The whole lines of the file so named, or of its `last` bytes. Follows no link, and is empty with no file."""
         with suppress(OSError):

@@ -11,6 +11,7 @@ from borneout.acceptance.agent_policy import Effort
 from borneout.acceptance.ledger import CallResult
 from borneout.acceptance.policy import Budget, Policy
 from borneout.acceptance.usage import Tokens
+from borneout.agents.base_files import BaseFiles
 from borneout.sandbox.sandbox import Sandbox
 
 
@@ -61,6 +62,8 @@ class Prompting:
     """What is left for this turn to spend."""
     policy: Policy = field(default_factory=Policy)
     """The run's policy, which says what prices apply and which parts of the project's set-up may run."""
+    base: BaseFiles = field(default_factory=BaseFiles)
+    """The project's instructions and settings are read from these files."""
 
 
 Turn = Prompting

@@ -4,7 +4,7 @@ from borneout.agents.declaration import AgentDeclaration
 
 CLAUDE = AgentDeclaration(
     agent="borneout.agents.claude.agent:Claude",
-    key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+    key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
     credential_paths=(".claude", ".claude.json"),
     credential_path_variables=("CLAUDE_CONFIG_DIR",),
     message_reader="borneout.agents.claude.transcript:messages_in",

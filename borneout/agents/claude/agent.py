@@ -1,34 +1,33 @@
 """Claude Code, driven over stream-json inside the sandbox."""
 
-import json
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
-from borneout.acceptance.records import NotReady
-from borneout.agents.briefing import prompt_of, repository_instructions
+from borneout.agents.briefing import prompt_of
 from borneout.agents.channel import Channel, open_channel
-from borneout.agents.claude.control import MCP_CONFIG, answer_request
-from borneout.agents.claude.login import VARIABLES, Credential, find_credential
+from borneout.agents.claude.control import answer_request
+from borneout.agents.claude.login import find_credential
 from borneout.agents.claude.messages import CallReader, blocks
+from borneout.agents.claude.routes import route_of
 from borneout.agents.claude.session import ClaudeSession
+from borneout.agents.claude.setup import ClaudeSetup, restoring_script, setup_for_answer, setup_for_work
 from borneout.agents.claude.stream import ClaudeProgress
-from borneout.agents.credentials import check_key, check_url, setting
+from borneout.agents.credentials import setting
 from borneout.agents.fields import string
 from borneout.agents.home import INSIDE, Home
 from borneout.agents.installation import Installation, find_installation
-from borneout.agents.invocation import invocation
+from borneout.agents.invocation import invocation, relayed
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
 from borneout.sandbox.sandbox import Sandbox
+from borneout.system.threads import in_thread
 
 FLAGS = (
     *("-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
     "--include-partial-messages",  # the only place where a request's output tokens are final
-    # The repository's settings could run hooks, start servers or send the key elsewhere.
-    *("--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands"),
+    *("--setting-sources", "user", "--strict-mcp-config"),  # only what `setup.py` lays out
 )
-WORK_FLAGS = ("--permission-mode", "bypassPermissions", "--tools", "Bash,Read,Edit,Write")
-ANSWER_FLAGS = ("--tools", "", "--max-turns", "1")
 LONGEST_TIMER_MS = str(2**31 - 1)
 SETTINGS = {
     "CLAUDE_CONFIG_DIR": str(INSIDE),
@@ -37,7 +36,7 @@ SETTINGS = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # so that a timeout is an error, and a turn has one result
     "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",  # the stream gives no folder for a call
-    "CLAUDE_CODE_MAX_RETRIES": "5",
+    "CLAUDE_CODE_MAX_RETRIES": "2",  # for a reply that breaks off; the relay retries the rest
     "BASH_DEFAULT_TIMEOUT_MS": "600000",
     "BASH_MAX_TIMEOUT_MS": "3600000",
     "CLAUDE_AGENT_SDK_MCP_NO_PREFIX": "1",
@@ -46,7 +45,11 @@ SETTINGS = {
     "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",  # none: `delegate` may be silent for hours
     "CLAUDE_CODE_SDK_MCP_TOOL_IDLE_TIMEOUT": "0",
 }
-HOST_SETTINGS = ("ANTHROPIC_BASE_URL", "ANTHROPIC_MODEL", "CLAUDE_CODE_MAX_RETRIES", "CLAUDE_CODE_MAX_OUTPUT_TOKENS")
+HOST_SETTINGS = re.compile(
+    r"ANTHROPIC_(DEFAULT_(\w+_)?)?MODEL|CLAUDE_CODE_(MAX_OUTPUT_TOKENS|EFFORT_LEVEL|DISABLE_EXPERIMENTAL_BETAS)"
+)
+STEERING_VARIABLES = re.compile(r"_?(ANTHROPIC|CLAUDE)\w*|AWS_BEARER_TOKEN_BEDROCK|BUN_OPTIONS")
+"""A project may set these for its tests. Its commands get them, and Claude Code does not."""
 
 
 @dataclass(frozen=True)
@@ -56,72 +59,58 @@ class Claude:
 
     def ready(self, model: str | None) -> None:
         self._installation()
-        check_url(self._environ, "ANTHROPIC_BASE_URL")
-        for name in VARIABLES:
-            check_key(self._environ, name)
-        self._credential()
+        route_of(self._environ)
 
     def secrets(self) -> set[str]:
         return {credential.secret} if (credential := find_credential(self._environ)) else set()
 
     async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
-        home, flags = Home.under(turn.scratch), list(WORK_FLAGS)
-        if instructions := await repository_instructions(turn.sandbox):
-            flags += ["--append-system-prompt-file", str(home.write("instructions.md", instructions.encode()))]
-        if tool:
-            flags += ["--mcp-config", json.dumps(MCP_CONFIG)]
-        progress, session = await self._turn(turn, home, flags, watcher, tool)
-        return Reply(progress.text, (session and session.read()) or None, progress.tokens, progress.failure)
-
-    async def answer(self, turn: Prompting) -> Reply:
-        progress, _ = await self._turn(turn, Home.under(turn.scratch), list(ANSWER_FLAGS))
-        failure = None if progress.called_tool else progress.failure
-        return Reply(progress.text, turn.session, progress.tokens, failure, used_tool=progress.called_tool)
-
-    async def _turn(
-        self,
-        turn: Prompting,
-        home: Home,
-        flags: list[str],
-        watcher: TurnWatcher | None = None,
-        tool: ControllerTool | None = None,
-    ) -> tuple[ClaudeProgress, ClaudeSession | None]:
-        progress, session = ClaudeProgress(), None
+        home, progress, session = Home.under(turn.scratch), ClaudeProgress(), None
+        setup = await in_thread(partial(setup_for_work, home, turn, self._environ, with_tool=tool is not None))
         with invocation(self, "anthropic", turn, progress):
             session = ClaudeSession.open(home, turn.sandbox.root, turn.session)
-            await self._drive(turn, flags, _Exchange(session, progress, watcher, tool))
-        return progress, session
+            await self._drive(turn, setup, _Exchange(session, progress, watcher, tool))
+        return progress.reply(session.read() if session else None, notes=setup.notes)
 
-    async def _drive(self, turn: Prompting, flags: list[str], exchange: "_Exchange") -> None:
-        installation, credential = self._installation(), self._credential()
-        model = [f"--model={turn.model}"] if turn.model else []
-        argv = [str(installation.program), *FLAGS, *model, *exchange.session.flags, *flags]
-        with credential.piped() as pipe:
-            sandbox = self._furnished(turn.sandbox).plus(
-                *installation.mounts, exchange.session.home.mount, env={credential.variable: str(pipe)}
-            )
-            async with open_channel(sandbox, argv, turn, fds=[pipe]) as channel:
-                await exchange.run(channel, prompt_of(turn))
+    async def answer(self, turn: Prompting) -> Reply:
+        home, progress = Home.under(turn.scratch), ClaudeProgress()
+        setup = await in_thread(setup_for_answer, home, turn, self._environ)
+        with invocation(self, "anthropic", turn, progress):
+            session = ClaudeSession.open(home, turn.sandbox.root, turn.session)
+            await self._drive(turn, setup, _Exchange(session, progress, watcher=None, tool=None))
+            if progress.called_tool:
+                progress.failure = None
+        return progress.reply(turn.session, used_tool=progress.called_tool)
 
-    def _furnished(self, sandbox: Sandbox) -> Sandbox:
-        chosen = {name: value for name in HOST_SETTINGS if (value := setting(self._environ, name))}
-        return sandbox.plus(
-            env=SETTINGS | chosen, reach=[chosen.get("ANTHROPIC_BASE_URL", "https://api.anthropic.com")]
-        )
+    async def _drive(self, turn: Prompting, setup: ClaudeSetup, exchange: "_Exchange") -> None:
+        installation, route, home = self._installation(), route_of(self._environ), exchange.session.home
+        argv = [str(installation.program), *FLAGS, *_flags_of(turn), *exchange.session.flags, *setup.flags]
+        async with relayed(route.upstream, self._environ, turn, exchange.progress) as relay:
+            with route.credential.piped() as pipe:
+                env = {**route.env, route.url_variable: relay.url, route.credential.variable: str(pipe)}
+                sandbox = self._with_variables(relay.opened_to(turn.sandbox), home, turn, env)
+                sandbox = sandbox.plus(*installation.mounts, home.mount, *setup.mounts)
+                async with open_channel(sandbox, argv, turn, fds=[pipe]) as channel:
+                    await exchange.run(channel, prompt_of(turn))
+
+    def _with_variables(self, sandbox: Sandbox, home: Home, turn: Prompting, own: Mapping[str, str]) -> Sandbox:
+        """Return a sandbox in which Claude Code has its own variables, and its commands have those of the checks."""
+        kept = {name: value for name, value in sandbox.env.items() if not STEERING_VARIABLES.fullmatch(name)}
+        hosts = {name: setting(self._environ, name) or "" for name in self._environ if HOST_SETTINGS.fullmatch(name)}
+        if turn.effort:
+            hosts.pop("CLAUDE_CODE_EFFORT_LEVEL", None)  # it would outrank the flag
+        env = {**kept, **SETTINGS, **hosts, **own, "CLAUDE_ENV_FILE": str(INSIDE / "variables.sh")}
+        home.write("variables.sh", restoring_script(env, turn.sandbox.env))
+        return replace(sandbox, env=env)
 
     def _installation(self) -> Installation:
         return find_installation("claude", "claude_agent_sdk", "_bundled/claude", self._environ)
 
-    def _credential(self) -> Credential:
-        credential = find_credential(self._environ)
-        if credential is None:
-            raise NotReady("Set ANTHROPIC_API_KEY, or log in with `claude`.")
-        if credential.expired:
-            raise NotReady(
-                "Claude Code's login has expired. Start `claude` once to renew it, "
-                "or set CLAUDE_CODE_OAUTH_TOKEN to a lasting token from `claude setup-token`."
-            )
-        return credential
+
+def _flags_of(turn: Prompting) -> list[str]:
+    """Claude Code tells its cost only when the turn ends, so it must keep the budget of cost itself."""
+    chosen = {"model": turn.model, "effort": turn.effort, "max-budget-usd": turn.budget.cost}
+    return [f"--{name}={value}" for name, value in chosen.items() if value]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from borneout.agents.fields import Json, mapping
 from borneout.agents.protocol import ControllerTool
 
 SERVER = "borneout"
-MCP_CONFIG = {"mcpServers": {SERVER: {"type": "sdk", "name": SERVER}}}
 
 
 async def answer_request(channel: Channel, event: Json, tool: ControllerTool | None) -> None:

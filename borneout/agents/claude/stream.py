@@ -5,19 +5,17 @@ from dataclasses import dataclass, field
 from borneout.acceptance.usage import Tokens, total_of
 from borneout.agents.claude.messages import blocks
 from borneout.agents.fields import Json, count, mapping, string
+from borneout.agents.invocation import TurnProgress
 
 INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 MODEL_INPUT = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 @dataclass
-class ClaudeProgress:
-    text: str = ""
-    failure: str | None = None
+class ClaudeProgress(TurnProgress):
+    """Tokens are counted request by request, until the result gives the whole and its cost."""
+
     called_tool: bool = False
-    done: bool = False
-    tokens: Tokens = field(default_factory=Tokens)
-    """Counted request by request, until the result gives the whole and its cost."""
     _earlier: Tokens = field(default_factory=Tokens)
     _request: Json = field(default_factory=dict)
 
@@ -30,16 +28,14 @@ class ClaudeProgress:
                 self._count(usage)
             case {"type": "assistant"} if blocks(event, "tool_use"):
                 self.called_tool = True
-            case {"type": "system", "subtype": "api_retry", "error_status": 401 | 403 as status}:
-                # Claude Code would retry, in case the key has been replaced. Here it never is.
-                self.done = True
-                self.failure = f"The model's server refused the key or login (HTTP {status}). Renew it."
             case {"type": "result"}:
                 self._conclude(event)
 
     def _count(self, usage: Json) -> None:
         self._request |= {name: value for name, value in usage.items() if count(value)}
-        self.tokens = total_of([self._earlier, _tokens(self._request, INPUT, "output_tokens")])
+        request = _tokens(self._request, INPUT, "output_tokens")
+        self.tokens = total_of([self._earlier, request])
+        self.context_tokens = request.input_tokens
 
     def _conclude(self, result: Json) -> None:
         self.done = True
@@ -57,4 +53,7 @@ class ClaudeProgress:
 
 
 def _tokens(usage: Json, inputs: tuple[str, ...], output: str) -> Tokens:
-    return Tokens(input_tokens=sum(count(usage.get(name)) for name in inputs), output_tokens=count(usage.get(output)))
+    fresh, cached, written = (count(usage.get(name)) for name in inputs)
+    return Tokens(
+        input_tokens=fresh + cached + written, cached_input_tokens=cached, output_tokens=count(usage.get(output))
+    )

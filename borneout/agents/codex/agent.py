@@ -1,29 +1,31 @@
 """Codex, driven as an app-server inside the sandbox."""
 
-import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from borneout.acceptance.records import NotReady
-from borneout.agents.briefing import CARRY_ON, prompt_of, repository_instructions
+from borneout.agents.briefing import prompt_of
 from borneout.agents.calls import CallLog
 from borneout.agents.channel import open_channel
 from borneout.agents.codex.config import NO_TOOLS, PROVIDER, catalog_without_tools, flags, settings_for
 from borneout.agents.codex.login import VARIABLES, ApiKey, ChatGptLogin, find_credential
 from borneout.agents.codex.server import AppServer, declared
 from borneout.agents.codex.session import CodexSession
+from borneout.agents.codex.setup import STEERING_VARIABLES, CodexSetup, setup_for_answer, setup_for_work
 from borneout.agents.codex.stream import USAGE, CodexProgress
 from borneout.agents.credentials import check_key, check_url, setting
 from borneout.agents.fields import Json, mapping, string
 from borneout.agents.home import INSIDE, Home
 from borneout.agents.installation import Installation, find_installation
-from borneout.agents.invocation import invocation
+from borneout.agents.invocation import invocation, relayed
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
-from borneout.sandbox.sandbox import Bind, Sandbox
+from borneout.agents.relay import Upstream
+from borneout.sandbox.sandbox import Sandbox
+from borneout.system.threads import in_thread
 
-RATE_LIMIT_WAITS = (2.0, 8.0, 20.0)
-"""Codex retries a 5xx by itself, but gives up at the first 429."""
+KEY_SERVER = "https://api.openai.com/v1"
+LOGIN_SERVER = "https://chatgpt.com/backend-api/codex"
 
 
 @dataclass(frozen=True)
@@ -43,45 +45,55 @@ class Codex:
 
     async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
         home, progress, saved = Home.under(turn.scratch), CodexProgress(watcher), None
+        setup = await in_thread(setup_for_work, home, turn, self._environ)
         with invocation(self, "openai", turn, progress):
             session = CodexSession.open(home, turn.session, declared(tool))
-            options = {"developerInstructions": await repository_instructions(turn.sandbox) or None}
+            options = setup.thread_options | {"dynamicTools": declared(tool)}
             try:
-                async with self._server(turn, home, {}, tool) as server:
-                    await _open_thread(server, turn, session, progress, options | {"dynamicTools": declared(tool)})
-                    async for _ in _requests(server, progress, prompt_of(turn), again=CARRY_ON):
+                async with self._server(turn, home, setup, progress, tool) as server:
+                    await _open_thread(server, turn, session, progress, options)
+                    async for _ in _requests(server, progress, prompt_of(turn)):
                         watcher.spent(progress.tokens)
                         await watcher.checkpoint(lambda: session.read(progress.thread))
                     await server.finish()
             finally:
                 saved = session.read(progress.thread)
-        return Reply(progress.text, saved or None, progress.tokens, progress.failure)
+        return progress.reply(saved, notes=setup.notes)
 
     async def answer(self, turn: Prompting) -> Reply:
         home, progress, used_tool = Home.under(turn.scratch), CodexProgress(CallLog()), False
+        setup = await in_thread(setup_for_answer, turn, self._environ)
         with invocation(self, "openai", turn, progress):
             session = CodexSession.open(home, turn.session, tools=[])
             catalog = await catalog_without_tools(self._installation(), self._furnished(turn.sandbox, home))
-            settings = NO_TOOLS | {"model_catalog_json": str(home.write("catalog.json", catalog))}
-            async with self._server(turn, home, settings) as server:
+            no_tools = NO_TOOLS | {"model_catalog_json": str(home.write("catalog.json", catalog))}
+            async with self._server(turn, home, CodexSetup(setup.settings | no_tools), progress) as server:
                 await _open_thread(server, turn, session, progress, {})
-                async for _ in _requests(server, progress, prompt_of(turn), again=prompt_of(turn)):
+                async for _ in _requests(server, progress, prompt_of(turn)):
                     if used_tool := session.called_tool(progress.thread):
                         break  # Codex would refuse the call and ask again, without end
-        return Reply(progress.text, turn.session, progress.tokens, progress.failure, used_tool)
+        return progress.reply(turn.session, used_tool=used_tool)
 
     @asynccontextmanager
     async def _server(
-        self, turn: Prompting, home: Home, settings: Json, tool: ControllerTool | None = None
+        self,
+        turn: Prompting,
+        home: Home,
+        setup: CodexSetup,
+        progress: CodexProgress,
+        tool: ControllerTool | None = None,
     ) -> AsyncIterator[AppServer]:
-        """A logged-in server, whose credential is in its memory and nowhere else."""
+        """Run a logged-in server, whose credential is in its memory and nowhere else."""
         credential = self._credential()
-        settings = settings_for(turn.sandbox.root, setting(self._environ, "OPENAI_BASE_URL")) | settings
-        settings["cli_auth_credentials_store"] = "ephemeral" if isinstance(credential, ApiKey) else "file"
-        argv = [str(self._installation().program), "app-server", *flags(settings)]
-        home.write("config.toml", b"")
-        sandbox = self._furnished(turn.sandbox, home).plus(Bind(home.path / "config.toml", INSIDE / "config.toml"))
+        hosts_url = setting(self._environ, "OPENAI_BASE_URL")
+        upstream = Upstream(hosts_url or (KEY_SERVER if isinstance(credential, ApiKey) else LOGIN_SERVER))
         async with AsyncExitStack() as running:
+            relay = await running.enter_async_context(relayed(upstream, self._environ, turn, progress))
+            settings = settings_for(turn.sandbox.root, relay.url, hosts_server=bool(hosts_url)) | setup.settings
+            settings["cli_auth_credentials_store"] = "ephemeral" if isinstance(credential, ApiKey) else "file"
+            argv = [str(self._installation().program), "app-server", *flags(settings)]
+            sandbox = self._furnished(relay.opened_to(turn.sandbox), home)
+            sandbox = sandbox.plus(home.fixed("config.toml", b""), *setup.mounts)
             with _login_file(home, credential):
                 server = AppServer(await running.enter_async_context(open_channel(sandbox, argv, turn)), tool)
                 await server.initialize()
@@ -90,8 +102,10 @@ class Codex:
             yield server
 
     def _furnished(self, sandbox: Sandbox, home: Home) -> Sandbox:
-        url = setting(self._environ, "OPENAI_BASE_URL") or "https://api.openai.com/v1"
-        return sandbox.plus(*self._installation().mounts, home.mount, env={"CODEX_HOME": str(INSIDE)}, reach=[url])
+        kept = {name: value for name, value in sandbox.env.items() if not STEERING_VARIABLES.fullmatch(name)}
+        return replace(sandbox, env=kept).plus(
+            *self._installation().mounts, home.mount, env={"CODEX_HOME": str(INSIDE)}
+        )
 
     def _installation(self) -> Installation:
         return find_installation("codex", "codex_cli_bin", "bin/codex", self._environ)
@@ -129,17 +143,11 @@ async def _open_thread(
     progress.thread, progress.earlier = string(mapping(opened.get("thread")).get("id")), session.earlier
 
 
-async def _requests(server: AppServer, progress: CodexProgress, prompt: str, again: str) -> AsyncIterator[None]:
+async def _requests(server: AppServer, progress: CodexProgress, prompt: str) -> AsyncIterator[None]:
     """Run the turn, and yield whenever a request to the model and its tool calls have come to an end."""
-    waits = iter(RATE_LIMIT_WAITS)
-    while True:
-        await server.call("turn/start", {"threadId": progress.thread, "input": [{"type": "text", "text": prompt}]})
-        while not progress.done:
-            message = await server.notification()
-            progress.read(message)
-            if message.get("method") == USAGE:
-                yield
-        if progress.status != 429 or (wait := next(waits, None)) is None:
-            return
-        await asyncio.sleep(wait)
-        progress.done, progress.failure, progress.status, prompt = False, None, None, again
+    await server.call("turn/start", {"threadId": progress.thread, "input": [{"type": "text", "text": prompt}]})
+    while not progress.done:
+        message = await server.notification()
+        progress.read(message)
+        if message.get("method") == USAGE:
+            yield

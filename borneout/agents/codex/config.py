@@ -41,15 +41,15 @@ NO_MODEL_TOOLS: Json = {
 _catalogs: dict[tuple[Bind, ...], bytes] = {}
 
 
-def settings_for(root: Path, base_url: str | None) -> Json:
-    provider = {"name": PROVIDER, "wire_api": "responses", "requires_openai_auth": True}
-    retries = {"request_max_retries": 2, "stream_max_retries": 2}
+def settings_for(root: Path, relay_url: str, *, hosts_server: bool) -> Json:
+    provider = {"name": PROVIDER, "base_url": relay_url, "wire_api": "responses", "requires_openai_auth": True}
+    retries = {"request_max_retries": 0, "stream_max_retries": 2}  # the relay retries a request that fails outright
     return ALWAYS | {
-        f"model_providers.{PROVIDER}": provider | retries | ({"base_url": base_url} if base_url else {}),
+        f"model_providers.{PROVIDER}": provider | retries,
         # Codex would mark the repository as trusted, and then obey its .codex folder.
         "projects": {str(root): {"trust_level": "untrusted"}},
         # With a server of the host's choosing, a login's account requests go there too.
-        **({"chatgpt_base_url": base_url} if base_url else {}),
+        **({"chatgpt_base_url": relay_url} if hosts_server else {}),
     }
 
 
@@ -71,4 +71,6 @@ async def catalog_without_tools(installation: Installation, sandbox: Sandbox) ->
 def _toml(value: object) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from borneout.agents.credentials import saved_login, setting
+from borneout.agents.credentials import setting, users_file
 from borneout.agents.fields import Json, count, mapping, parsed, string
 
 VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
@@ -47,7 +47,7 @@ def find_credential(environ: Mapping[str, str]) -> ApiKey | ChatGptLogin | None:
     for name in VARIABLES:
         if key := setting(environ, name):
             return ApiKey(key)
-    saved = saved_login(environ, "CODEX_HOME", ".codex", "auth.json")
+    saved = users_file(environ, "CODEX_HOME", ".codex", "auth.json")
     login, key = ChatGptLogin(mapping(saved.get("tokens"))), string(saved.get("OPENAI_API_KEY"))
     if login.secret and saved.get("auth_mode") != "apikey":
         return login

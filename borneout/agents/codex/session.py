@@ -46,7 +46,9 @@ def _spent(rows: bytes) -> Tokens:
     for line in reversed(rows.split(b"\n")):
         if total := mapping(mapping(_payload(line).get("info")).get("total_token_usage")):
             return Tokens(
-                input_tokens=count(total.get("input_tokens")), output_tokens=count(total.get("output_tokens"))
+                input_tokens=count(total.get("input_tokens")),
+                cached_input_tokens=count(total.get("cached_input_tokens")),
+                output_tokens=count(total.get("output_tokens")),
             )
     return Tokens()
 

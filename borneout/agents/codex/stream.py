@@ -6,22 +6,17 @@ from borneout.acceptance.usage import Tokens
 from borneout.agents.calls import CallListener
 from borneout.agents.codex.items import command_of, folder_of, is_call, result_of
 from borneout.agents.fields import Json, count, mapping, string
+from borneout.agents.invocation import TurnProgress
 
 USAGE = "thread/tokenUsage/updated"
 
 
 @dataclass
-class CodexProgress:
+class CodexProgress(TurnProgress):
     listener: CallListener
     thread: str = ""
     earlier: Tokens = field(default_factory=Tokens)
     """A thread's totals run on across resumes."""
-    tokens: Tokens = field(default_factory=Tokens)
-    text: str = ""
-    done: bool = False
-    failure: str | None = None
-    status: int | None = None
-    """The HTTP status behind the failure."""
     _begun: set[str] = field(default_factory=set)
 
     def read(self, message: Json) -> None:
@@ -33,13 +28,13 @@ class CodexProgress:
         match method, params:
             case "item/completed", {"item": {"type": "agentMessage", "text": text}}:
                 self.text = string(text)
-            case "thread/tokenUsage/updated", {"tokenUsage": {"total": dict(total)}}:
+            case "thread/tokenUsage/updated", {"tokenUsage": {"total": dict(total)} as usage}:
                 self.tokens = Tokens(
                     input_tokens=count(count(total.get("inputTokens")) - self.earlier.input_tokens),
+                    cached_input_tokens=count(count(total.get("cachedInputTokens")) - self.earlier.cached_input_tokens),
                     output_tokens=count(count(total.get("outputTokens")) - self.earlier.output_tokens),
                 )
-            case "error", {"error": dict(error)} if _status(error) in (401, 403):
-                self._fail(error)  # Codex would retry, in case the key has been replaced. Here it never is.
+                self.context_tokens = count(mapping(usage.get("last")).get("inputTokens"))
             case "turn/completed", {"turn": {"status": "completed"}}:
                 self.done = True
             case "turn/completed", {"turn": dict(turn)}:
@@ -57,12 +52,6 @@ class CodexProgress:
             self.listener.ended(call_id, result_of(item))
 
     def _fail(self, error: Json) -> None:
-        self.done, self.text, self.status = True, "", _status(error)
-        message, details = string(error.get("message")), string(error.get("additionalDetails"))
-        cause = details if details and message.startswith("Reconnecting") else f"{message} {details}".strip()
-        self.failure = f"Codex failed: {cause}"
-
-
-def _status(error: Json) -> int | None:
-    causes = mapping(error.get("codexErrorInfo")).values()
-    return next((count(mapping(cause).get("httpStatusCode")) for cause in causes), None)
+        self.done = True
+        self.text = ""
+        self.failure = f"Codex failed: {string(error.get('message'))} {string(error.get('additionalDetails'))}".strip()

@@ -1,18 +1,23 @@
-"""A small shell agent for any Chat Completions server. The model is called from the worker, outside the sandbox."""
+"""A small shell agent for any server with one of OpenAI's APIs. It calls the model from outside the sandbox."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from borneout.acceptance.records import NotReady
-from borneout.acceptance.usage import Tokens, total_of
-from borneout.agents.briefing import prompt_of, repository_instructions
+from borneout.acceptance.usage import total_of
+from borneout.agents.briefing import prompt_of
 from borneout.agents.credentials import check_key, check_url, setting, without
 from borneout.agents.fields import Json, string
-from borneout.agents.openai.completion import Completion, ModelError, ToolCall
+from borneout.agents.instructions import instructions_in
+from borneout.agents.invocation import TurnProgress
+from borneout.agents.model_errors import ModelError
+from borneout.agents.openai.completion import Completion, ToolCall
 from borneout.agents.openai.conversation import Conversation
-from borneout.agents.openai.server import Server, connect
+from borneout.agents.openai.server import ModelServer, connect
 from borneout.agents.openai.shell import BASH, run_command
+from borneout.agents.project_setup import SetupFilter
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
+from borneout.system.threads import in_thread
 
 STEP_LIMIT = 1500
 """Model calls in one turn. The policy's budgets are the finer bound."""
@@ -20,8 +25,9 @@ TOKENS_PER_LINE = 32
 """An answer has at most an entry for each line of its prompt. A small model rambles up to whatever cap it is given."""
 THINKING_TOKENS = 8192
 """A reasoning model's thoughts count against the cap."""
+OTHER_AGENTS_SETTINGS = (".claude/settings.json", ".mcp.json", ".codex/config.toml", ".codex/hooks.json")
 ROLE = (
-    "You are a software engineer working alone in the git repository at {root}. Use the bash tool to read, edit and "
+    "You are a software engineer working alone in the git repository at {root}. Use the shell tool to read, edit and "
     "test. Nobody can answer questions. A message with no tool call ends your turn, so send one only when you are done."
 )
 
@@ -44,33 +50,42 @@ class ShellAgent:
 
     async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
         self.ready(turn.model)
+        instructions = await in_thread(instructions_in, turn.base)
+        setup = SetupFilter(turn.base, turn.policy.project_setup, [*instructions.left_out])
+        setup.leave_out_all(*OTHER_AGENTS_SETTINGS)
         work = _Work(turn, watcher, tool)
         try:
-            async with connect(self._environ, turn.model or "") as server:
-                text = await work.run(server)
+            work.open(instructions.with_index(instructions.skills))
+            async with connect(self._environ, turn) as server:
+                work.progress.text = await work.run(server)
         except ModelError as error:
-            return Reply(session=work.session(), tokens=work.tokens, failure=without(self.secrets(), str(error)))
-        return Reply(text, work.session(), work.tokens)
+            self._fail(work.progress, error)
+        return work.progress.reply(work.session(), notes=setup.notes)
 
     async def answer(self, turn: Prompting) -> Reply:
         self.ready(turn.model)
         try:
             conversation = Conversation() if turn.session is None else Conversation.load(turn.session)
             conversation.say("user", prompt_of(turn))
-            async with connect(self._environ, turn.model or "") as server:
-                completion = await _short_answer(server, conversation.messages, turn.prompt)
+            async with connect(self._environ, turn) as server:
+                completion = await _short_answer(server, conversation, turn.prompt)
         except ModelError as error:
-            return Reply(session=turn.session, failure=without(self.secrets(), str(error)))
+            self._fail(progress := TurnProgress(), error)
+            return progress.reply(turn.session)
         return Reply(completion.text, turn.session, completion.tokens, used_tool=bool(completion.calls))
 
+    def _fail(self, progress: TurnProgress, error: ModelError) -> None:
+        progress.fail(error)
+        progress.failure = without(self.secrets(), str(error))
 
-async def _short_answer(server: Server, messages: list[Json], prompt: str) -> Completion:
+
+async def _short_answer(server: ModelServer, conversation: Conversation, prompt: str) -> Completion:
     cap = min(TOKENS_PER_LINE * max(len(prompt.splitlines()), 8), THINKING_TOKENS)
-    first = await server.complete_within(messages, cap)
+    first = await server.complete(conversation, [], cap)
     spent_on_thought = first.cut_short and len(first.text) < cap  # a token of text is at least a character
     if not spent_on_thought or cap == THINKING_TOKENS:
         return first
-    second = await server.complete_within(messages, THINKING_TOKENS)
+    second = await server.complete(conversation, [], THINKING_TOKENS)
     return replace(second, tokens=total_of([first.tokens, second.tokens]))
 
 
@@ -82,34 +97,34 @@ class _Work:
     watcher: TurnWatcher
     tool: ControllerTool | None
     conversation: Conversation = field(default_factory=Conversation)
-    tokens: Tokens = field(default_factory=Tokens)
+    progress: TurnProgress = field(default_factory=TurnProgress)
 
     def session(self) -> bytes | None:
         return self.conversation.dump() if self.conversation.messages else None
 
-    async def run(self, server: Server) -> str:
-        await self._open()
+    def open(self, instructions: str) -> None:
+        if self.turn.session is None:
+            self.conversation.say("system", f"{ROLE.format(root=self.turn.sandbox.root)}\n\n{instructions}".strip())
+        else:
+            self.conversation = Conversation.load(self.turn.session)
+
+    async def run(self, server: ModelServer) -> str:
         if not self.turn.prompt and (finished := self.conversation.final_message) is not None:
             return finished
-        self.conversation.say("user", prompt_of(self.turn))
+        if self.turn.prompt or self.conversation.messages[-1]["role"] != "user":
+            self.conversation.say("user", prompt_of(self.turn))
         for _ in range(STEP_LIMIT):
             await self._step(server)
             if (final := self.conversation.final_message) is not None:
                 return final
         raise ModelError(f"The agent had not finished after {STEP_LIMIT} steps.")
 
-    async def _open(self) -> None:
-        if self.turn.session is not None:
-            self.conversation = Conversation.load(self.turn.session)
-            return
-        instructions = await repository_instructions(self.turn.sandbox)
-        self.conversation.say("system", f"{ROLE.format(root=self.turn.sandbox.root)}\n\n{instructions}".strip())
-
-    async def _step(self, server: Server) -> None:
+    async def _step(self, server: ModelServer) -> None:
         self.conversation.elide()
-        completion = await server.complete(self.conversation.messages, tools=self._offered())
-        self.tokens = total_of([self.tokens, completion.tokens])
-        self.watcher.spent(self.tokens)
+        completion = await server.complete(self.conversation, self._offered())
+        self.progress.tokens = total_of([self.progress.tokens, completion.tokens])
+        self.progress.context_tokens = completion.tokens.input_tokens
+        self.watcher.spent(self.progress.tokens)
         if completion.cut_short and not (completion.calls or completion.text):
             raise ModelError("The model reached its limit on output before it said anything.")
         self.conversation.hear(completion)
@@ -118,10 +133,12 @@ class _Work:
             await self.watcher.checkpoint(self.conversation.dump)
 
     def _offered(self) -> list[Json]:
-        functions = [BASH]
-        if tool := self.tool:
-            functions.append({"name": tool.name, "description": tool.description, "parameters": dict(tool.schema)})
-        return [{"type": "function", "function": function} for function in functions]
+        if self.tool is None:
+            return [BASH]
+        return [
+            BASH,
+            {"name": self.tool.name, "description": self.tool.description, "parameters": dict(self.tool.schema)},
+        ]
 
     async def _serve(self, call: ToolCall) -> str:
         if call.arguments is None:

@@ -3,19 +3,17 @@
 import json
 import re
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from borneout.acceptance.usage import Tokens
 from borneout.agents.fields import Json, count, mapping, mappings, parsed, prose, string
+from borneout.agents.model_errors import ModelError, error_in, excerpt
 
+REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 # Some chat templates open the block themselves, and a reply that is cut short never closes it.
 _THINKING = re.compile(
     r"\A(?:(?!<think).)*?</think(?:ing)?>|<think(?:ing)?>.*?</think(?:ing)?>|\A\s*<think(?:ing)?>.*", re.DOTALL
 )
-
-
-class ModelError(Exception):
-    """The server gave no usable completion."""
 
 
 @dataclass(frozen=True)
@@ -40,30 +38,30 @@ class Completion:
     calls: tuple[ToolCall, ...]
     tokens: Tokens
     cut_short: bool
+    reasoning: Json = field(default_factory=dict)
+    """These fields go back with the message, or DeepSeek and OpenRouter refuse the next request."""
 
 
 def read_completion(body: bytes) -> Completion:
     response = parsed(body) or {}
+    if error := error_in(response):
+        raise error
     choice = next(iter(mappings(response.get("choices"))), {})
     if not isinstance(message := choice.get("message"), dict):
         raise ModelError(f"The model's server sent no chat completion. Check OPENAI_BASE_URL. It sent: {excerpt(body)}")
     usage = mapping(response.get("usage"))
+    cached = mapping(usage.get("prompt_tokens_details")).get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
     return Completion(
         text=_THINKING.sub("", prose(message.get("content")) or string(message.get("refusal"))).strip(),
         calls=tuple(map(_tool_call, mappings(message.get("tool_calls")))),
         tokens=Tokens(
-            input_tokens=count(usage.get("prompt_tokens")), output_tokens=count(usage.get("completion_tokens"))
+            input_tokens=count(usage.get("prompt_tokens")),
+            cached_input_tokens=count(cached),
+            output_tokens=count(usage.get("completion_tokens")),
         ),
         cut_short=choice.get("finish_reason") == "length",
+        reasoning={name: message[name] for name in REASONING_FIELDS if message.get(name) is not None},
     )
-
-
-def excerpt(body: bytes) -> str:
-    """The server's own explanation, cut between words: half a key is past recognising."""
-    error = (parsed(body) or {}).get("error")
-    text = string(mapping(error).get("message")) or string(error) or body[:2000].decode(errors="replace")
-    text = " ".join(text.split())
-    return (text if len(text) <= 400 else text[:400].rpartition(" ")[0] + " ...") or "nothing"
 
 
 def _tool_call(call: Json) -> ToolCall:

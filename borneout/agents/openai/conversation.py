@@ -5,14 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from borneout.agents.calls import call_text
-from borneout.agents.fields import Json, mappings, parsed
-from borneout.agents.openai.completion import Completion, ModelError, ToolCall
+from borneout.agents.fields import Json, mappings, parsed, string
+from borneout.agents.model_errors import ModelError
+from borneout.agents.openai.completion import Completion, ToolCall
 from borneout.agents.protocol import SessionMessage
 
 FORMAT = "borneout-chat-1"
 RECENT_LIMIT = 160_000
 """Characters kept whole. Past it half are elided at once, so that the server's prompt cache seldom misses."""
 SHORT = 200
+LEAST_RECENT = 2000
+REASONING_TEXTS = ("reasoning_content", "reasoning")
 
 
 @dataclass
@@ -20,18 +23,31 @@ class Conversation:
     messages: list[Json] = field(default_factory=list)
     _elided: int = 0
     """How many of the first messages have been shortened."""
+    _recent_limit: int = RECENT_LIMIT
+    """This falls each time that the server says that its context is full."""
+    _skipped: int = 0
+    """How many of the first messages are no longer sent, unless they are the user's or the system's."""
+    uses_responses: bool = False
 
     @classmethod
     def load(cls, session: bytes) -> "Conversation":
         saved = parsed(session) or {}
         if saved.get("format") != FORMAT:
             raise ModelError("The session cannot be resumed: it is damaged, or another agent's.")
-        conversation = cls(mappings(saved["messages"]), saved["elided"])
+        conversation = cls(mappings(saved["messages"]), saved["elided"], saved.get("recent_limit", RECENT_LIMIT))
+        conversation._skipped = saved.get("skipped", 0)
+        conversation.uses_responses = saved.get("uses_responses", False)
         conversation._close_open_calls()
         return conversation
 
     def dump(self) -> bytes:
-        return json.dumps({"format": FORMAT, "messages": self.messages, "elided": self._elided}).encode()
+        sizes = {"elided": self._elided, "recent_limit": self._recent_limit, "skipped": self._skipped}
+        saved = {"format": FORMAT, "messages": self.messages, **sizes, "uses_responses": self.uses_responses}
+        return json.dumps(saved).encode()
+
+    def to_send(self) -> list[Json]:
+        prompts = [message for message in self.messages[: self._skipped] if message["role"] in ("system", "user")]
+        return [*prompts, *self.messages[self._skipped :]]
 
     @property
     def final_message(self) -> str | None:
@@ -43,7 +59,7 @@ class Conversation:
 
     def hear(self, completion: Completion) -> None:
         calls = {"tool_calls": [call.wire() for call in completion.calls]} if completion.calls else {}
-        self.messages.append({"role": "assistant", "content": completion.text, **calls})
+        self.messages.append({"role": "assistant", "content": completion.text, **calls, **completion.reasoning})
 
     def report(self, call: ToolCall, output: str) -> None:
         self.messages.append({"role": "tool", "tool_call_id": call.id, "content": output})
@@ -51,14 +67,38 @@ class Conversation:
     def elide(self) -> None:
         """Shorten the oldest messages. Results that the model has yet to see stay whole."""
         sizes = [_size(message) for message in self.messages[self._elided :]]
-        if (recent := sum(sizes)) <= RECENT_LIMIT:
+        if (recent := sum(sizes)) <= self._recent_limit:
             return
         for size in sizes[: max(0, self._last_spoke() - self._elided)]:
-            if recent <= RECENT_LIMIT // 2:
+            if recent <= self._recent_limit // 2:
                 break
             _shorten(self.messages[self._elided])
             self._elided += 1
             recent -= size
+
+    def shrink(self) -> bool:
+        """Make the request smaller, for a server whose context is full. Return False if nothing more can go."""
+        before = len(json.dumps(self.to_send()))
+        recent = sum(map(_size, self.messages[self._elided :]))
+        self._recent_limit = max(LEAST_RECENT, min(self._recent_limit, recent) * 2 // 3)
+        if before < 2 * recent:  # else most of the request is short already
+            self.elide()
+        for make_room in (self._skip_oldest, self.elide, self._halve_newest_results):
+            if len(json.dumps(self.to_send())) < before:
+                break
+            make_room()
+        return len(json.dumps(self.to_send())) < before
+
+    def _skip_oldest(self) -> None:
+        """Stop sending the older half of the shortened messages. A call and its results go together."""
+        shortened = range(self._skipped + 1, min(self._elided, self._last_spoke()) + 1)
+        starts = [at for at in shortened if self.messages[at]["role"] == "assistant"]
+        self._skipped = starts[len(starts) // 2] if starts else self._skipped
+
+    def _halve_newest_results(self) -> None:
+        for message in self.messages[self._last_spoke() :]:
+            if message["role"] == "tool" and (quarter := len(message["content"]) // 4) > SHORT:
+                message["content"] = f"{message['content'][:quarter]}\n[elided]\n{message['content'][-quarter:]}"
 
     def _last_spoke(self) -> int:
         return max((at for at, message in enumerate(self.messages) if message["role"] == "assistant"), default=0)
@@ -78,10 +118,13 @@ def messages_in(session: bytes) -> Iterator[SessionMessage]:
 
 
 def _size(message: Json) -> int:
-    return len(message["content"]) + sum(len(call["function"]["arguments"]) for call in message.get("tool_calls", []))
+    texts = [message["content"], *(call["function"]["arguments"] for call in message.get("tool_calls", []))]
+    return sum(map(len, [*texts, *(string(message.get(name)) for name in REASONING_TEXTS)]))
 
 
 def _shorten(message: Json) -> None:
+    """Signed or encrypted reasoning stays whole, since a server refuses it otherwise."""
+    message |= {name: _start(message[name]) for name in REASONING_TEXTS if isinstance(message.get(name), str)}
     if message["role"] == "tool" and len(message["content"]) > SHORT:
         message["content"] = message["content"].partition("\n")[0][:SHORT] + "\n[old output elided]"
     for call in message.get("tool_calls", []):

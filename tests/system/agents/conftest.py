@@ -1,15 +1,24 @@
 import itertools
+import os
 from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
 
 from borneout.acceptance.records import NotReady
+from borneout.agents.base_files import BaseFiles
 from borneout.agents.protocol import Prompting
 from borneout.agents.registry import agent_named
 from borneout.agents.scripted.server import scripted_model
 
 MODELS = {"openai": "mock", "claude": "claude-sonnet-4-6", "codex": "gpt-5.5"}
+
+
+def base_of(root):
+    """The files in a folder, as if they were a run's base."""
+    found = {str(path.relative_to(root)): path for path in root.rglob("*") if path.is_file() or path.is_symlink()}
+    links = {name: os.readlink(path).encode() for name, path in found.items() if path.is_symlink()}
+    return BaseFiles(found, links, lambda name: links.get(name) or found[name].read_bytes())
 
 
 class Recorder:
@@ -48,13 +57,15 @@ class Rig:
     def agent(self):
         return agent_named(self.name, self.environ)
 
-    def turn(self, prompt, session=None, model=None):
+    def turn(self, prompt, session=None, model=None, **more):
         scratch = next(self.scratches)
         scratch.mkdir()
-        return Prompting(prompt, model or MODELS[self.name], self.sandbox, scratch, session)
+        return Prompting(
+            prompt, model or MODELS[self.name], self.sandbox, scratch, session, base=base_of(self.sandbox.root), **more
+        )
 
-    async def work(self, prompt="Do the task.", session=None, tool=None, model=None):
-        return await self.agent.work(self.turn(prompt, session, model), self.watcher, tool)
+    async def work(self, prompt="Do the task.", session=None, tool=None, model=None, **more):
+        return await self.agent.work(self.turn(prompt, session, model, **more), self.watcher, tool)
 
     async def answer(self, prompt="Cite your calls.", session=None, model=None):
         return await self.agent.answer(self.turn(prompt, session, model))
@@ -72,7 +83,8 @@ def home(tmp_path):
 
 
 @pytest.fixture
-def rig(sandbox, home, tmp_path):
+def rig(sandbox, home, tmp_path, monkeypatch):
+    monkeypatch.setattr("borneout.agents.model_client.BACKOFF", lambda state: 0)
     scratches = (tmp_path / f"scratch-{number}" for number in itertools.count())
 
     def make(name, script):

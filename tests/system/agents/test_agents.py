@@ -150,19 +150,6 @@ async def test_a_refused_key_fails_the_turn_without_a_string_of_retries(rig, nam
     assert len(agent.model.requests) <= 2
 
 
-@pytest.mark.parametrize("status", [429, 500])
-async def test_a_busy_server_is_retried_a_bounded_number_of_times(rig, name, status, monkeypatch):
-    monkeypatch.setattr("borneout.agents.openai.server.BACKOFF", lambda state: 0)
-    monkeypatch.setattr("borneout.agents.codex.agent.RATE_LIMIT_WAITS", (0, 0))
-    agent = rig(name, {"steps": ["true", {"error": status}]})
-    agent.environ["CLAUDE_CODE_MAX_RETRIES"] = "1"
-
-    reply = await agent.work()
-
-    assert reply.failure and reply.session and counts(reply) == (100, 10)
-    assert 3 <= len(agent.model.requests) <= 10
-
-
 async def test_cancelling_kills_the_command_and_the_checkpoint_carries_on(rig, name):
     marker = f"sleep 600.{uuid.uuid4().int % 10**9}"
     agent = rig(name, {"steps": ["echo before-the-cut", f"test -e resumed || {marker}"]})

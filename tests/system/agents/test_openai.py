@@ -7,9 +7,10 @@ import httpx
 import pytest
 from tenacity import AsyncRetrying
 
-from borneout.agents.openai import server
+from borneout.agents import model_client
 from borneout.agents.openai.completion import Completion, ToolCall
 from borneout.agents.openai.conversation import Conversation
+from borneout.agents.registry import session_messages
 from borneout.agents.scripted.server import KEY
 
 
@@ -29,13 +30,14 @@ def waits(monkeypatch):
     async def sleep(seconds):
         slept.append(seconds)
 
-    monkeypatch.setattr(server, "AsyncRetrying", partial(AsyncRetrying, sleep=sleep))
+    monkeypatch.setattr(model_client, "AsyncRetrying", partial(AsyncRetrying, sleep=sleep))
     return slept
 
 
 @pytest.fixture
 def served(rig, monkeypatch, waits):
     """An agent whose server gives these responses in turn, and the last one ever after."""
+    monkeypatch.setattr(model_client, "_servers_heard_from", set())
 
     def make(*responses):
         def respond(request):
@@ -70,18 +72,19 @@ async def test_an_odd_reply_gives_clean_text_and_no_reasoning(served, response, 
     reply = await served(response).work()
 
     assert (reply.text, reply.failure, reply.tokens.total) == (text, None, 0)
-    assert b"hm" not in json.dumps(json.loads(reply.session)["messages"][1:]).encode()
+    assert not any("hm" in message.text for message in session_messages("openai", reply.session)[1:])
 
 
 FAILURES = {
     "not JSON": (httpx.Response(200, text="<html>Sign in</html>"), "Check OPENAI_BASE_URL", 1),
-    "no choices": (httpx.Response(200, json={"choices": [], "error": "overdrawn"}), "overdrawn", 1),
+    "no choices": (httpx.Response(200, json={"choices": [], "error": "overdrawn"}), "overdrawn", 4),
     "a JSON list": (httpx.Response(200, json=[1]), "no chat completion", 1),
     "only thoughts": (httpx.Response(200, json={"choices": [{"message": {}, "finish_reason": "length"}]}), "limit", 1),
     "a wrong key": (httpx.Response(401, json={"error": {"message": f"Bad key {KEY}"}}), "401: Bad key [redacted]", 1),
     "a bad request": (httpx.Response(400, text="too long"), "400: too long", 1),
-    "an outage": (httpx.Response(503), "503", server.ATTEMPTS),
-    "no connection": (httpx.ConnectError("refused"), "did not answer", server.ATTEMPTS),
+    "an outage": (httpx.Response(503), "503", model_client.ATTEMPTS),
+    "a wrong address": (httpx.ConnectError("refused"), "Check its address", 1),
+    "a broken connection": (httpx.ReadError("reset"), "did not answer", model_client.ATTEMPTS),
 }
 
 
@@ -93,12 +96,17 @@ async def test_a_failure_is_named_and_retried_only_if_it_may_pass(served, respon
     assert len(agent.requests) == requests
 
 
-async def test_retry_after_is_honoured_up_to_a_bound(served, waits):
-    asked = ["7", "86400", "Wed, 21 Oct 2015 07:28:00 GMT", "soon"]
+async def test_a_short_retry_after_is_waited_for_and_a_long_one_is_handed_to_the_workflow(served, waits):
+    asked = ["7", "Wed, 21 Oct 2015 07:28:00 GMT", "600"]
     agent = served(*(httpx.Response(429, headers={"retry-after": wait}) for wait in asked), said(content="ok"))
 
-    assert (await agent.work()).text == "ok"
-    assert waits[:3] == [7, server.LONGEST_WAIT, 0] and 4 <= waits[3] < 5
+    reply = await agent.work()
+
+    assert (waits, reply.transient, reply.retry_after) == ([7, 0], True, 600)
+
+
+async def test_a_server_that_has_answered_and_then_refuses_connections_is_in_an_outage(served):
+    assert (await served(called("true"), httpx.ConnectError("refused")).work()).transient
 
 
 async def test_an_answer_is_capped_unless_the_server_refuses_the_cap(served):
@@ -194,4 +202,4 @@ PROXIES = {
 
 @pytest.mark.parametrize(("url", "variables", "proxy"), PROXIES.values(), ids=PROXIES)
 def test_the_proxy_comes_from_the_environment_given(url, variables, proxy):
-    assert server._proxy(httpx.URL(url), variables) == proxy
+    assert model_client._proxy(httpx.URL(url), variables) == proxy

@@ -1,0 +1,95 @@
+"""Claude Code's configuration folder for a turn.
+
+Claude Code never loads the repository's own `.claude`, whose settings could run programs or send the key elsewhere.
+What is safe in it is copied from the base to the configuration folder, where Claude Code takes it for the user's.
+"""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from borneout.agents.claude.control import SERVER
+from borneout.agents.credentials import users_file
+from borneout.agents.fields import Json, mapping
+from borneout.agents.home import Home
+from borneout.agents.instructions import instructions_in
+from borneout.agents.project_setup import SetupFilter
+from borneout.agents.protocol import Prompting
+from borneout.sandbox.sandbox import Bind
+
+SETTINGS_FILE = ".claude/settings.json"
+MODEL_SETTINGS = ("model", "effortLevel", "alwaysThinkingEnabled")
+HARMLESS = (
+    *MODEL_SETTINGS,
+    *("permissions", "language", "attribution", "includeCoAuthoredBy", "includeGitInstructions", "respectGitignore"),
+)
+ADDED_VARIABLES = ("CLAUDECODE", "AI_AGENT", "GIT_EDITOR", "COREPACK_ENABLE_AUTO_PIN")
+"""Claude Code gives these to its commands, and some test runners act on them."""
+
+
+@dataclass(frozen=True)
+class ClaudeSetup:
+    flags: tuple[str, ...]
+    mounts: tuple[Bind, ...]
+    notes: tuple[str, ...] = ()
+
+
+def setup_for_answer(home: Home, turn: Prompting, environ: Mapping[str, str]) -> ClaudeSetup:
+    project = SetupFilter(turn.base, turn.policy.project_setup).read(SETTINGS_FILE)
+    settings = _model_settings(_users_settings(environ) | project)
+    flags = ("--tools", "", "--max-turns", "1", "--disable-slash-commands")
+    return ClaudeSetup(flags, (home.fixed("settings.json", json.dumps(settings).encode()),))
+
+
+def setup_for_work(home: Home, turn: Prompting, environ: Mapping[str, str], *, with_tool: bool) -> ClaudeSetup:
+    instructions = instructions_in(turn.base)
+    chosen = SetupFilter(turn.base, turn.policy.project_setup, [*instructions.left_out])
+    settings = _model_settings(_users_settings(environ)) | _project_settings(chosen)
+    servers = chosen.mcp_servers(chosen.read(".mcp.json").get("mcpServers"), ".mcp.json")
+    if with_tool:
+        servers[SERVER] = {"type": "sdk", "name": SERVER}
+    chosen.leave_out_all(".claude/agents", ".claude/commands", ".claude/output-styles", ".claude/settings.local.json")
+
+    flags = ["--permission-mode", "bypassPermissions", "--tools"]
+    flags += (
+        ["Bash,Read,Edit,Write,Skill"] if instructions.skills else ["Bash,Read,Edit,Write", "--disable-slash-commands"]
+    )
+    if instructions.text:
+        flags += ["--append-system-prompt-file", str(home.write("instructions.md", instructions.text.encode()))]
+    if servers:
+        flags += ["--mcp-config", json.dumps({"mcpServers": servers})]
+    for number, rule in enumerate(instructions.scoped):
+        home.write(f"rules/{number}.md", f"---\n{rule.header}\n---\n{rule.text}\n".encode(errors="replace"))
+    (home.path / "skills").mkdir()
+    for skill in instructions.skills:
+        (home.path / "skills" / skill.name).symlink_to(turn.sandbox.root / skill.folder)
+    return ClaudeSetup(tuple(flags), (home.fixed("settings.json", json.dumps(settings).encode()),), chosen.notes)
+
+
+def restoring_script(given: Mapping[str, str], wanted: Mapping[str, str]) -> bytes:
+    """Return the shell lines that turn the variables which Claude Code was given into those which checks get."""
+    changed = [name for name in {*given, *wanted, *ADDED_VARIABLES} if given.get(name, "") != wanted.get(name)]
+    lines = [f"export {name}={shlex.quote(wanted[name])}" if name in wanted else f"unset {name}" for name in changed]
+    return "\n".join([*sorted(lines), 'unset "${!CLAUDE_CODE_@}"', ""]).encode(errors="replace")
+
+
+def _users_settings(environ: Mapping[str, str]) -> Json:
+    return users_file(environ, "CLAUDE_CONFIG_DIR", ".claude", "settings.json")
+
+
+def _model_settings(settings: Json) -> Json:
+    return {key: value for key, value in settings.items() if key in MODEL_SETTINGS}
+
+
+def _project_settings(chosen: SetupFilter) -> Json:
+    found = chosen.read(SETTINGS_FILE)
+    hooks = chosen.hooks(found.pop("hooks", None), SETTINGS_FILE)
+    settings = chosen.settings(found, HARMLESS, SETTINGS_FILE)
+    denied = mapping(settings.get("permissions")).get("deny")
+    denied = denied if isinstance(denied, list) else []
+    # A rule's leading slash stands for the folder of its settings file, which is now another.
+    rules = [re.sub(r"^(Read|Edit|Write)\(/(?!/)", r"\1(./", str(rule)) for rule in denied]
+    own = {"permissions": {"deny": rules}, "disableBundledSkills": True}
+    return settings | own | {"hooks": hooks, "disableAllHooks": not chosen.allowed.hooks}

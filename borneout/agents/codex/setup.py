@@ -1,0 +1,88 @@
+"""What Codex gets of the user's and the project's set-up.
+
+Codex never loads the repository's own `.codex`, whose settings could run programs or send the key elsewhere. What is
+safe in it is read from the base, and given to Codex as settings of ours.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from borneout.agents.credentials import users_file
+from borneout.agents.fields import Json, mappings, string
+from borneout.agents.home import Home
+from borneout.agents.instructions import instructions_in
+from borneout.agents.project_setup import SetupFilter
+from borneout.agents.protocol import Prompting
+from borneout.sandbox.sandbox import Bind
+
+CONFIG_FILE = ".codex/config.toml"
+HOOKS_FILE = ".codex/hooks.json"
+MODEL_SETTINGS = ("model", "model_reasoning_effort", "model_reasoning_summary", "model_verbosity", "personality")
+HARMLESS = (
+    *MODEL_SETTINGS,
+    *("model_context_window", "model_auto_compact_token_limit", "compact_prompt", "tool_output_token_limit"),
+    "developer_instructions",
+)
+STEERING_VARIABLES = re.compile(r"(OPENAI|CODEX)\w*")
+"""A project may set these for its tests. Its commands get them, and Codex does not."""
+
+
+@dataclass(frozen=True)
+class CodexSetup:
+    settings: Json
+    thread_options: Json = field(default_factory=dict)
+    mounts: tuple[Bind, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def setup_for_answer(turn: Prompting, environ: Mapping[str, str]) -> CodexSetup:
+    project = SetupFilter(turn.base, turn.policy.project_setup).read(CONFIG_FILE)
+    return CodexSetup(_model_settings(_users_settings(environ) | project) | _effort(turn))
+
+
+def setup_for_work(home: Home, turn: Prompting, environ: Mapping[str, str]) -> CodexSetup:
+    instructions = instructions_in(turn.base)
+    chosen = SetupFilter(turn.base, turn.policy.project_setup, [*instructions.left_out])
+    found = chosen.read(CONFIG_FILE)
+    servers = chosen.mcp_servers(found.pop("mcp_servers", None), CONFIG_FILE)
+    hook_tables = [
+        chosen.hooks(found.pop("hooks", None), CONFIG_FILE),
+        chosen.hooks(chosen.read(HOOKS_FILE).get("hooks"), HOOKS_FILE),
+    ]
+    settings = _model_settings(_users_settings(environ)) | chosen.settings(found, HARMLESS, CONFIG_FILE) | _effort(turn)
+    chosen.leave_out_all(".codex/agents", ".codex/rules")
+
+    unseen_skills = tuple(skill for skill in instructions.skills if skill.folder.startswith(".claude/"))
+    text = f"{instructions.with_index(unseen_skills)}\n\n{string(settings.pop('developer_instructions', ''))}".strip()
+    options: Json = {"developerInstructions": text or None}
+    settings |= {"mcp_servers": servers, "shell_environment_policy": _command_variables(turn.sandbox.env)}
+    if not any(hook_tables):
+        return CodexSetup(settings, options, notes=chosen.notes)
+    events = {event for table in hook_tables for event in table}
+    hooks = {event: [group for table in hook_tables for group in mappings(table.get(event))] for event in events}
+    mount = home.fixed("hooks.json", json.dumps({"hooks": hooks}, default=str).encode())
+    # Codex skips a hook that no person has approved in its own interface. Here the host's policy has approved them.
+    options["config"] = {"bypass_hook_trust": True}
+    return CodexSetup(settings | {"features.hooks": True}, options, (mount,), chosen.notes)
+
+
+def _command_variables(wanted: Mapping[str, str]) -> Json:
+    """Return the policy under which commands get the variables that checks get."""
+    kept_from_codex = {name: value for name, value in wanted.items() if STEERING_VARIABLES.fullmatch(name)}
+    return {"inherit": "all", "ignore_default_excludes": True, "exclude": ["CODEX_*"], "set": kept_from_codex}
+
+
+def _users_settings(environ: Mapping[str, str]) -> Json:
+    """A model that the user chose for another provider means nothing to ours."""
+    settings = users_file(environ, "CODEX_HOME", ".codex", "config.toml")
+    return settings if settings.get("model_provider", "openai") == "openai" else {}
+
+
+def _model_settings(settings: Json) -> Json:
+    return {key: value for key, value in settings.items() if key in MODEL_SETTINGS}
+
+
+def _effort(turn: Prompting) -> Json:
+    return {"model_reasoning_effort": turn.effort} if turn.effort else {}

@@ -1,0 +1,58 @@
+"""Which of a project's settings, hooks and MCP servers an agent gets, and a note on the rest."""
+
+import json
+import tomllib
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from borneout.acceptance.agent_policy import ProjectSetup
+from borneout.agents.base_files import BaseFiles
+from borneout.agents.fields import Json, mapping
+
+NAMED_IN_A_NOTE = 20
+
+
+@dataclass
+class SetupFilter:
+    base: BaseFiles
+    allowed: ProjectSetup
+    left_out: list[str] = field(default_factory=list)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not self.left_out:
+            return ()
+        named = [part[:200] for part in dict.fromkeys(self.left_out)]
+        more = f"; and {len(named) - NAMED_IN_A_NOTE} more" if len(named) > NAMED_IN_A_NOTE else ""
+        return (f"Left out of the project's agent set-up: {'; '.join(named[:NAMED_IN_A_NOTE])}{more}.",)
+
+    def read(self, path: str) -> Json:
+        """Return a JSON or TOML file of the base, or nothing if it is absent or damaged."""
+        text = self.base.text(path)
+        try:
+            return mapping((tomllib.loads if path.endswith(".toml") else json.loads)(text)) if text else {}
+        except (ValueError, RecursionError):
+            self.left_out.append(f"{path}, which cannot be parsed")
+            return {}
+
+    def settings(self, found: Json, harmless: Collection[str], path: str) -> Json:
+        """Return the harmless settings. Any other might run a program, change a variable or move the model's server."""
+        if others := sorted(found.keys() - {*harmless, "$schema"}):
+            self.left_out.append(f"the settings {', '.join(others)} in {path}")
+        return {key: value for key, value in found.items() if key in harmless}
+
+    def hooks(self, found: object, path: str) -> Json:
+        if found and not self.allowed.hooks:
+            self.left_out.append(f"the hooks in {path} (the host's `project_setup.hooks` allows them)")
+        return mapping(found) if self.allowed.hooks else {}
+
+    def mcp_servers(self, found: object, path: str) -> Json:
+        servers = mapping(found)
+        if others := sorted(servers.keys() - self.allowed.mcp_servers):
+            names = ", ".join(others)
+            self.left_out.append(f"the MCP servers {names} in {path} (`project_setup.mcp_servers` allows them)")
+        return {name: server for name, server in servers.items() if name in self.allowed.mcp_servers}
+
+    def leave_out_all(self, *paths: str) -> None:
+        """Note those of these files and folders that the base has."""
+        self.left_out += [path for path in paths if path in self.base.paths or self.base.under(path)]

@@ -1,0 +1,228 @@
+"""The way from an agent's CLI to its model: an HTTP server on the worker's loopback, for one turn.
+
+A CLI says little of why a request failed, and sets no limit on a reply. So its requests pass through the worker, which
+applies the limits and retries of `model_client`, keeps the cause of a failure, and may add a cloud's credentials.
+"""
+
+import asyncio
+import json
+import re
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+import h11
+import httpx
+
+from borneout.agents.model_client import ModelClient, body_of, chunks_of, model_client, retried
+from borneout.agents.model_errors import (
+    ModelError,
+    RequestRefused,
+    ServerUnavailable,
+    error_for_status,
+    error_in,
+    last_event,
+)
+from borneout.sandbox.sandbox import Sandbox
+
+REQUEST_BYTES = 64 * 2**20
+MODEL_CALL = re.compile(r"(/messages|/responses|/invoke|/invoke-with-response-stream|(?<!tokens):\w*[Pp]redict)(\?|$)")
+"""Other requests, such as for a list of models, are passed on once, and their failure means nothing for the turn."""
+LAST_EVENTS = ("message", "message_stop", "response.completed", "response.incomplete")
+HOP_HEADERS = ("host", "connection", "keep-alive", "content-length", "transfer-encoding", "content-encoding", "expect")
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """The server that a relay passes requests to."""
+
+    url: str
+    authorize: Callable[[httpx.Request], Awaitable[None]] | None = None
+    """Changes a request's credentials, or raises `ModelError`. Without it, the CLI's own are passed on."""
+
+
+class Relay:
+    def __init__(self, client: ModelClient, upstream: Upstream) -> None:
+        self._client = client
+        self._upstream = upstream
+        self._prefix = f"/{secrets.token_hex(16)}"  # other users of the machine can reach the port
+        self._connections: set[asyncio.Task[None]] = set()
+        self.given_up = False
+        """The model is not called again in this turn."""
+        self.url = ""
+        self.failure: ModelError | None = None
+        """Why the last call to the model failed, if it did."""
+
+    def opened_to(self, sandbox: Sandbox) -> Sandbox:
+        """Return a sandbox that can reach this relay, even if the host gave it a proxy."""
+        env = sandbox.env
+        proxied = any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in env)
+        direct = ",".join(filter(None, (env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1")))
+        return sandbox.plus(env={"NO_PROXY": direct, "no_proxy": direct} if proxied else {}, reach=[self.url])
+
+    @asynccontextmanager
+    async def listening(self) -> AsyncIterator[None]:
+        server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
+        self.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}{self._prefix}"
+        try:
+            yield
+        finally:
+            server.close()
+            for task in self._connections:
+                task.cancel()
+            await asyncio.gather(*self._connections, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        task = asyncio.create_task(self._serve(_Caller(reader, writer)))
+        self._connections.add(task)
+        task.add_done_callback(self._connections.discard)
+        task.add_done_callback(lambda _: writer.close())
+
+    async def _serve(self, caller: "_Caller") -> None:
+        with suppress(OSError, ValueError, httpx.InvalidURL, h11.ProtocolError):  # a hang-up, or no HTTP request
+            method, target, headers = await caller.head()
+            if not target.startswith(f"{self._prefix}/"):
+                await caller.refuse(404, "There is nothing here.")
+                return
+            path = target.removeprefix(self._prefix)
+            build = partial(self._client.request, method, path, headers, await caller.body())
+            is_model_call = method == "POST" and MODEL_CALL.search(path)
+            await caller.while_connected((self._call_model if is_model_call else self._pass_on)(caller, build))
+
+    async def _pass_on(self, caller: "_Caller", build: Callable[[], httpx.Request]) -> None:
+        try:
+            async with self._client.sent(await self._authorized(build())) as reply:
+                await caller.answer(reply.status_code, reply.headers, await body_of(reply))
+        except ModelError as error:
+            await caller.refuse(502, str(error))
+
+    async def _call_model(self, caller: "_Caller", build: Callable[[], httpx.Request]) -> None:
+        if not self.given_up:
+            try:
+                self.failure = await retried(partial(self._attempt, caller, build))
+            except (asyncio.CancelledError, OSError):  # the CLI hung up, perhaps because it had the last event
+                self.failure = _fault_in(caller.streamed)
+                raise
+            except ModelError as error:
+                self.failure = error
+                self.given_up = True
+        if self.given_up and not caller.answered:
+            # A CLI does not wait and retry after this status, and it ends its turn with its session whole.
+            await caller.refuse(400, "The model cannot be reached.")
+
+    async def _attempt(self, caller: "_Caller", build: Callable[[], httpx.Request]) -> ModelError | None:
+        """Return a failure that the CLI has been shown, and may mend. Raise one that it has not been shown."""
+        try:
+            async with self._client.sent(await self._authorized(build())) as reply:
+                if reply.is_success:
+                    await caller.stream(reply)
+                    return _fault_in(caller.streamed)
+                body = await body_of(reply)
+        except ServerUnavailable as error:
+            if caller.answered:
+                return error
+            raise
+        failure = error_for_status(reply.status_code, reply.headers, body)
+        if not isinstance(failure, RequestRefused):
+            raise failure
+        await caller.answer(reply.status_code, reply.headers, body)  # it compacts a session that is too long
+        return failure
+
+    async def _authorized(self, request: httpx.Request) -> httpx.Request:
+        if self._upstream.authorize:
+            await self._upstream.authorize(request)
+        return request
+
+
+def _fault_in(body: bytearray) -> ModelError | None:
+    if body.startswith(b"\0"):  # Bedrock's frames are binary, and after an error in one the CLI asks again unstreamed
+        return None
+    event = last_event(bytes(body))
+    if event.get("type") in LAST_EVENTS:
+        return None
+    return error_in(event) or ServerUnavailable("The model's reply ended before it was complete.")
+
+
+class _Caller:
+    """One connection from the CLI, good for one request."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._http = h11.Connection(h11.SERVER)
+        self.answered = False
+        self.streamed = bytearray()
+
+    async def head(self) -> tuple[str, str, dict[str, str]]:
+        """Return the request's method, target and headers."""
+        request = await self._next_event()
+        if not isinstance(request, h11.Request):
+            raise ConnectionResetError
+        headers = {name.decode(): value.decode() for name, value in request.headers}
+        return request.method.decode(), request.target.decode(), _end_to_end(headers)
+
+    async def body(self) -> bytes:
+        body = bytearray()
+        while isinstance(event := await self._next_event(), h11.Data):
+            body += event.data
+            if len(body) > REQUEST_BYTES:
+                await self.refuse(413, f"A request to the model may hold {REQUEST_BYTES // 2**20} MiB.")
+                raise ConnectionAbortedError
+        return bytes(body)
+
+    async def while_connected(self, work: Awaitable[None]) -> None:
+        """Do `work`, but stop if the CLI hangs up, so that nobody pays for a reply that is not read."""
+        working = asyncio.ensure_future(work)
+        hanging_up = asyncio.ensure_future(self._reader.read(1))
+        try:
+            done, _ = await asyncio.wait([working, hanging_up], return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            working.cancel()
+            hanging_up.cancel()
+            await asyncio.gather(working, hanging_up, return_exceptions=True)
+
+    async def stream(self, reply: httpx.Response) -> None:
+        """Pass a reply on as it comes."""
+        await self._begin(reply.status_code, reply.headers)
+        async for chunk in chunks_of(reply):
+            self.streamed += chunk
+            await self._send(h11.Data(chunk))
+        await self._send(h11.EndOfMessage())
+
+    async def answer(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        await self._begin(status, headers)
+        await self._send(h11.Data(body))
+        await self._send(h11.EndOfMessage())
+
+    async def refuse(self, status: int, message: str) -> None:
+        error = {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
+        await self.answer(status, {"content-type": "application/json"}, json.dumps(error).encode())
+
+    async def _begin(self, status: int, headers: Mapping[str, str]) -> None:
+        self.answered = True
+        kept = _end_to_end(headers) | {"connection": "close"}
+        await self._send(h11.Response(status_code=status, headers=[(k, text.encode()) for k, text in kept.items()]))
+
+    async def _send(self, event: h11.Event) -> None:
+        self._writer.write(self._http.send(event) or b"")
+        await self._writer.drain()
+
+    async def _next_event(self) -> object:
+        while (event := self._http.next_event()) is h11.NEED_DATA:
+            self._http.receive_data(await self._reader.read(2**18))
+        return event
+
+
+def _end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if name.lower() not in HOP_HEADERS}
+
+
+@asynccontextmanager
+async def open_relay(upstream: Upstream, environ: Mapping[str, str], *, resuming: bool) -> AsyncIterator[Relay]:
+    async with model_client(upstream.url, environ, resuming=resuming) as client:
+        relay = Relay(client, upstream)
+        async with relay.listening():
+            yield relay

@@ -204,7 +204,7 @@ class _Caller:
     async def _begin(self, status: int, headers: Mapping[str, str]) -> None:
         self.answered = True
         kept = _end_to_end(headers) | {"connection": "close"}
-        await self._send(h11.Response(status_code=status, headers=[(k, text.encode()) for k, text in kept.items()]))
+        await self._send(h11.Response(status_code=status, headers=httpx.Headers(kept, "utf-8").raw))
 
     async def _send(self, event: h11.Event) -> None:
         self._writer.write(self._http.send(event) or b"")

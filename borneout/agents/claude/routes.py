@@ -13,7 +13,7 @@ from borneout.agents.credentials import check_key, check_url, setting
 from borneout.agents.relay import Upstream
 
 ANTHROPIC = "https://api.anthropic.com"
-CLOUDS = {"CLAUDE_CODE_USE_BEDROCK": Bedrock, "CLAUDE_CODE_USE_VERTEX": Vertex}
+CLOUDS: dict[str, type[Bedrock | Vertex]] = {"CLAUDE_CODE_USE_BEDROCK": Bedrock, "CLAUDE_CODE_USE_VERTEX": Vertex}
 
 
 @dataclass(frozen=True)

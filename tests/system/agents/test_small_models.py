@@ -6,9 +6,8 @@ import pytest
 
 from borneout.acceptance.replies import blocked_in
 from borneout.agents.openai.agent import ShellAgent
-from borneout.agents.openai.completion import read_completion
-from borneout.agents.openai.server import Server
-from borneout.agents.protocol import Turn
+from borneout.agents.openai.server import ModelServer
+from borneout.agents.protocol import Prompting
 from borneout.prompts import repair_prompt
 
 
@@ -20,13 +19,13 @@ from borneout.prompts import repair_prompt
 async def test_only_a_model_that_thinks_gets_room_for_a_long_answer(cut_off, caps, monkeypatch):
     asked = []
 
-    async def post(self, body):
-        asked.append(json.loads(body)["max_tokens"])
+    async def send(self, path, request):
+        asked.append(request["max_tokens"])
         choice = {"message": {"content": cut_off}, "finish_reason": "length"}
-        return read_completion(json.dumps({"choices": [choice], "usage": {"completion_tokens": asked[-1]}}).encode())
+        return json.dumps({"choices": [choice], "usage": {"completion_tokens": asked[-1]}}).encode()
 
-    monkeypatch.setattr(Server, "_post", post)
-    reply = await ShellAgent({"OPENAI_BASE_URL": "http://127.0.0.1/v1"}).answer(Turn("Well?", "small", None, None))
+    monkeypatch.setattr(ModelServer, "_send", send)
+    reply = await ShellAgent({"OPENAI_BASE_URL": "http://127.0.0.1/v1"}).answer(Prompting("Well?", "small", None, None))
     assert (asked, reply.tokens.output_tokens) == (caps, sum(caps))
 
 

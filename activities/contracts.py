@@ -7,17 +7,20 @@ runs in flight were recorded without it.
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from borneout.acceptance.attempts import Attempt, Citations, Turn
-from borneout.acceptance.context import HostContext, Resolved
-from borneout.acceptance.envelope import Envelope, Evidence
+from borneout.acceptance.challenges import Challenge
+from borneout.acceptance.context import HostContext, VerifierResult
+from borneout.acceptance.envelope import Envelope
+from borneout.acceptance.observations import Frozen, Observations, Veto
 from borneout.acceptance.policy import Budget, Kind, Policy
-from borneout.acceptance.reasons import Reason
+from borneout.acceptance.reasons import Reason, Verdict
 from borneout.acceptance.records import Record, Ref, StrictRecord, renamed
 from borneout.acceptance.replays import CallProofs, Replayed
-from borneout.acceptance.report import Changes, Report, SubtaskReport
+from borneout.acceptance.report import Report, SubtaskReport
 from borneout.acceptance.request import Snapshot
+from borneout.acceptance.reviews import Review
 from borneout.acceptance.sealed_task import SealedCriterion, SealedTask
 from borneout.acceptance.suite import SuiteFindings
 from borneout.acceptance.usage import Tokens, Usage
@@ -63,6 +66,14 @@ class Seal(Record):
     earlier: Attempt | None = None
     """For a recheck."""
     earlier_usage: Usage | None = None
+    continued: Turn | None = None
+    """The last turn of the run that this one takes up."""
+    plans: tuple[Kind, ...] = ()
+    """The kinds that a plan may name. With none, no plan is asked for."""
+    reviews: bool = False
+    vetoes: bool = True
+    """A model is there to be asked."""
+    notifies: bool = False
 
 
 class Sealing(Record):
@@ -76,6 +87,26 @@ class RunInput(Record):
     sealed: Ref
 
 
+class PlanInput(RunInput):
+    kinds: tuple[Kind, ...]
+
+
+class Planned(Record):
+    ref: Ref
+    """The sealed record, now with the plan in it."""
+    terms: SealedTask
+    tokens: Tokens | None = None
+    note: str = ""
+
+
+class Outage(Record):
+    """A model's server is down or overloaded. It travels as the second detail of a step's failure."""
+
+    retry_after: float | None = None
+    progress: int = 0
+    """This grows when the step got further than it did before, so that the wait begins anew."""
+
+
 class TurnInput(RunInput):
     attempt: int
     budget: Budget = Budget()
@@ -86,19 +117,6 @@ class TurnInput(RunInput):
 class TurnResultInput(RunInput):
     attempt: int
     turn: Turn
-
-
-class Frozen(Record):
-    commit: str | None = None
-    """The commit under the run's ref. In format 1 it is always the turn's own."""
-    changes: Changes
-    flagged: tuple[str, ...] = ()
-    """The changed paths that the policy has a rule about."""
-    ledger: Evidence | None = None
-    """For a host that asks only which commands were run."""
-    needs_install: bool = False
-    likeliest: int | None = None
-    """The call that the agent will most likely cite."""
 
 
 class CallsInput(TurnResultInput):
@@ -116,16 +134,23 @@ class FailsBeforeInput(CallInput):
 
 class VetoInput(TurnResultInput):
     criterion: int
-    text: str
+    text: str | None = None
+    """None stands for the sealed criterion's."""
     calls: dict[int, Ref | None]
     """Each with its evidence, if it proved anything."""
     still_failing: tuple[str, ...] = ()
 
 
-class Veto(Record):
-    calls: tuple[int, ...] = ()
-    tokens: Tokens | None = None
-    note: str = ""
+class ReviewInput(TurnResultInput):
+    criteria: tuple[SealedCriterion, ...] | None = None
+    """None stands for the sealed ones."""
+    evidence: tuple[Ref, ...] = ()
+    """The proofs that are known by now."""
+
+
+class ChallengeInput(TurnResultInput):
+    earlier: Ref | None = None
+    """A program that failed on the attempt before."""
 
 
 class VerifierInput(TurnResultInput):
@@ -136,22 +161,38 @@ class Faults(Record):
     reasons: tuple[Reason, ...] = ()
 
 
-class References(Record):
-    refs: tuple[Ref, ...]
-
-
-class Resolution(Record):
-    references: dict[str, Resolved] = {}
-
-
 class VerdictRecord(Record):
-    """All that the gate was told, so that a parent or a recheck can take it up."""
+    """All that the gate was told. It is kept in the store, so that a parent or a recheck can take it up."""
 
     sealed: Ref | None = None
     attempt: Attempt | None = None
     envelope: Envelope
     context: HostContext
     report: Report
+
+
+class VerdictInput(Record):
+    """What the gate is to judge: the observations of a run, or an envelope's verifiers."""
+
+    sealed: Ref | None = None
+    seen: Observations | None = None
+    criteria: tuple[SealedCriterion, ...] = ()
+    outline: Report | None = None
+    """The parts of the report in which the gate has no say."""
+    verifiers: dict[str, VerifierResult] = {}
+    """For an envelope."""
+    decided: VerdictRecord | None = None
+    """A workflow of format 1 asked the gate itself, and handed over the whole record."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_format_1(cls, data: Any) -> Any:
+        return {"decided": data} if isinstance(data, dict) and "envelope" in data else data
+
+
+class Announcement(Record):
+    verdict: Verdict
+    codes: tuple[str, ...] = ()
     final: bool = True
     """No further attempt follows."""
 
@@ -198,13 +239,13 @@ class EnvelopeCase(StrictRecord):
     envelope: Any
     policy: Any = None
     """May only tighten the host's."""
+    recheck: Ref | None = None
+    """The sealed record of an earlier verdict, which is to be judged again in place of `envelope`."""
 
 
 class EnvelopeSeal(Record):
     ref: Ref
-    envelope: Envelope
     policy: Policy
-    references: dict[str, Resolved]
     routing: Routing
 
 
@@ -220,7 +261,7 @@ class EnvelopeVerifierInput(RunInput):
 class Ruling(StrictRecord):
     """A person's answer to a run that waits for approval."""
 
-    by: str
+    by: str = "someone in the Temporal UI or CLI"
     why: str = ""
     tree: str | None = None
     """The tree that they looked at."""
@@ -250,6 +291,7 @@ class Step(Generic[In, Out]):
 
 
 SEAL = Step("seal", SealInput, Sealing)
+PLAN = Step("plan", PlanInput, Planned, "agents")
 BASELINE = Step("baseline", RunInput, Nothing, "checks")
 PRIMARY_TURN = Step("primary_turn", TurnInput, Turn, "agents")
 SALVAGE = Step("salvage", TurnInput, Turn)
@@ -263,10 +305,14 @@ REPLAY = Step("replay", CallInput, Replayed, "checks")
 BASE_TESTS = Step("base_tests", CallsInput, SuiteFindings, "checks")
 FAILS_BEFORE = Step("fails_before", FailsBeforeInput, CallProofs, "checks")
 VETO = Step("relevance_veto", VetoInput, Veto, "agents")
+REVIEW = Step("review", ReviewInput, Review, "agents")
+CHALLENGE = Step("challenge", ChallengeInput, Challenge, "agents")
 VERIFY = Step("verifier", VerifierInput, Verified, "checks")
 MARK = Step("mark", Nothing, Nothing)
-RESOLVE = Step("resolve_references", References, Resolution)
-RECORD = Step("record", VerdictRecord, Report)
+RESOLVE = Step("resolve_references", Nothing, Nothing)
+"""Only runs of format 1 take this step."""
+RECORD = Step("record", VerdictInput, Report)
+ANNOUNCE = Step("announce_verdict", Announcement, Nothing)
 JUDGE_CHILD = Step("judge_subtask", Child, Delegated)
 MERGE = Step("merge", MergeInput, Merged)
 SEAL_ENVELOPE = Step("seal_envelope", EnvelopeCase, EnvelopeSealing)

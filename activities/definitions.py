@@ -4,14 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from borneout.activities import (
+    challenge,
     contracts,
     envelopes,
     evidence,
     existing_work,
     freeze,
     judging,
+    planning,
     primary_turn,
     record,
+    review,
     seal,
     subtasks,
 )
@@ -29,6 +32,7 @@ def activities_of(worker: WorkerContext) -> dict[str, list[Activity]]:
         queues[step.queue].append(as_activity(step, work, worker, contexts))
 
     serve(contracts.SEAL, seal.seal)
+    serve(contracts.PLAN, planning.plan)
     serve(contracts.BASELINE, judging.baseline)
     serve(contracts.PRIMARY_TURN, primary_turn.primary_turn)
     serve(contracts.SALVAGE, primary_turn.salvage)
@@ -42,10 +46,13 @@ def activities_of(worker: WorkerContext) -> dict[str, list[Activity]]:
     serve(contracts.BASE_TESTS, judging.run_base_tests)
     serve(contracts.FAILS_BEFORE, judging.fails_before)
     serve(contracts.VETO, evidence.relevance_veto)
+    serve(contracts.REVIEW, review.review)
+    serve(contracts.CHALLENGE, challenge.challenge)
     serve(contracts.VERIFY, judging.verify)
     serve(contracts.MARK, record.mark)
-    serve(contracts.RESOLVE, record.resolve_references)
+    serve(contracts.RESOLVE, record.resolve_nothing)
     serve(contracts.RECORD, record.record)
+    serve(contracts.ANNOUNCE, record.announce)
     serve(contracts.JUDGE_CHILD, subtasks.judge_subtask)
     serve(contracts.MERGE, subtasks.merge)
     serve(contracts.SEAL_ENVELOPE, envelopes.seal_envelope)

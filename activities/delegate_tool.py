@@ -19,7 +19,7 @@ from borneout.acceptance.task import Task
 from borneout.acceptance.usage import Tokens
 from borneout.activities.contracts import Delegated, Delegation, TurnInput
 from borneout.activities.execution import Execution
-from borneout.agents.protocol import Tool
+from borneout.agents.protocol import ControllerTool
 from borneout.context.run import RunContext
 from borneout.sandbox.agent_workspace import AgentWorkspace
 from borneout.system.threads import in_thread
@@ -42,7 +42,7 @@ class Arguments(Input):
 
 def delegate_tool(
     execution: Execution, context: RunContext, order: TurnInput, workspace: AgentWorkspace, spent: Callable[[], Tokens]
-) -> Tool:
+) -> ControllerTool:
     async def call(arguments: JsonValue) -> str:
         try:
             asked = validated(Arguments, arguments, "The arguments")
@@ -53,7 +53,7 @@ def delegate_tool(
             answer = await _delegated(execution, context, order, workspace, task, spent())
         return json.dumps(answer, ensure_ascii=False)
 
-    return Tool("delegate", DESCRIPTION, Arguments.model_json_schema(), call)
+    return ControllerTool("delegate", DESCRIPTION, Arguments.model_json_schema(), call)
 
 
 async def _delegated(
@@ -76,5 +76,5 @@ async def _delegated(
         applied = await workspace.bare.run(["git", "apply", "--whitespace=nowarn"], stdin=patch, limit=300)
         answer["merged"] = isinstance(applied.outcome, Passed)
         if not answer["merged"]:
-            reasons.append(f"merge_conflict: your files changed meanwhile. Its work is commit {child.work.commit}.")
+            reasons.append(f"merge_conflict: your files changed meanwhile. Its work is commit {child.subtask.commit}.")
     return answer

@@ -2,25 +2,30 @@
 
 import hashlib
 
-from borneout.acceptance.attempts import Citations
+from borneout.acceptance.attempts import Citations, summary_of
 from borneout.acceptance.citations import Citation, resolve_citations
+from borneout.acceptance.observations import Veto
 from borneout.acceptance.ordering import ranked
 from borneout.acceptance.records import Ref
-from borneout.acceptance.replies import Cited, cited_in, vetoed_in
-from borneout.activities.contracts import TurnResultInput, Veto, VetoInput
+from borneout.acceptance.replies import Cited, cited_in, untestable_in, vetoed_in
+from borneout.activities.contracts import TurnResultInput, VetoInput
 from borneout.activities.execution import Execution
 from borneout.activities.models import ask
+from borneout.activities.outages import ModelUnavailable
 from borneout.agents.protocol import Reply
 from borneout.checks.change import Change
+from borneout.checks.excerpts import TEST_CHARACTERS, sources_of_tests
 from borneout.checks.result_under_test import change_of, transcript_of
 from borneout.context.run import RunContext
-from borneout.context.stored import Attestation, Transcript
-from borneout.languages.projects.sources import source_of
-from borneout.prompts import evidence_prompt, veto_prompt
-from borneout.redaction import outline, show_check
+from borneout.context.stored import Attestation, Reviewer, Transcript
+from borneout.prompts.agent import evidence_prompt
+from borneout.prompts.judges import veto_prompt
+from borneout.redaction import outline, redact, show_check
 from borneout.system.threads import in_thread
 
-NAMED_TESTS, QUOTED_TESTS, QUOTED_CHARACTERS = 30, 6, 1500
+NAMED_TESTS = 30
+RESUMED_UP_TO_TOKENS = 20_000
+"""Turning the tools off voids the prompt cache, so a longer session would be paid for in full again."""
 
 
 async def evidence_turn(execution: Execution, of: TurnResultInput) -> Citations:
@@ -29,13 +34,21 @@ async def evidence_turn(execution: Execution, of: TurnResultInput) -> Citations:
     if answered := await context.store.cache_get(context.sealed.owner, name, Citations):
         return answered
     change, transcript = await change_of(context, of.turn), await transcript_of(context, of.turn)
-    prompt = evidence_prompt(context.sealed.terms, ranked(transcript.ledger, change.paths, context.policy.weights))
+    calls = ranked(transcript.ledger, change.paths, context.policy.weights)
+    afresh = transcript.session_tokens > RESUMED_UP_TO_TOKENS
+    prompt = evidence_prompt(
+        context.sealed.terms, calls, summary_of(redact(transcript.final, context.secrets)) if afresh else None
+    )
     reply = Reply(failure="There is no session to resume.")
     if transcript.session:
-        reply = await ask(context, prompt, context.sealed.model, await context.store.get(transcript.session))
+        session = None if afresh else await context.store.get(transcript.session)
+        reply = await ask(context, prompt, context.sealed.model, session)
     unusable = reply.failure or ("it used a tool." if reply.used_tool else None)
     numbers = None if unusable else cited_in(reply.text)
     strings = cited_in(transcript.final) if numbers is None else None
+    if reply.transient and strings is None:
+        raise ModelUnavailable("agent_failed", reply)
+    untestable = untestable_in(transcript.final) | ({} if unusable else untestable_in(reply.text))
     why = context.shown(unusable or "its reply was not a JSON object of citations.")
     citations = Citations(
         by_criterion=await in_thread(resolved, context, change, transcript, numbers or strings or {}),
@@ -44,6 +57,9 @@ async def evidence_turn(execution: Execution, of: TurnResultInput) -> Citations:
         tokens=reply.tokens,
         note=f"The final message's commands were used in place of the evidence turn: {why}" if numbers is None else "",
         failure=why if reply.failure and strings is None else None,
+        untestable={
+            n: context.shown(text) for n, text in untestable.items() if 0 < n <= len(context.sealed.terms.criteria)
+        },
     )
     await context.store.cache_put(context.sealed.owner, name, citations)
     return citations
@@ -58,15 +74,17 @@ def resolved(
 
 async def relevance_veto(execution: Execution, order: VetoInput) -> Veto:
     context = await execution.context(order.sealed)
-    if context.sealed.agent is None:
+    sealed = context.sealed
+    judge = Reviewer(agent=sealed.agent, model=sealed.model) if sealed.agent else sealed.reviewer
+    if judge is None:
         return Veto(note="No agent was named, so no model judged the relevance of the evidence.")
     name = context.cache_key(f"veto-{order.attempt}-{order.criterion}")
     if answered := await context.store.cache_get(context.sealed.owner, name, Veto):
         return answered
     calls = [await _described(context, order, number, ref) for number, ref in order.calls.items()]
-    reply = await ask(
-        context, veto_prompt(order.text, calls, order.still_failing), context.policy.veto_model or context.sealed.model
-    )
+    text = order.text or context.shown(sealed.terms.criteria[order.criterion - 1].text, 20_000)
+    prompt = veto_prompt(text, calls, order.still_failing)
+    reply = await ask(context, prompt, context.policy.veto_model or judge.model, agent=judge.agent)
     vetoed = None if reply.failure or reply.used_tool else vetoed_in(reply.text)
     why = context.shown(reply.failure or "its answer was not a JSON object.")
     veto = Veto(
@@ -79,25 +97,16 @@ async def relevance_veto(execution: Execution, order: VetoInput) -> Veto:
 
 
 async def _described(context: RunContext, order: VetoInput, number: int, evidence: Ref | None) -> dict[str, object]:
-    change, call = (
-        await change_of(context, order.turn),
-        (await transcript_of(context, order.turn)).ledger.calls[number - 1],
-    )
+    change = await change_of(context, order.turn)
+    checks = (await transcript_of(context, order.turn)).ledger.calls[number - 1].reading.checks[:10]
     cases = (await context.store.load(evidence, Attestation)).cases if evidence else ()
-
-    def sources() -> list[str]:
-        functions = list({(case.file, case.name): case for case in cases}.values())[:QUOTED_TESTS]
-        whole = (change.result_files.read(case.file) or b"" for case in functions)
-        found = [
-            source_of(case, change.result_files) or text.decode(errors="replace")
-            for case, text in zip(functions, whole, strict=True)
-        ]
-        found += [outline(check.program, context.secrets) for check in call.reading.checks if check.program]
-        return [context.shown(source, QUOTED_CHARACTERS) for source in dict.fromkeys(found) if source][:QUOTED_TESTS]
-
+    programs = [outline(check.program, context.secrets) for check in checks if check.program]
     return {
         "call": number,
-        "checks": [show_check(check, context.secrets)[:300] for check in call.reading.checks[:10]],
+        "checks": [show_check(check, context.secrets)[:300] for check in checks],
         "tests": [context.shown(case.id) for case in cases[:NAMED_TESTS]],
-        "source": await in_thread(sources),
+        "source": [
+            *await in_thread(sources_of_tests, context, change, cases),
+            *(context.shown(program, TEST_CHARACTERS) for program in programs),
+        ],
     }

@@ -1,4 +1,4 @@
-"""What every activity has in common: a heartbeat, a redacted failure, and the run's site on this machine."""
+"""What every activity has in common: a heartbeat, a redacted failure, and the run's context on this machine."""
 
 import asyncio
 import time
@@ -18,6 +18,7 @@ from borneout.acceptance.records import Ref
 from borneout.acceptance.request import plain
 from borneout.activities.artifact_owners import hold
 from borneout.activities.contracts import CANNOT_JUDGE, EnvelopeSealing, In, Out, Progress, Sealing, Step
+from borneout.activities.outages import ModelUnavailable
 from borneout.context.run import RunContext
 from borneout.context.worker import WorkerContext
 from borneout.redaction import redact
@@ -46,6 +47,7 @@ class Execution:
 
     async def context(self, sealed: Ref) -> RunContext:
         self.opened = await self._contexts.open(self.worker, sealed, self.id)
+        self.opened.sealed.require_known_rules()
         return self.opened
 
     def forget_context(self) -> None:
@@ -61,11 +63,13 @@ class Execution:
 
 
 @dataclass
-class _Visit:
+class _OpenRun:
     """What this worker has of one run."""
 
     since: float = field(default_factory=time.time)
     opening: asyncio.Task[RunContext] | None = None
+    sealed: Ref | None = None
+    """What `opening` opens. A plan seals the run anew."""
     steps: int = 0
     over: bool = False
     tries: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
@@ -73,12 +77,12 @@ class _Visit:
 
 class RunContexts:
     def __init__(self) -> None:
-        self._visits: dict[str, _Visit] = {}
+        self._visits: dict[str, _OpenRun] = {}
 
     @asynccontextmanager
     async def step(self, home: Path, execution: str, step_id: str) -> AsyncIterator[None]:
         """A try waits for an earlier one that is still here, as after a restart of the server, and finds its notes."""
-        visit = self._visits[execution] = self._visits.pop(execution, _Visit())
+        visit = self._visits[execution] = self._visits.pop(execution, _OpenRun())
         visit.steps += 1
         try:
             with lease(home, visit.since):
@@ -92,7 +96,9 @@ class RunContexts:
 
     async def open(self, worker: WorkerContext, sealed: Ref, execution: str) -> RunContext:
         visit = self._visits[execution]
-        if (task := visit.opening) is None or (task.done() and (task.cancelled() or task.exception())):
+        task = visit.opening
+        if task is None or visit.sealed != sealed or (task.done() and (task.cancelled() or task.exception())):
+            visit.sealed = sealed
             task = visit.opening = asyncio.create_task(RunContext.open(worker, sealed, execution))
         return await asyncio.shield(task)
 
@@ -147,5 +153,6 @@ async def _redacted(error: Exception, execution: Execution) -> ApplicationError:
     if isinstance(error, CannotJudge):
         detail = await execution.opened.detail(error.log) if execution.opened and error.log else None
         reason = Reason.of(error.code, text[:1000], detail)
-        return ApplicationError(reason.message, reason, type=CANNOT_JUDGE, non_retryable=True)
+        outage = [error.outage] if isinstance(error, ModelUnavailable) else []
+        return ApplicationError(reason.message, reason, *outage, type=CANNOT_JUDGE, non_retryable=True)
     return ApplicationError(text[:600], type=type(error).__name__, non_retryable=isinstance(error, ArtifactLost))

@@ -5,10 +5,11 @@ import re
 import shlex
 from collections.abc import Collection, Iterator
 
-from borneout.acceptance.attempts import Citations, Turn
+from borneout.acceptance.attempts import Citations, Turn, summary_of
 from borneout.acceptance.citations import resolve_citation
 from borneout.acceptance.ledger import Call, Ledger, Reading
 from borneout.acceptance.ordering import ranked
+from borneout.acceptance.policy import PROVED_KINDS
 from borneout.acceptance.replies import Cited, cited_in
 from borneout.activities.contracts import RunInput, TurnResultInput
 from borneout.activities.evidence import resolved
@@ -18,7 +19,7 @@ from borneout.checks.result_under_test import change_of, transcript_of
 from borneout.checks.suites import defined_suites
 from borneout.context.run import RunContext
 from borneout.context.stored import ForeignTranscript, Transcript
-from borneout.redaction import secrets_in, show_check
+from borneout.redaction import redact, secrets_in, show_check
 from borneout.system.threads import in_thread
 
 MAX_CHOSEN = 3
@@ -37,7 +38,9 @@ async def take_existing_work(execution: Execution, of: RunInput) -> Turn:
     else:
         transcript = Transcript(ledger=await _suite_as_calls(context, await context.snapshots.bring(work)))
     saved = await context.store.save(context.sealed.owner, transcript)
-    return Turn(status="completed", summary=context.shown(transcript.final, 600), work=work, transcript=saved)
+    return Turn(
+        status="completed", summary=summary_of(redact(transcript.final, context.secrets)), work=work, transcript=saved
+    )
 
 
 async def choose_evidence(execution: Execution, of: TurnResultInput) -> Citations:
@@ -55,8 +58,14 @@ async def choose_evidence(execution: Execution, of: TurnResultInput) -> Citation
     numbers: list[int | str] = [
         call.number for call in (_chosen(fit, files) if context.sealed.existing_transcript else fit)
     ]
-    fields = range(1, len(context.sealed.terms.criteria) + 1)
-    cited: Cited = {number: dict.fromkeys(context.policy.require, numbers) for number in fields}
+    cited: Cited = {
+        number: {
+            field: numbers
+            for field in context.policy.require
+            if criterion.kind in PROVED_KINDS or field != "tests_passed"
+        }
+        for number, criterion in enumerate(context.sealed.terms.criteria, 1)
+    }
     return Citations(by_criterion=resolved(context, change, transcript, cited), chosen_by_controller=True)
 
 

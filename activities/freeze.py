@@ -1,18 +1,23 @@
 """Keeping a result under its ref, and saying what it changed."""
 
+from borneout.acceptance.context import DiffFacts
 from borneout.acceptance.envelope import Evidence
 from borneout.acceptance.gate import flagged
+from borneout.acceptance.observations import Frozen
 from borneout.acceptance.ordering import ranked
 from borneout.acceptance.report import Changes
-from borneout.activities.contracts import Frozen, TurnResultInput
+from borneout.activities.contracts import TurnResultInput
 from borneout.activities.execution import Execution
 from borneout.checks.change import Change
 from borneout.checks.result_under_test import change_of, transcript_of
 from borneout.context.run import RunContext
 from borneout.context.stored import Attestation, Transcript
+from borneout.display import one_line
+from borneout.languages.chores import behaviour_changed, reaches_a_suite
 from borneout.system.threads import in_thread
 
 MAX_PATHS = 20
+MAX_CALLS = 25
 MAX_DIFF = 6000
 
 
@@ -24,7 +29,9 @@ async def freeze(execution: Execution, of: TurnResultInput) -> Frozen:
     return Frozen(
         commit=commit,
         changes=await in_thread(_changes, context, change),
+        calls=tuple(f"{c.number} {c.result}: {one_line(c.shown, 140)}" for c in transcript.ledger.calls[-MAX_CALLS:]),
         flagged=tuple(path.encode(errors="replace").decode() for path in paths),
+        diff=await in_thread(_diff_facts, context, change),
         ledger=await _ledger(context, of) if set(context.policy.require) == {"commands_run"} else None,
         needs_install=bool(change.dependencies) or of.turn.installed,
         likeliest=_likeliest(context, change, transcript),
@@ -41,6 +48,16 @@ def _flagged(context: RunContext, tree: str) -> list[str]:
     """Of the whole trees, since held-out folders are protected too."""
     files = context.repository.files
     return flagged(files(tree).differing_from(files(context.sealed.base.tree)), context.policy)
+
+
+def _diff_facts(context: RunContext, change: Change) -> DiffFacts:
+    trees = change.base_files, change.result_files, change.paths
+    behaviour = behaviour_changed(*trees)
+    return DiffFacts(
+        behaviour=tuple(context.shown(path) for path in behaviour[:MAX_PATHS]),
+        reaches_suite=bool(behaviour) or reaches_a_suite(*trees),
+        needs_suite=bool(change.split.tests or change.dependencies),
+    )
 
 
 def _changes(context: RunContext, change: Change) -> Changes:

@@ -1,23 +1,30 @@
 """The agent's turn at the work. A retry goes on from the last checkpoint, and a turn that has ended is not retaken."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from borneout.acceptance.attempts import Turn
+from borneout.acceptance.attempts import Turn, summary_of
+from borneout.acceptance.budgets import left_of
 from borneout.acceptance.ledger import Ledger, ShellCall
+from borneout.acceptance.reasons import repairable
 from borneout.acceptance.replies import blocked_in
+from borneout.acceptance.usage import Usage
 from borneout.activities.checkpoints import Checkpoint, Ending, OverBudget, Recorder, last_checkpoint
 from borneout.activities.contracts import TurnInput
 from borneout.activities.execution import Execution
 from borneout.activities.models import agent_of
-from borneout.agents import protocol
-from borneout.checks.installs import InstallFailed, base_environment
+from borneout.activities.outages import ModelUnavailable
+from borneout.agents.protocol import Prompting, Reply
+from borneout.checks.installs import base_environment
 from borneout.checks.result_under_test import transcript_of
 from borneout.context.run import RunContext
 from borneout.context.stored import Transcript
-from borneout.prompts import repair_prompt, task_prompt
-from borneout.redaction import secrets_in
-from borneout.sandbox.agent_workspace import agent_workspace
+from borneout.prompts.agent import continuation_prompt, repair_prompt, task_prompt
+from borneout.redaction import redact, secrets_in
+from borneout.sandbox.agent_workspace import AgentWorkspace, agent_workspace
+from borneout.sandbox.extras import Extras
 from borneout.system.scratch import require_room
 from borneout.system.threads import in_thread
 
@@ -27,30 +34,39 @@ async def primary_turn(execution: Execution, order: TurnInput) -> Turn:
     start = await _start(context, order)
     if start.ending:
         return await _turn(context, start, start.ending)
-    try:
-        extras = await base_environment(context)
-    except InstallFailed as failure:
-        note = f"`setup` failed on the base: {(await context.detail(failure.log)).log}"
-        return await _turn(context, start, Ending(status="failed", note=note))
-    async with agent_workspace(context.views, await context.snapshots.bring(start.work), extras) as workspace:
-        sandbox = context.activated(workspace.sandbox, extras)
-        turn = protocol.Turn(
-            prompt="" if start.prompted else _prompt(context, order),
-            model=context.sealed.model,
-            sandbox=replace(sandbox, network="host" if context.policy.network else "internet"),
-            scratch=workspace.scratch,
+    tree = await context.snapshots.bring(start.work)
+    async with agent_at_work(context, tree, await base_environment(context)) as (workspace, prompting):
+        turn = replace(
+            prompting,
+            prompt="" if start.prompted else _prompt(context, order, resumed=start.session is not None),
             session=start.session.encode("latin-1") if start.session else None,
+            effort=context.sealed.task.effort,
+            budget=left_of(order.budget, Usage(**dict(start.tokens))) or order.budget,
         )
         recorder = Recorder(execution, context, order, start, workspace)
         try:
-            ending, session = await _work(execution, context, order, turn, recorder)
+            ending, reply = await _work(execution, context, order, turn, recorder)
         except asyncio.CancelledError:
             if not execution.superseded:  # else the next try may have got further
                 await _in_full(asyncio.create_task(recorder.save()))
             raise
         require_room(context.worker.home)
-        last = await _in_full(asyncio.create_task(recorder.save(ending, session)))
-    return await _turn(context, last, ending)
+        saving = recorder.save(None if reply.transient else ending, reply.session)
+        last = await _in_full(asyncio.create_task(saving))
+    if reply.transient:
+        raise ModelUnavailable("agent_failed", reply, progress=len(last.calls))
+    return await _turn(context, last, ending, reply)
+
+
+@asynccontextmanager
+async def agent_at_work(
+    context: RunContext, tree: str, extras: Extras
+) -> AsyncIterator[tuple[AgentWorkspace, Prompting]]:
+    """Give an agent a folder that holds `tree`, and all else that a turn needs but its prompt."""
+    async with agent_workspace(context.views, tree, extras) as workspace:
+        sandbox = context.activated(workspace.sandbox, extras)
+        sandbox = replace(sandbox, network="host" if context.policy.network else "internet")
+        yield workspace, Prompting("", context.sealed.model, sandbox, workspace.scratch, policy=context.policy)
 
 
 async def salvage(execution: Execution, order: TurnInput) -> Turn:
@@ -60,15 +76,19 @@ async def salvage(execution: Execution, order: TurnInput) -> Turn:
     return await _turn(context, last, last.ending or Ending(status="cancelled"))
 
 
-def _prompt(context: RunContext, order: TurnInput) -> str:
-    return (
-        repair_prompt(order.reasons) if order.previous else task_prompt(context.sealed.terms, context.views.submodules)
-    )
+def _prompt(context: RunContext, order: TurnInput, *, resumed: bool) -> str:
+    sealed = context.sealed
+    if not resumed:
+        task = task_prompt(sealed.terms, context.views.submodules)
+        return f"{task}\n\n{repair_prompt(sealed.terms, repairable(order.reasons))}" if order.attempt > 1 else task
+    if order.attempt == 1:
+        return continuation_prompt(sealed.terms, sealed.task.goal, sealed.earlier_reasons)
+    return repair_prompt(sealed.terms, repairable(order.reasons))
 
 
 async def _work(
-    execution: Execution, context: RunContext, order: TurnInput, turn: protocol.Turn, recorder: Recorder
-) -> tuple[Ending, bytes | None]:
+    execution: Execution, context: RunContext, order: TurnInput, turn: Prompting, recorder: Recorder
+) -> tuple[Ending, Reply]:
     tool = None
     if context.policy.depth:
         from borneout.activities.delegate_tool import delegate_tool
@@ -79,16 +99,16 @@ async def _work(
         async with asyncio.timeout(seconds - recorder.seconds) as clock:
             reply = await agent_of(context).work(turn, recorder, tool)
     except OverBudget as over:
-        return Ending(status="budget_exceeded", note=f"it used {over}."), None
+        return Ending(status="budget_exceeded", note=f"it used {over}."), Reply()
     except TimeoutError:
         if not clock.expired():
             raise
-        return Ending(status="budget_exceeded", note=f"the turn ran past its {seconds:.0f} seconds."), None
+        return Ending(status="budget_exceeded", note=f"the turn ran past its {seconds:.0f} seconds."), Reply()
     recorder.count(reply.tokens)
     if reply.failure is not None:
-        return Ending(status="failed", note=reply.failure, final=reply.text), reply.session
+        return Ending(status="failed", note=reply.failure, final=reply.text), reply
     why = blocked_in(reply.text)
-    return Ending(status="blocked" if why else "completed", note=why or "", final=reply.text), reply.session
+    return Ending(status="blocked" if why else "completed", note=why or "", final=reply.text), reply
 
 
 async def _in_full(saving: "asyncio.Task[Checkpoint]") -> Checkpoint:
@@ -105,31 +125,36 @@ async def _start(context: RunContext, order: TurnInput) -> Checkpoint:
     if order.previous is None:
         return Checkpoint(work=context.sealed.base)
     earlier = await transcript_of(context, order.previous)
+    if earlier.session is None:  # the work was done elsewhere, so its calls are not this agent's to cite
+        return Checkpoint(work=order.previous.work, installed=order.previous.installed)
     return Checkpoint(
         work=order.previous.work,
         calls=tuple(
             ShellCall(**{key: getattr(call, key) for key in ShellCall.model_fields}) for call in earlier.ledger.calls
         ),
-        session=(await context.store.get(earlier.session)).decode("latin-1") if earlier.session else None,
+        session=(await context.store.get(earlier.session)).decode("latin-1"),
         installed=order.previous.installed,
     )
 
 
-async def _turn(context: RunContext, last: Checkpoint, ending: Ending) -> Turn:
+async def _turn(context: RunContext, last: Checkpoint, ending: Ending, reply: Reply | None = None) -> Turn:
     secrets = await in_thread(lambda: {secret for call in last.calls for secret in secrets_in(call.command)})
     context.secrets = context.secrets | secrets
     transcript = Transcript(
         ledger=Ledger(calls=await in_thread(context.calls, last.calls)),
         final=ending.final,
         session=await context.store.put(context.sealed.owner, last.session.encode("latin-1")) if last.session else None,
+        # A turn that an earlier try ended has no reply. Four bytes of a session come to about one token.
+        session_tokens=reply.context_tokens if reply else len(last.session or "") // 4,
         secrets=tuple(sorted(secrets)),
     )
     return Turn(
         status=ending.status,
         note=context.shown(ending.note, 2000),
-        summary=context.shown(ending.final, 600),
+        summary=summary_of(redact(ending.final, context.secrets)),
         work=last.work,
         transcript=await context.store.save(context.sealed.owner, transcript),
         tokens=last.tokens,
         installed=last.installed,
+        notes=tuple(context.shown(note, 600) for note in reply.notes[:10]) if reply else (),
     )

@@ -1,43 +1,99 @@
-"""Looking up an envelope's references, and recording the verdict."""
+"""Asking the gate, and keeping its verdict. The workflow learns the verdict only from what this step returns."""
 
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
+from borneout.acceptance.assembly import context_of, envelope_of
 from borneout.acceptance.context import Resolved
+from borneout.acceptance.envelope import Evidence
+from borneout.acceptance.gate import accept_result
+from borneout.acceptance.policy import Policy
 from borneout.acceptance.report import Report
+from borneout.acceptance.reporting import report_of
 from borneout.acceptance.request import plain
-from borneout.activities.contracts import Nothing, References, Resolution, VerdictRecord
+from borneout.acceptance.task import NO_GOAL
+from borneout.activities.contracts import Announcement, Nothing, VerdictInput, VerdictRecord
+from borneout.activities.envelopes import to_be_judged
 from borneout.activities.execution import Execution
-from borneout.context.stored import Attestation
-from borneout.store import ArtifactLost
+from borneout.context.stored import Attestation, Sealed
+from borneout.store import ArtifactLost, Store
+
+WORDING_UNREAD = "No model was named, so the tests were judged and the wording of the goal was not."
 
 
-async def resolve_references(execution: Execution, wanted: References) -> Resolution:
+async def record(execution: Execution, order: VerdictInput) -> Report:
+    """This step needs only the store, so that a worker with no repository and no key can take it."""
+    store = execution.worker.store
+    if order.decided:
+        verdict = order.decided
+    elif order.seen:
+        verdict = _decided(*await _of_a_run(execution, order))
+    else:
+        verdict = _decided(*await to_be_judged(execution, order))
+    owner = verdict.sealed.owner if verdict.sealed else plain(execution.run_id)
+    return verdict.report.model_copy(update={"dossier": await store.save(owner, verdict)})
+
+
+async def resolved(store: Store, evidence: Iterable[Evidence]) -> dict[str, Resolved]:
+    """Look each reference up. The gate names any that is missing."""
     found = {}
-    for ref in wanted.refs:
-        with suppress(ArtifactLost):  # the gate names it
-            attestation = await execution.worker.store.load(ref, Attestation)
-            found[ref.sha256] = Resolved(supports=attestation.provenance, tree=attestation.tree)
-    return Resolution(references=found)
+    for piece in evidence:
+        with suppress(ArtifactLost):
+            attestation = await store.load(piece.ref, Attestation)
+            found[piece.ref.sha256] = Resolved(supports=attestation.provenance, tree=attestation.tree)
+    return found
 
 
-async def record(execution: Execution, dossier: VerdictRecord) -> Report:
-    owner = dossier.sealed.owner if dossier.sealed else plain(execution.run_id)
-    report = dossier.report.model_copy(update={"dossier": await execution.worker.store.save(owner, dossier)})
-    if dossier.final:
+async def announce(execution: Execution, announcement: Announcement) -> Nothing:
+    """This step's summary puts the verdict on the timeline."""
+    if announcement.final:
         execution.forget_context()
-        facts = {"run_id": execution.run_id, "verdict": report.verdict, "codes": report.codes}
+        facts = {"run_id": execution.run_id, "verdict": announcement.verdict, "codes": announcement.codes}
         logging.getLogger(__name__).info("Verdict", extra=facts)
-    return report
+    return Nothing()
 
 
 async def mark(execution: Execution, nothing: Nothing) -> Nothing:
-    """Its summary is its whole purpose: a line on the timeline. It fails so that the line is red, as its news is."""
+    """This step's summary puts a check's bad end on the timeline. It fails so that the line is red."""
     raise ApplicationError(
         "This line only says how a check ended. The check's own line has the details.",
         type="Mark",
         non_retryable=True,
         category=ApplicationErrorCategory.BENIGN,
     )
+
+
+async def resolve_nothing(execution: Execution, nothing: Nothing) -> Nothing:
+    """A run of format 1 still takes this step, whose work `record` now does."""
+    return Nothing()
+
+
+async def _of_a_run(execution: Execution, order: VerdictInput) -> tuple[VerdictRecord, Policy]:
+    assert order.sealed and order.seen and order.outline
+    store, seen = execution.worker.store, order.seen
+    sealed = await store.load(order.sealed, Sealed)
+    sealed.require_known_rules()
+    policy = sealed.terms.policy
+    context = context_of(seen, order.criteria, policy, sealed.base.tree, reviewed=sealed.reviews)
+    envelope = envelope_of(seen, context, policy, execution.run_id, order.outline.usage, order.outline.trace_url)
+    context = context.model_copy(
+        update={"references": await resolved(store, envelope.evidence), "accepted_before": sealed.accepted_before}
+    )
+    notes = [*order.outline.notes, *(context.suite.notes if context.suite else ())]
+    if not (sealed.agent or sealed.reviewer) and sealed.terms.goal != NO_GOAL:
+        notes.append(WORDING_UNREAD)
+    outline = order.outline.model_copy(update={"notes": tuple(dict.fromkeys(notes)), "continues": sealed.continues})
+    undecided = VerdictRecord(
+        sealed=order.sealed, attempt=seen.attempt, envelope=envelope, context=context, report=outline
+    )
+    return undecided, policy
+
+
+def _decided(undecided: VerdictRecord, policy: Policy) -> VerdictRecord:
+    decision = accept_result(undecided.envelope, policy, undecided.context)
+    decided = report_of(decision, undecided.envelope, policy, undecided.context)
+    report = undecided.report.model_copy(update={key: getattr(decided, key) for key in decided.model_fields_set})
+    return undecided.model_copy(update={"report": report})

@@ -1,53 +1,54 @@
-"""The first step: snapshot the base and merge the policy. Nothing reads a setting after this."""
+"""The first step, which fixes what a run is held to: a new task, a subtask, a recheck or a continuation."""
 
-import glob
 import time
+from typing import NamedTuple
 from urllib.parse import quote
 
-from borneout.acceptance.allowed import check_allowed
-from borneout.acceptance.narrowing import narrow
-from borneout.acceptance.parsing import parse_toml, validated
-from borneout.acceptance.policy import POLICY_FILE, Budget, Policy
-from borneout.acceptance.records import NotReady, Refusal
+from borneout.acceptance.attempts import Attempt, Turn
+from borneout.acceptance.parsing import validated
+from borneout.acceptance.policy import Kind
+from borneout.acceptance.reasons import repairable
+from borneout.acceptance.records import NotReady, Ref, Refusal
 from borneout.acceptance.report import Report
-from borneout.acceptance.request import Parent, Request, Submission, plain
-from borneout.acceptance.sealed_task import SealedTask, settle
-from borneout.acceptance.task import Task
+from borneout.acceptance.request import Request
+from borneout.acceptance.sealed_task import allowed_kinds, continued, with_criteria, with_kind
+from borneout.acceptance.task import NO_GOAL, Task
+from borneout.acceptance.usage import Usage
 from borneout.activities.contracts import Brief, Seal, Sealing, SealInput, VerdictRecord
 from borneout.activities.execution import Execution
-from borneout.activities.held_out import seal_held_out
-from borneout.agents.registry import agent_named, default_agent
-from borneout.context.redacted import commands_of, redacted_task
-from borneout.context.starting_point import starting_point
-from borneout.context.stored import Sealed
-from borneout.context.worker import WorkerContext
-from borneout.redaction import redact, secrets_in
-from borneout.repository.origin import (
-    Origin,
-)
-from borneout.repository.repository import Repository
-from borneout.sandbox.secret_files import secret_values
+from borneout.context.model_choice import agent_for, model_for, reviewer_for
+from borneout.context.redacted import redacted_task
+from borneout.context.sealing import seal_child, seal_topmost, submission_of
+from borneout.context.stored import RULES_VERSION, Sealed, Transcript
+from borneout.redaction import redact
 from borneout.store import ArtifactLost
-from borneout.system.threads import in_thread
 
 
-async def seal(execution: Execution, opening: SealInput) -> Sealing:
-    worker, earlier = execution.worker, None
+class _Beginning(NamedTuple):
+    """A sealed run, and what it begins with. The fields are those of `Seal`."""
+
+    sealed: Sealed
+    plans: tuple[Kind, ...] = ()
+    earlier: Attempt | None = None
+    earlier_usage: Usage | None = None
+    continued: Turn | None = None
+
+
+async def seal(execution: Execution, order: SealInput) -> Sealing:
+    worker = execution.worker
     try:
-        request = validated(Request, opening.request, "The request")
-        if request.recheck:
-            earlier = await worker.store.load(request.recheck, VerdictRecord)
-            sealed = await _as_before(execution, earlier)
-        elif request.parent:
-            sealed = await _child(execution, request, request.parent)
-        else:
-            sealed = await _topmost(execution, request)
+        request = validated(Request, order.request, "The request")
+        beginning = await _beginning(execution, request)
     except (Refusal, ArtifactLost) as fault:
         kind = type(fault) if isinstance(fault, Refusal) else NotReady
         refused = Report.refused(kind(redact(str(fault), worker.secrets)), execution.run_id)
         return Sealing(refused=refused, searchable=worker.routing.searchable)
-    known, waves = {*sealed.secrets, *worker.secrets}, sealed.task.waves()
-    path = "/".join(quote(part, safe="") for part in (execution.namespace, "workflows", execution.run_id, execution.id))
+    sealed = beginning.sealed
+    known = {*sealed.secrets, *worker.secrets}
+    waves = tuple(
+        tuple(Brief(name=one.name, goal=redact(one.goal, known)[:2000], after=one.after) for one in wave)
+        for wave in sealed.task.waves()
+    )
     return Sealing(
         seal=Seal(
             ref=await worker.store.save(sealed.owner, sealed),
@@ -55,141 +56,97 @@ async def seal(execution: Execution, opening: SealInput) -> Sealing:
             base=sealed.base,
             repository=redact(sealed.origin.location, known),
             agent=sealed.agent or "none",
-            trace_url=f"{worker.ui_url.rstrip('/')}/namespaces/{path}/timeline"
-            if worker.ui_url
-            else f"temporal:{path}",
+            trace_url=_trace_url(execution),
             routing=worker.routing,
-            waves=tuple(tuple(Brief(name=s.name, goal=redact(s.goal, known), after=s.after) for s in w) for w in waves),
+            waves=waves,
             existing_work=sealed.existing_work is not None,
             delegated=sealed.delegated,
             is_child=request.parent is not None,
-            earlier=earlier.attempt if earlier else None,
-            earlier_usage=earlier.report.usage if earlier else None,
+            earlier=beginning.earlier,
+            earlier_usage=beginning.earlier_usage,
+            continued=beginning.continued,
+            plans=beginning.plans,
+            reviews=sealed.reviews,
+            vetoes=bool(sealed.agent or sealed.reviewer),
+            notifies=worker.policy.notify is not None and request.parent is None,
         )
     )
 
 
-async def _topmost(execution: Execution, request: Request) -> Sealed:
-    worker, owner, started = execution.worker, plain(execution.run_id), int(time.time())
-    submission = await _submission(worker, request)
-    task = submission.task
-    start = await starting_point(worker, task, execution.run_id, started, of_existing_work=bool(request.existing_work))
-    repository, origin, base = start.repository, start.repository.origin, start.base
-    own = await in_thread(_repositorys_policy, repository, base.tree, worked_in=request.existing_work is not None)
-    policy = narrow(worker.policy, own, POLICY_FILE, may_relax_defaults=True)
-    policy = narrow(policy, submission.policy or Policy(), "The caller's policy")
-    terms = settle(task, policy, by_model=request.by_model)
-    check_allowed(origin.location, terms.policy.repositories, "repositories")
-    held_out = await seal_held_out(worker, owner, submission, own, terms, repository, base.tree)
-    return Sealed(
-        run_id=execution.run_id,
-        owner=owner,
-        started=started,
-        task=task,
-        terms=_protecting(terms, held_out.inside),
-        by_model=request.by_model,
-        agent=None if request.existing_work and not task.agent else _agent(worker, task, terms.policy, None, None),
-        model=task.model,
-        origin=origin,
-        base=base,
-        held_out=held_out.packed,
-        hidden_inside=held_out.inside,
-        hidden_outside=held_out.outside,
-        secrets=_secrets(task, policy, origin),
-        existing_work=start.existing_work,
-        existing_transcript=request.existing_work.transcript if request.existing_work else None,
-    )
+async def _beginning(execution: Execution, request: Request) -> _Beginning:
+    worker, above = execution.worker, None
+    if request.recheck:
+        return await _recheck(execution, request, request.recheck)
+    if request.continues:
+        return await _continuation(execution, request, request.continues)
+    if request.parent:
+        above = await worker.store.load(request.parent.sealed, Sealed)
+        sealed = await seal_child(worker, execution.run_id, request, request.parent, above)
+    else:
+        sealed = await seal_topmost(worker, execution.run_id, request)
+    task, policy = sealed.task, sealed.terms.policy
+    inherits_a_kind = above is not None and above.terms.kind != "change"
+    if not (policy.plan and sealed.reviewer and task.is_bare) or task.goal == NO_GOAL or inherits_a_kind:
+        return _Beginning(sealed)
+    return _Beginning(sealed, plans=allowed_kinds(policy, above.terms if above else None))
 
 
-async def _child(execution: Execution, request: Request, parent: Parent) -> Sealed:
-    worker = execution.worker
-    above = await worker.store.load(parent.sealed, Sealed)
-    listed = [subtask for subtask in above.task.subtasks if subtask.name == parent.subtask]
-    task = listed[0] if listed else (await _submission(worker, request)).task
-    by_model = above.by_model or not listed
-    policy = narrow(worker.policy, above.terms.subtask_policy, "The parent's policy", may_relax_defaults=True)
-    terms = settle(task, policy, by_model=by_model, parent=above.terms)
-    if any(one.files and one.files not in above.held_out for one in terms.policy.verifiers):
-        raise Refusal("A delegated task cannot name held-out `files`. Remove them.")
-    update = {
-        "run_id": execution.run_id,
-        "task": task,
-        "terms": _within(terms, parent.budget),
-        "by_model": by_model,
-        "delegated": above.delegated or not listed,
-        "agent": _agent(worker, task, terms.policy, above.agent, above.model),
-        "model": _model(task, above.agent, above.model),
-        "base": parent.base,
-        "secrets": (*above.secrets, *_secrets(task, policy, None)),
-    }
-    return above.model_copy(update=update)
-
-
-async def _as_before(execution: Execution, earlier: VerdictRecord) -> Sealed:
-    if not (earlier.sealed and earlier.attempt):
-        raise Refusal("That run left no result to judge again. Start a new run.")
-    sealed = await execution.worker.store.load(earlier.sealed, Sealed)
+async def _recheck(execution: Execution, request: Request, ref: Ref) -> _Beginning:
+    sealed, attempt, report = await _earlier(execution, ref)
     if sealed.run_id != execution.run_id:
         raise Refusal(f"A recheck keeps its run's id, {sealed.run_id!r}. Start it under that one.")
-    return sealed
+    if "kind" in request.task.model_fields_set:
+        kind = request.task.kind
+        sealed = sealed.model_copy(update={"terms": with_kind(sealed.terms, kind), "rules_version": RULES_VERSION})
+        if attempt.criteria:
+            criteria = tuple(one.model_copy(update={"kind": kind}) for one in attempt.criteria)
+            attempt = attempt.model_copy(update={"criteria": criteria})
+        if sealed.existing_work:  # which calls borneout chooses depends on the kind
+            attempt = attempt.model_copy(update={"citations": None})
+    return _Beginning(sealed, earlier=attempt, earlier_usage=report.usage)
 
 
-async def _submission(worker: WorkerContext, request: Request) -> Submission:
-    return (
-        await worker.store.load(request.submission, Submission) if request.submission else Submission(task=request.task)
-    )
+async def _continuation(execution: Execution, request: Request, ref: Ref) -> _Beginning:
+    """The run keeps the earlier one's base, policy and artifacts. Its task is what the user said."""
+    worker = execution.worker
+    before, attempt, report = await _earlier(execution, ref)
+    said, terms = (await submission_of(worker, request)).task, before.terms
+    if attempt.criteria:  # a merged result is still held to all that its subtasks were
+        brought = (await worker.store.load(attempt.turn.transcript, Transcript)).verifiers
+        policy = terms.policy.model_copy(update={"verifiers": (*terms.policy.verifiers, *brought)})
+        terms = with_criteria(terms.model_copy(update={"policy": policy}), attempt.criteria)
+    if before.agent and said.agent not in (None, before.agent):
+        raise Refusal(f"The session is the {before.agent} agent's, and no other can resume it. Leave --agent out.")
+    task = Task(goal=said.goal, agent=said.agent, model=said.model, effort=said.effort or before.task.effort)
+    agent = agent_for(worker, task, terms.policy, before.agent, before.model)
+    model = model_for(task, before.agent, before.model)
+    update = {
+        "rules_version": RULES_VERSION,
+        "run_id": execution.run_id,
+        "started": int(time.time()),
+        "task": task,
+        "terms": continued(terms, said.goal, said.criteria),
+        "delegated": False,
+        "agent": agent,
+        "model": model,
+        "reviewer": reviewer_for(worker, terms.policy, agent, model),
+        "continues": before.run_id,
+        "earlier_reasons": tuple(one for one in repairable(report.reasons) if one.code != "agent_blocked"),
+        "accepted_before": report.tree if report.verdict == "accepted" else None,
+        "existing_work": None,
+        "existing_transcript": None,
+    }
+    return _Beginning(before.model_copy(update=update), continued=attempt.turn.briefly())
 
 
-def _repositorys_policy(repository: Repository, tree: str, *, worked_in: bool) -> Policy:
-    """One that the user keeps out of git counts too, unless the agent has `worked_in` the checkout and could have."""
-    origin = repository.origin
-    if not (listed := repository.git.text("ls-tree", tree, POLICY_FILE)):
-        if POLICY_FILE not in origin.ignored_files:
-            return Policy()
-        if worked_in:
-            raise Refusal(
-                f"git ignores {POLICY_FILE}, so it is no part of the base. Commit it, or move it out and pass --policy."
-            )
-        return validated(Policy, parse_toml((origin.root / POLICY_FILE).read_bytes(), POLICY_FILE), POLICY_FILE)
-    if not listed.startswith("100"):
-        raise Refusal(f"{POLICY_FILE} is a link or a folder, which is not followed. Make it a plain file.")
-    content = repository.git("cat-file", "blob", f"{tree}:{POLICY_FILE}")
-    return validated(Policy, parse_toml(content, POLICY_FILE), POLICY_FILE)
+async def _earlier(execution: Execution, ref: Ref) -> tuple[Sealed, Attempt, Report]:
+    earlier = await execution.worker.store.load(ref, VerdictRecord)
+    if not (earlier.sealed and earlier.attempt):
+        raise Refusal("That run left no result to go on from. Start a new run.")
+    return await execution.worker.store.load(earlier.sealed, Sealed), earlier.attempt, earlier.report
 
 
-def _agent(worker: WorkerContext, task: Task, policy: Policy, inherited: str | None, model: str | None) -> str:
-    """Checked for the whole family, so that no subtask's turn is paid for before another's is refused."""
-    name = task.agent or inherited or (policy.agents[0] if policy.agents else default_agent(worker.environ))
-    check_allowed(name, policy.agents, "agents")
-    agent, model = agent_named(name, worker.environ), _model(task, inherited, model)
-    if worker.takes_turns:
-        agent.ready(model)
-    if policy.budget.cost is not None and not (agent.reports_cost or policy.prices):
-        raise Refusal(f"The {name} agent reports no cost, so `budget.cost` cannot be kept. Set `prices` in the policy.")
-    for subtask in task.subtasks:
-        _agent(worker, subtask, policy, name, model)
-    return name
-
-
-def _model(task: Task, agent: str | None, inherited: str | None) -> str | None:
-    return task.model or (inherited if task.agent in (None, agent) else None)
-
-
-def _protecting(terms: SealedTask, folders: tuple[str, ...]) -> SealedTask:
-    if not folders:
-        return terms
-    layer = Policy(protect=tuple(f"/{glob.escape(folder)}/**" for folder in folders))
-    return terms.model_copy(
-        update={key: narrow(getattr(terms, key), layer, "") for key in ("policy", "subtask_policy")}
-    )
-
-
-def _within(terms: SealedTask, share: Budget) -> SealedTask:
-    limits = {key: [limit for limit in (own, getattr(share, key)) if limit] for key, own in terms.policy.budget}
-    budget = Budget.model_validate({key: min(given) for key, given in limits.items() if given})
-    return terms.model_copy(update={"policy": terms.policy.model_copy(update={"budget": budget})})
-
-
-def _secrets(task: Task, policy: Policy, origin: Origin | None) -> tuple[str, ...]:
-    in_commands = {secret for command in commands_of(task, policy) for secret in secrets_in(command)}
-    return tuple(sorted(in_commands | (secret_values(origin) if origin else set())))
+def _trace_url(execution: Execution) -> str:
+    path = "/".join(quote(part, safe="") for part in (execution.namespace, "workflows", execution.run_id, execution.id))
+    ui_url = execution.worker.ui_url
+    return f"{ui_url.rstrip('/')}/namespaces/{path}/timeline" if ui_url else f"temporal:{path}"

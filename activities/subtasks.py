@@ -4,18 +4,17 @@ import hashlib
 from dataclasses import dataclass, field
 
 from borneout.acceptance.attempts import Attempt, Citations, Turn
-from borneout.acceptance.citations import Citation
 from borneout.acceptance.gate import accept_result
 from borneout.acceptance.ledger import Call, Ledger
+from borneout.acceptance.merging import Held, carried_over, of_the_parent, proven_calls
 from borneout.acceptance.policy import Verifier
 from borneout.acceptance.reasons import Reason
 from borneout.acceptance.report import SubtaskReport
 from borneout.acceptance.request import result_ref
-from borneout.acceptance.sealed_task import SealedCriterion
 from borneout.acceptance.usage import total_of
-from borneout.activities.contracts import Child, Delegated, Merged, MergeInput, References, VerdictRecord
+from borneout.activities.contracts import Child, Delegated, Merged, MergeInput, VerdictRecord
 from borneout.activities.execution import Execution
-from borneout.activities.record import resolve_references
+from borneout.activities.record import resolved
 from borneout.checks.result_under_test import transcript_of
 from borneout.context.run import RunContext
 from borneout.context.stored import Sealed, Transcript
@@ -30,8 +29,10 @@ async def judge_subtask(execution: Execution, child: Child) -> Delegated:
         dossier = await context.store.load(report.dossier, VerdictRecord)
         assert dossier.sealed and dossier.attempt
         policy = (await context.store.load(dossier.sealed, Sealed)).terms.policy
-        found = await resolve_references(execution, References(refs=tuple(e.ref for e in dossier.envelope.evidence)))
-        decision = accept_result(dossier.envelope, policy, dossier.context.model_copy(update=dict(found)))
+        references = await resolved(context.store, dossier.envelope.evidence)
+        decision = accept_result(
+            dossier.envelope, policy, dossier.context.model_copy(update={"references": references})
+        )
         verdict, reasons = decision.verdict, decision.reasons
         work = dossier.attempt.turn.work if verdict == "accepted" else None
     codes = tuple(dict.fromkeys(reason.code for reason in reasons))
@@ -51,8 +52,7 @@ class _Brought:
     """What merged children bring for the merged tree to be held to."""
 
     calls: list[Call] = field(default_factory=list)
-    criteria: list[SealedCriterion] = field(default_factory=list)
-    citations: list[tuple[Citation, ...]] = field(default_factory=list)
+    criteria: list[Held] = field(default_factory=list)
     verifiers: list[Verifier] = field(default_factory=list)
     secrets: set[str] = field(default_factory=set)
     installed: bool = False
@@ -81,13 +81,12 @@ async def merge(execution: Execution, order: MergeInput) -> Merged:
         verifiers=tuple(brought.verifiers),
     )
     saved = await context.store.save(context.sealed.owner, transcript)
-    own = order.criteria if context.sealed.task.criteria or not brought.criteria else ()
-    everything = tuple(dict.fromkeys(citation for citations in brought.citations for citation in citations))
+    held = of_the_parent(order.criteria, brought.criteria, stated=bool(context.sealed.task.criteria))
     attempt = Attempt(
         number=1,
         turn=Turn(status="completed", work=work, transcript=saved, installed=brought.installed),
-        citations=Citations(by_criterion=(*(() if term.verifier else everything for term in own), *brought.citations)),
-        criteria=(*own, *brought.criteria),
+        citations=Citations(by_criterion=tuple(citations for _, citations in held)),
+        criteria=tuple(criterion for criterion, _ in held),
         verifiers=tuple(verifier.name for verifier in brought.verifiers),
         faults=tuple(faults),
     )
@@ -105,18 +104,12 @@ async def _bring(context: RunContext, name: str, dossier: VerdictRecord, brought
     for verifier in (*policy.verifiers, *transcript.verifiers):
         if verifier.name not in inherited:
             brought.verifiers.append(verifier.model_copy(update={"name": names[verifier.name]}))
-    numbers: dict[int, int] = {}
-    for facts in dossier.context.criteria or ():
-        citations = []
-        for citation in (citation for citation in facts.citations if citation.status == "proven" and citation.call):
-            old = citation.call or 0
-            if old not in numbers:
-                numbers[old] = len(brought.calls) + 1
-                brought.calls.append(transcript.ledger.calls[old - 1].model_copy(update={"number": numbers[old]}))
-            renumbered = citation.model_copy(update={"call": numbers[old]})
-            citations.append(renumbered.withheld("not_replayed") if citation.field == "tests_passed" else renumbered)
-        brought.criteria.append(facts.term.model_copy(update={"verifier": names.get(facts.term.verifier or "")}))
-        brought.citations.append(tuple(citations))
+    criteria = dossier.context.criteria or ()
+    numbers = {old: new for new, old in enumerate(proven_calls(criteria), len(brought.calls) + 1)}
+    brought.calls += (
+        transcript.ledger.calls[old - 1].model_copy(update={"number": new}) for old, new in numbers.items()
+    )
+    brought.criteria += (carried_over(facts, numbers, names) for facts in criteria)
     brought.secrets.update(transcript.secrets)
     brought.installed |= dossier.attempt.turn.installed
 

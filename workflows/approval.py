@@ -1,13 +1,15 @@
 """Waiting for a person's answer. It becomes a fact in the host's context, and the gate says what follows from it."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError
 
-from borneout.acceptance.context import Approval, HostContext
-from borneout.acceptance.reasons import Reason
+from borneout.acceptance.context import Approval
 from borneout.activities.contracts import Ruling
+
+HOW_TO_ANSWER = "Waits for you: read User Metadata, then More Actions > Send an Update > approve or deny"
 
 
 class Approvals:
@@ -16,19 +18,17 @@ class Approvals:
         self._until: datetime | None = None
         self._answer: Approval | None = None
 
-    async def ask(self, context: HostContext, limit: timedelta) -> HostContext:
-        """`context` with the answer in it, or with the fault that none came."""
-        self._tree, self._until = context.tree or "", workflow.now() + limit
-        try:
-            await workflow.wait_condition(
-                lambda: self._answer is not None, timeout=limit, timeout_summary="Wait for approval"
-            )
-        except TimeoutError:
-            expired = Reason.of("approval_expired", f"Nobody answered within {limit}.")
-            return context.model_copy(update={"faults": (*context.faults, expired)})
-        finally:
-            self._until = None
-        return context.model_copy(update={"approval": self._answer})
+    async def ask(self, tree: str, limit: timedelta) -> Approval | None:
+        """Wait for an answer about `tree`. Return None if none comes within `limit`."""
+        self._tree, self._until = tree, workflow.now() + limit
+        with suppress(TimeoutError):
+            try:
+                await workflow.wait_condition(
+                    lambda: self._answer is not None, timeout=limit, timeout_summary=HOW_TO_ANSWER
+                )
+            finally:
+                self._until = None
+        return self._answer
 
     def check(self, ruling: Ruling) -> None:
         if self._until is None or self._answer or workflow.now() > self._until:

@@ -1,25 +1,32 @@
-"""Gathering what the gate needs to know about one frozen result. Nothing is decided here."""
+"""Gathering what the gate needs to know about one frozen result. Nothing is decided here.
+
+The conditions below only say which steps are worth taking. They read nothing but what the history recorded, and they
+call no rule, so that a run replays the same under any later rules.
+"""
 
 import asyncio
-from collections.abc import Awaitable
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal, TypeVar
 
-from borneout.acceptance.attempts import Attempt, Citations
-from borneout.acceptance.citations import Citation, Why, after_replay
-from borneout.acceptance.context import CriterionFacts
-from borneout.acceptance.envelope import Evidence, Status
+from temporalio import workflow
+
+from borneout.acceptance.attempts import Attempt
+from borneout.acceptance.citations import Citation
+from borneout.acceptance.envelope import Evidence
+from borneout.acceptance.observations import Observations
 from borneout.acceptance.policy import Kind
 from borneout.acceptance.reasons import Reason
-from borneout.acceptance.replays import CallProofs, Replayed
-from borneout.acceptance.suite import SuiteFindings
-from borneout.acceptance.usage import Spend
-from borneout.acceptance.verifiers import Verified
+from borneout.acceptance.records import Ref
+from borneout.acceptance.usage import Spend, Tokens
 from borneout.activities import contracts
 from borneout.activities.contracts import (
     CallInput,
     CallsInput,
+    ChallengeInput,
     FailsBeforeInput,
-    Frozen,
+    ReviewInput,
     Seal,
     TurnResultInput,
     VerifierInput,
@@ -29,183 +36,239 @@ from borneout.workflows.steps import StepFailed, Steps
 
 RUNS_PER_STEP = 100
 """A step may run many checks, each up to `check_timeout`."""
+REVIEW_WAITS_SECONDS = 10
+"""The review waits this long to learn which tests prove the work. After that it begins beside the slow checks."""
 
 Answer = TypeVar("Answer")
+Stage = Callable[[], Awaitable[None]]
 
 
 class Checks:
     def __init__(self, seal: Seal, steps: Steps, attempt: Attempt, spent: list[Spend]) -> None:
-        self._seal, self._steps, self._spent, self.attempt = seal, steps, spent, attempt
+        self._seal, self._steps, self._spent = seal, steps, spent
+        self._policy = seal.terms.policy
         self._of = TurnResultInput(sealed=seal.ref, attempt=attempt.number, turn=attempt.turn.briefly())
-        self._seconds = min(seal.terms.policy.check_timeout * RUNS_PER_STEP, 366 * 86_400)
-        self.terms = attempt.criteria or seal.terms.criteria
-        self.frozen: Frozen | None = None
-        self.faults: list[Reason] = list(attempt.faults)
-        self.notes: list[str] = []
-        self.replays: dict[int, Replayed] = {}
-        self.weights: dict[int, CallProofs] = {}
-        self.suite: SuiteFindings | None = None
-        self.verified: dict[str, Verified] = {}
-        self.cut_short: tuple[Status, str] | None = None
-        """How and why the checks were stopped. The turn keeps its own status, so that a recheck can go on."""
-        self._vetoed: dict[int, tuple[int, ...]] = {}
+        self._seconds = min(self._policy.check_timeout * RUNS_PER_STEP, 366 * 86_400)
+        self._cited = False
+        self._proofs_known = False
+        self.criteria = attempt.criteria or seal.terms.criteria
+        self.seen = Observations(attempt=attempt)
 
     async def freeze(self) -> None:
-        self.frozen = await self._unless_lost(
-            self._steps.do(contracts.FREEZE, self._of, "Freeze the agent's files as a commit")
+        freezing = self._steps.do(
+            contracts.FREEZE, self._of, "Freeze the agent's files. Click for what it ran and changed"
         )
+        self.saw(frozen=await self._unless_failed(freezing))
 
-    async def hold(self) -> None:
-        """Run all that bears on the result, side by side where the steps do not depend on each other."""
-        if self.frozen and self.frozen.needs_install:
-            installing = self._steps.do(contracts.INSTALL, self._of, "Install the dependencies", self._seconds)
-            if (faults := await self._unless_lost(installing)) is None or faults.reasons:
-                self.faults += faults.reasons if faults else ()
+    async def run(self, in_order: Sequence[Stage], beside: Sequence[Stage], seconds: float | None) -> None:
+        """Take some stages in order and others beside them, for at most `seconds`, if the turn completed."""
+        if self.seen.attempt.turn.status == "completed" and self.seen.frozen:
+            try:
+                await asyncio.wait_for(self._side_by_side(in_order, beside), seconds)
+            except TimeoutError:
+                limit = self._policy.budget.seconds
+                self.saw(cut_short=("budget_exceeded", f"the checks ran past the run's {limit:g} seconds."))
+
+    async def evidence_turn(self) -> None:
+        cited = self.seen.attempt.citations
+        if cited is None or cited.failure:
+            if self._seal.existing_work:
+                asking = self._steps.do(contracts.CHOOSE_EVIDENCE, self._of, "Choose the calls to replay")
+            else:
+                what = "Ask the agent which calls prove its work"
+                asking = self._steps.through_outages(
+                    contracts.EVIDENCE_TURN, self._of, what, self._policy.outage_timeout
+                )
+            if (cited := await self._unless_failed(asking)) is None:
                 return
-        names = [*(verifier.name for verifier in self._seal.terms.policy.verifiers), *self.attempt.verifiers]
-        await asyncio.gather(self._evidence(), *(self._verify(name) for name in names))
-        self.verified = {name: self.verified[name] for name in names}
+            self.saw(attempt=self.seen.attempt.model_copy(update={"citations": cited}))
+            self._paid("evidence", cited.tokens)
+        self._note(cited.note)
+        self._cited = True
 
-    def facts(self) -> tuple[CriterionFacts, ...]:
-        cited = self.attempt.citations
-        return tuple(
-            CriterionFacts(
-                term=term,
-                cited_by=cited.cited_by if cited else "transcript_evidence",
-                citations=self._citations(place),
-                proofs={
-                    call: weighed.proven[term.kind].proof
-                    for call, weighed in self.weights.items()
-                    if term.kind in weighed.proven and any(c.call == call for c in self._citations(place))
-                },
+    async def replay(self) -> None:
+        """Replay the cited calls, and beside them run the base's tests on the new code."""
+        calls = self._calls_to_replay()
+        await asyncio.gather(self._base_tests(tuple(calls)), *(self._replay(*item) for item in calls.items()))
+
+    async def fails_before(self) -> None:
+        calls = self._calls_to_replay()
+        await asyncio.gather(*(self._fails_before(call, kinds, tuple(calls)) for call, kinds in calls.items()))
+        self._proofs_known = True
+
+    async def veto(self) -> None:
+        await asyncio.gather(*(self._veto(place) for place in range(len(self.criteria))))
+
+    def verifiers(self) -> list[Stage]:
+        return [partial(self._verify, name) for name in self._verifier_names()]
+
+    async def review(self) -> None:
+        if not self._seal.reviews or self._of.turn.work.tree == self._seal.base.tree:
+            return
+        with suppress(TimeoutError):
+            await workflow.wait_condition(
+                lambda: self._proofs_known, timeout=REVIEW_WAITS_SECONDS, timeout_summary="Wait for the proving tests"
             )
-            for place, term in enumerate(self.terms)
+        proven = (one for proofs in self.seen.proofs.values() for one in proofs.proven.values())
+        evidence = tuple(one.evidence.ref for one in proven)
+        order = ReviewInput(**dict(self._of), criteria=self.seen.attempt.criteria, evidence=evidence)
+        reviewing = self._steps.through_outages(
+            contracts.REVIEW, order, "Review the diff against the goal", self._policy.outage_timeout, self._seconds
         )
+        if review := await self._unless_failed(reviewing):
+            self.saw(review=review)
+            self._paid("review", review.tokens)
 
-    def evidence(self) -> dict[tuple[int, Kind], Evidence]:
-        weights = self.weights.items()
-        return {(call, kind): one.evidence for call, weighed in weights for kind, one in weighed.proven.items()}
+    async def challenge(self, earlier: Ref | None) -> None:
+        order = ChallengeInput(**dict(self._of), earlier=earlier)
+        what, seconds = "A second agent tries to break the result", self._policy.turn_timeout + self._seconds
+        challenging = self._steps.through_outages(
+            contracts.CHALLENGE, order, what, self._policy.outage_timeout, seconds
+        )
+        if challenge := await self._unless_failed(challenging):
+            self.saw(challenge=challenge)
+            self._paid("challenge", challenge.tokens)
 
-    async def _evidence(self) -> None:
+    def saw(self, **observations: Any) -> None:
+        self.seen = self.seen.model_copy(update=observations)
+
+    def fault(self, *reasons: Reason) -> None:
+        self.saw(faults=(*self.seen.faults, *reasons))
+
+    def passing_calls(self, place: int) -> dict[int, Evidence | None]:
+        """Return the calls that are cited for a criterion and whose replay held, each with its evidence if any."""
+        passing = {}
+        for citation in self.citations(place):
+            call = citation.call or 0
+            replayed, proofs = self.seen.replays.get(call), self.seen.proofs.get(call)
+            if citation.to_replay and replayed and (not replayed.fault or (proofs and proofs.excused)):
+                proven = proofs.proven.get(self.criteria[place].kind) if proofs else None
+                passing[call] = proven.evidence if proven else None
+        return passing
+
+    def citations(self, place: int) -> tuple[Citation, ...]:
+        cited = self.seen.attempt.citations
+        return cited.by_criterion[place] if cited else ()
+
+    async def _side_by_side(self, in_order: Sequence[Stage], beside: Sequence[Stage]) -> None:
+        if self.seen.frozen and self.seen.frozen.needs_install:
+            installing = self._steps.do(contracts.INSTALL, self._of, "Install the dependencies", self._seconds)
+            if (faults := await self._unless_failed(installing)) is None or faults.reasons:
+                self.fault(*(faults.reasons if faults else ()))
+                return
+        await asyncio.gather(self._in_order(in_order), *(stage() for stage in beside))
+        self.saw(verified={name: self.seen.verified[name] for name in self._verifier_names()})
+
+    async def _in_order(self, stages: Sequence[Stage]) -> None:
+        """Every later stage needs the citations that the first one brings."""
         head_start = self._head_start()
         try:
-            if await self._cite():
-                calls = self._calls_to_replay()
-                await asyncio.gather(self._base_tests(tuple(calls)), *(self._replay(*item) for item in calls.items()))
-                await asyncio.gather(*(self._fails_before(call, kinds, tuple(calls)) for call, kinds in calls.items()))
-                await asyncio.gather(*(self._veto(place) for place in range(len(self.terms))))
+            for stage in stages:
+                await stage()
+                if not self._cited:
+                    break
         finally:
+            self._proofs_known = True
             if head_start:
                 head_start.cancel()
 
     def _head_start(self) -> "asyncio.Task[None] | None":
-        if self.attempt.citations or self._seal.existing_work or not (self.frozen and (call := self.frozen.likeliest)):
+        call = self.seen.frozen.likeliest if self.seen.frozen else None
+        if self.seen.attempt.citations or self._seal.existing_work or not call or not self._needs_suite():
             return None
-        order = CallInput(**dict(self._of), call=call, kinds=self._kinds(range(len(self.terms))))
-        return self._steps.ahead(
-            contracts.HEAD_START, order, f"Start call {call} and the suite early, to save time", self._seconds
-        )
-
-    async def _cite(self) -> Citations | None:
-        if (cited := self.attempt.citations) is None or cited.failure:
-            if self._seal.existing_work:
-                asking = self._steps.do(contracts.CHOOSE_EVIDENCE, self._of, "Choose the calls to replay")
-            else:
-                asking = self._steps.do(contracts.EVIDENCE_TURN, self._of, "Ask the agent which calls prove its work")
-            if (cited := await self._unless_lost(asking)) is None:
-                return None
-            self.attempt = self.attempt.model_copy(update={"citations": cited})
-            if cited.tokens:
-                self._spent.append(Spend(**dict(cited.tokens), step="evidence", attempt=self.attempt.number))
-        if cited.failure and self._seal.terms.policy.require and not all(term.verifier for term in self.terms):
-            self.faults.append(Reason.of("agent_failed", f"The evidence turn failed: {cited.failure}"))
-        self.notes += filter(None, [cited.note])
-        return cited
+        order = CallInput(**dict(self._of), call=call, kinds=self._kinds(range(len(self.criteria))))
+        what = f"Start call {call} and the suite early, to save time"
+        return self._steps.ahead(contracts.HEAD_START, order, what, self._seconds)
 
     def _calls_to_replay(self) -> dict[int, tuple[Kind, ...]]:
-        """Each once, with the kinds of the criteria that rest on it."""
+        """Return each cited call once, with the kinds of the criteria that rest on it."""
         places: dict[int, list[int]] = {}
-        for place in range(len(self.terms)):
-            for citation in self._cited(place):
+        for place in range(len(self.criteria)):
+            for citation in self.citations(place):
                 if citation.to_replay and citation.call:
                     places.setdefault(citation.call, []).append(place)
         return {call: self._kinds(citing) for call, citing in places.items()}
 
     async def _replay(self, call: int, kinds: tuple[Kind, ...]) -> None:
-        command = next(c.command for place in range(len(self.terms)) for c in self._cited(place) if c.call == call)
+        citations = (citation for place in range(len(self.criteria)) for citation in self.citations(place))
+        command = next(citation.command for citation in citations if citation.call == call)
         order = CallInput(**dict(self._of), call=call, kinds=kinds)
         replaying = self._steps.do(contracts.REPLAY, order, f"Replay call {call}: {command}", self._seconds)
-        if replayed := await self._unless_lost(replaying):
-            self.replays[call] = replayed
+        if replayed := await self._unless_failed(replaying):
+            self.seen.replays[call] = replayed
             if replayed.by_exit_status:
-                self.notes.append(f"Call {call} gives no per-test report, so its exit status decided.")
+                self._note(f"Call {call} gives no per-test report, so its exit status decided.")
 
     async def _base_tests(self, calls: tuple[int, ...]) -> None:
-        order = CallsInput(**dict(self._of), calls=calls)
-        running = self._steps.do(contracts.BASE_TESTS, order, "Run the base's tests on the new code", self._seconds)
-        self.suite = await self._unless_lost(running)
+        if self._needs_suite():
+            order = CallsInput(**dict(self._of), calls=calls)
+            running = self._steps.do(contracts.BASE_TESTS, order, "Run the base's tests on the new code", self._seconds)
+            self.saw(suite=await self._unless_failed(running))
 
     async def _fails_before(self, call: int, kinds: tuple[Kind, ...], cited: tuple[int, ...]) -> None:
-        replayed = self.replays.get(call)
-        if not (kinds and replayed and self.suite) or (replayed.fault and not self._excusable(replayed)):
+        replayed, citations = self.seen.replays.get(call), self.seen.attempt.citations
+        if not (kinds and replayed and citations and self.seen.suite):
+            return
+        if replayed.fault and not (replayed.fault == "replay_failed" and citations.chosen_by_controller):
             return
         what = "fail without the change" if "change" in kinds else "rest on the base's tests"
         order = FailsBeforeInput(**dict(self._of), call=call, kinds=kinds, cited=cited)
-        weighing = self._steps.do(contracts.FAILS_BEFORE, order, f"Does call {call} {what}?", self._seconds)
-        if weighed := await self._unless_lost(weighing):
-            self.weights[call] = weighed
-            if replayed.fault and weighed.excused:
-                self.replays[call] = Replayed()
+        asking = self._steps.do(contracts.FAILS_BEFORE, order, f"Does call {call} {what}?", self._seconds)
+        if proofs := await self._unless_failed(asking):
+            self.seen.proofs[call] = proofs
 
     async def _veto(self, place: int) -> None:
-        term, policy, evidence = self.terms[place], self._seal.terms.policy, self.evidence()
-        proven = [
-            c.call for c in self._citations(place) if c.field == "tests_passed" and c.status == "proven" and c.call
-        ]
-        if not (policy.relevance_veto and proven and "tests_passed" in policy.require) or term.verifier:
+        passing, suite, number = self.passing_calls(place), self.seen.suite, place + 1
+        if not (self._policy.relevance_veto and self._seal.vetoes and passing and self._kinds([place])):
             return
         order = VetoInput(
             **dict(self._of),
-            criterion=place + 1,
-            text=term.text,
-            calls={call: piece.ref if (piece := evidence.get((call, term.kind))) else None for call in proven},
-            still_failing=(*self.suite.inherited.tests, *self.suite.regressions.tests) if self.suite else (),
+            criterion=number,
+            text=self.criteria[place].text if self.seen.attempt.criteria else None,
+            calls={call: evidence.ref if evidence else None for call, evidence in passing.items()},
+            still_failing=(*suite.inherited.tests, *suite.regressions.tests) if suite else (),
         )
         try:
-            veto = await self._steps.do(contracts.VETO, order, f"Is the evidence relevant to criterion {place + 1}?")
-        except StepFailed as lost:
-            self.notes.append(f"The relevance veto changed nothing. {lost}")
+            veto = await self._steps.do(contracts.VETO, order, f"Is the evidence relevant to criterion {number}?")
+        except StepFailed as failed:
+            self._note(f"The relevance veto changed nothing. {failed}")
             return
-        self._vetoed[place] = veto.calls
-        self.notes += filter(None, [veto.note])
-        if veto.tokens:
-            self._spent.append(Spend(**dict(veto.tokens), step="veto", attempt=self.attempt.number))
+        self.seen.vetoes[number] = veto
+        self._note(veto.note)
+        self._paid("veto", veto.tokens)
 
     async def _verify(self, name: str) -> None:
-        limits = (verifier.timeout for verifier in self._seal.terms.policy.verifiers if verifier.name == name)
+        limits = (verifier.timeout for verifier in self._policy.verifiers if verifier.name == name)
         order = VerifierInput(**dict(self._of), name=name)
-        self.verified[name] = await self._steps.verify(contracts.VERIFY, order, name, max(*limits, 0, self._seconds))
+        self.seen.verified[name] = await self._steps.verify(
+            contracts.VERIFY, order, name, max(*limits, 0, self._seconds)
+        )
 
-    def _cited(self, place: int) -> tuple[Citation, ...]:
-        return self.attempt.citations.by_criterion[place] if self.attempt.citations else ()
+    def _verifier_names(self) -> list[str]:
+        return [*(verifier.name for verifier in self._policy.verifiers), *self.seen.attempt.verifiers]
 
-    def _citations(self, place: int) -> tuple[Citation, ...]:
-        faults: dict[int, Why | None] = {call: replayed.fault for call, replayed in self.replays.items()}
-        return tuple(after_replay(citation, faults, self._vetoed.get(place, ())) for citation in self._cited(place))
-
-    def _kinds(self, places: "range | list[int]") -> tuple[Kind, ...]:
-        if "tests_passed" not in self._seal.terms.policy.require:
+    def _kinds(self, places: Iterable[int]) -> tuple[Kind, ...]:
+        """Return the kinds of those criteria for which a proof is looked for."""
+        if "tests_passed" not in self._policy.require:
             return ()
-        return tuple(sorted({self.terms[place].kind for place in places if not self.terms[place].verifier}))
+        kinds = {self.criteria[place].kind for place in places if not self.criteria[place].verifier}
+        return tuple(sorted(kinds - {"chore", "manual"}))
 
-    def _excusable(self, replayed: Replayed) -> bool:
-        """Nobody claimed that a call which the controller chose passes whole, so an old failure in it is no fault."""
-        cited = self.attempt.citations
-        return replayed.fault == "replay_failed" and bool(cited and cited.chosen_by_controller)
+    def _needs_suite(self) -> bool:
+        diff = self.seen.frozen.diff if self.seen.frozen else None
+        return diff is None or diff.reaches_suite or any(one.kind not in ("chore", "manual") for one in self.criteria)
 
-    async def _unless_lost(self, step: Awaitable[Answer]) -> Answer | None:
+    def _note(self, note: str) -> None:
+        if note:
+            self.saw(notes=(*self.seen.notes, note))
+
+    def _paid(self, step: Literal["evidence", "veto", "review", "challenge"], tokens: Tokens | None) -> None:
+        if tokens:
+            self._spent.append(Spend(**dict(tokens), step=step, attempt=self._of.attempt))
+
+    async def _unless_failed(self, step: Awaitable[Answer]) -> Answer | None:
         try:
             return await step
-        except StepFailed as lost:
-            self.faults.append(lost.reason)
+        except StepFailed as failed:
+            self.fault(failed.reason)
             return None

@@ -7,12 +7,12 @@ from temporalio import workflow
 from temporalio.exceptions import ChildWorkflowError, WorkflowAlreadyStartedError, is_cancelled_exception
 
 from borneout.acceptance.attempts import Attempt
+from borneout.acceptance.budgets import left_of
 from borneout.acceptance.policy import Budget
 from borneout.acceptance.reasons import Reason, verdict_of
 from borneout.acceptance.records import Ref
 from borneout.acceptance.report import Report, SubtaskReport
 from borneout.acceptance.request import Parent, Request, Snapshot
-from borneout.acceptance.sealed_task import left_of
 from borneout.acceptance.task import MAX_SUBTASKS, Task
 from borneout.acceptance.usage import Spend, Usage, total_of
 from borneout.activities import contracts

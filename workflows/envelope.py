@@ -6,7 +6,6 @@ from typing import Any
 from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
-    from borneout.acceptance.context import HostContext
     from borneout.acceptance.parsing import validated
     from borneout.acceptance.records import Refusal
     from borneout.acceptance.report import Report
@@ -16,12 +15,12 @@ with workflow.unsafe.imports_passed_through():
         EnvelopeSeal,
         EnvelopeSealing,
         EnvelopeVerifierInput,
-        VerdictRecord,
+        VerdictInput,
     )
     from borneout.routing import Routing
     from borneout.workflows import page
     from borneout.workflows.steps import StepFailed, Steps
-    from borneout.workflows.verdict import decided, record
+    from borneout.workflows.verdict import announce, record
 
 
 @workflow.defn(name=contracts.ENVELOPE_WORKFLOW)
@@ -53,7 +52,7 @@ async def _judge(seal: EnvelopeSeal) -> Report:
     orders = [(EnvelopeVerifierInput(sealed=seal.ref, name=v.name), v.name, v.timeout) for v in verifiers]
     verified = await asyncio.gather(*(steps.verify(contracts.VERIFY_ENVELOPE, *order) for order in orders))
     results = {verifier.name: one.result for verifier, one in zip(verifiers, verified, strict=True)}
-    context = HostContext(references=seal.references, verifiers=results)
     outline = Report(verdict="error", run_id=workflow.info().workflow_id)
-    dossier = decided(VerdictRecord(envelope=seal.envelope, context=context, report=outline), seal.policy)
-    return await record(steps, dossier, seal.policy)
+    report = await record(steps, VerdictInput(sealed=seal.ref, verifiers=results, outline=outline))
+    await announce(steps, report)
+    return report

@@ -6,8 +6,10 @@ and cannot turn a failure into a pass.
 """
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -17,10 +19,15 @@ from borneout.acceptance.context import VerifierResult
 from borneout.acceptance.outcomes import Errored
 from borneout.acceptance.reasons import Reason
 from borneout.acceptance.verifiers import Verified
-from borneout.activities.contracts import CANNOT_JUDGE, MARK, VERIFIER_FAILURES, In, Nothing, Out, Step
+from borneout.activities.contracts import CANNOT_JUDGE, MARK, VERIFIER_FAILURES, In, Nothing, Out, Outage, Step
+from borneout.display import markdown_line
 from borneout.routing import Routing
+from borneout.workflows import page
 
 TRIES = 5
+FIRST_PAUSE, LONGEST_PAUSE = 2.0, 120.0
+WAITING = "waiting_for"
+"""In a run's memo, what it waits for during an outage."""
 MARGIN = timedelta(hours=1)
 """Beyond a step's own limit, for git and the store."""
 QUEUED = timedelta(days=30)
@@ -36,10 +43,22 @@ class StepFailed(Exception):
         super().__init__(f"{what} could not be carried out: {self.why}")
 
     @property
+    def obstacle(self) -> Reason | None:
+        """Return the reason that the step itself gave for being unable to judge, if it gave one."""
+        return Reason.model_validate(self._details[0]) if self._details else None
+
+    @property
+    def outage(self) -> Outage | None:
+        return Outage.model_validate(self._details[1]) if len(self._details) > 1 else None
+
+    @property
     def reason(self) -> Reason:
-        if isinstance(self.cause, ApplicationError) and self.cause.type == CANNOT_JUDGE:
-            return Reason.model_validate(self.cause.details[0])
-        return Reason.of("controller_error", str(self))
+        return self.obstacle or Reason.of("controller_error", str(self))
+
+    @property
+    def _details(self) -> Sequence[Any]:
+        cause = self.cause
+        return cause.details if isinstance(cause, ApplicationError) and cause.type == CANNOT_JUDGE else ()
 
 
 class Steps:
@@ -57,7 +76,7 @@ class Steps:
                 step.name,
                 argument,
                 result_type=step.gives,
-                summary=" ".join(summary.split()).encode()[:180].decode(errors="ignore"),
+                summary=_short(summary),
                 task_queue=self._queues[step.queue],
                 schedule_to_start_timeout=QUEUED,
                 start_to_close_timeout=timedelta(seconds=seconds) + MARGIN,
@@ -72,6 +91,32 @@ class Steps:
         if task and task.cancelling() > cancellations:
             raise asyncio.CancelledError  # the step ended before it heard of the cancellation
         return result
+
+    async def through_outages(
+        self, step: Step[In, Out], argument: In, summary: str, patience: float, seconds: float = 0
+    ) -> Out:
+        """Take a step that needs a model. While its server is down, wait on a timer, for `patience` seconds in all."""
+        waited, pause, progress = 0.0, FIRST_PAUSE, 0
+        while True:
+            try:
+                return await self.do(step, argument, summary, seconds)
+            except StepFailed as failed:
+                if (outage := failed.outage) is None:
+                    raise
+                if outage.progress > progress:
+                    waited, pause, progress = 0.0, FIRST_PAUSE, outage.progress
+                if waited >= patience or (outage.retry_after or 0) > patience - waited:
+                    raise
+                wait = min(max(pause, outage.retry_after or 0), patience - waited)
+                waiting = f"Waiting {wait:.0f} s. {failed.reason.message}"
+            page.show_status(markdown_line(waiting, 400))
+            workflow.upsert_memo({WAITING: waiting[:400]})
+            try:
+                await workflow.sleep(wait, summary=_short(waiting))
+            finally:
+                workflow.upsert_memo({WAITING: None})
+            page.show_status(markdown_line(summary))
+            waited, pause = waited + wait, min(2 * pause, LONGEST_PAUSE)
 
     def ahead(self, step: Step[In, Nothing], argument: In, summary: str, seconds: float) -> "asyncio.Task[None]":
         """Start work that only saves time. Nothing waits for it, and its failure is no fault."""
@@ -96,3 +141,7 @@ class Steps:
                 MARK, Nothing(), f"Verifier {name} {VERIFIER_FAILURES[verified.result.outcome.kind][1].upper()}"
             )
         return verified
+
+
+def _short(summary: str) -> str:
+    return " ".join(summary.split()).encode()[:180].decode(errors="ignore")

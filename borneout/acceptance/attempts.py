@@ -12,6 +12,11 @@ from borneout.acceptance.sealed_task import SealedCriterion
 from borneout.acceptance.usage import Tokens
 
 
+def summary_of(message: str) -> str:
+    """Shorten an agent's redacted last message in the middle, since a caveat or a question comes at its end."""
+    return message if len(message) <= 3000 else f"{message[:1000]} … {message[-2000:]}"
+
+
 class Turn(Record):
     status: Status
     note: str = ""
@@ -21,10 +26,12 @@ class Turn(Record):
     tokens: Tokens = Tokens()
     installed: bool = False
     """The agent made an environment that the checkout lacks."""
+    notes: tuple[str, ...] = ()
+    """What the report should say of the turn, such as which parts of the project's set-up were left out."""
 
     def briefly(self) -> "Turn":
-        """Without the prose, for the many steps that need only the references."""
-        return self.model_copy(update={"note": "", "summary": ""})
+        """Return the turn without its prose, for the many steps that need only its references."""
+        return self.model_copy(update={"note": "", "summary": "", "notes": ()})
 
 
 class Citations(Record):
@@ -36,6 +43,8 @@ class Citations(Record):
     note: str = ""
     failure: str | None = None
     """The evidence turn failed, and the final message cited nothing."""
+    untestable: dict[int, str] = {}
+    """By criterion, why the agent says that no test can show it."""
 
 
 class Attempt(Record):
@@ -52,7 +61,7 @@ class Attempt(Record):
     subtasks: tuple[SubtaskReport, ...] = ()
 
     def repeats(self, other: "Attempt") -> bool:
-        """The same files, and the same commands cited, if under new numbers."""
+        """Say whether both have the same files and cite the same commands, if under new numbers."""
         return self.turn.work.tree == other.turn.work.tree and self._cited() == other._cited()
 
     def _cited(self) -> list[set[object]]:

@@ -48,7 +48,8 @@ EXPLANATIONS: dict[Why, str] = {
 }
 
 MAX_PER_FIELD = 20
-"""Beyond these, a field's citations are kept only where they are fabricated."""
+MAX_FOR_ALL_CRITERIA = 200
+"""Beyond either of these, a field's citations are kept only where they are fabricated."""
 
 
 class Citation(Record):
@@ -81,6 +82,10 @@ def resolve_citation(number: int, field: EvidenceField, ledger: Ledger, files: C
     return citation.withheld(_obstacle(call, ledger, files) or "not_replayed")
 
 
+def most_per_field(criteria: int) -> int:
+    return max(2, min(MAX_PER_FIELD, MAX_FOR_ALL_CRITERIA // max(1, criteria)))
+
+
 def resolve_citations(
     cited: Cited, criteria: int, ledger: Ledger, files: Collection[str], read: Callable[[str], Reading]
 ) -> tuple[tuple[Citation, ...], ...]:
@@ -94,7 +99,8 @@ def resolve_citations(
 
     def bounded(field: EvidenceField, items: list[int | str]) -> list[Citation]:
         citations = list(dict.fromkeys(resolve(item, field) for item in dict.fromkeys(items)))
-        return citations[:MAX_PER_FIELD] + [c for c in citations[MAX_PER_FIELD:] if c.status == "fabricated"][:1]
+        most = most_per_field(criteria)
+        return citations[:most] + [c for c in citations[most:] if c.status == "fabricated"][:1]
 
     return tuple(
         tuple(citation for field, items in cited.get(number, {}).items() for citation in bounded(field, items))

@@ -2,16 +2,20 @@
 
 from typing import Literal
 
+from borneout.acceptance.challenges import Challenge
 from borneout.acceptance.citations import Citation
 from borneout.acceptance.outcomes import Outcome
 from borneout.acceptance.policy import Provenance
 from borneout.acceptance.proof import Proof
 from borneout.acceptance.reasons import Detail, Reason
 from borneout.acceptance.records import Record, StrictRecord
+from borneout.acceptance.reviews import Review
 from borneout.acceptance.sealed_task import SealedCriterion
 from borneout.acceptance.suite import SuiteFindings
 
-Path = Literal["check_package", "verify_command", "transcript_evidence", "command_strings", "no_evidence"]
+Path = Literal[
+    "check_package", "verify_command", "transcript_evidence", "command_strings", "no_evidence", "base_tests", "approval"
+]
 
 
 class Resolved(Record):
@@ -36,6 +40,25 @@ class CriterionFacts(Record):
     citations: tuple[Citation, ...] = ()
     proofs: dict[int, Proof] = {}
     """By call, for those that prove what a criterion of this kind needs."""
+    shortfalls: tuple[Reason, ...] = ()
+    """Why cited tests that fail without the change still prove nothing."""
+    untestable: str | None = None
+    """Why the agent says that no test can show it."""
+    unread: bool = False
+    """No model compared its words with the work."""
+
+
+class DiffFacts(Record):
+    """What the two trees alone say about a result."""
+
+    behaviour: tuple[str, ...] = ()
+    """The first few files in which the product's code changed in more than a chore may."""
+    reaches_suite: bool = True
+    """A changed file can affect a test."""
+    needs_suite: bool = False
+    """Tests or dependencies changed, which only a suite can judge."""
+    copied_secrets: tuple[str, ...] = ()
+    """The first few files that newly hold a value from one of the checkout's secret files."""
 
 
 class Approval(Record):
@@ -49,6 +72,8 @@ class HostContext(StrictRecord):
     tree: str | None = None
     """The tree that is being judged."""
     base_tree: str | None = None
+    accepted_before: str | None = None
+    """A tree that was accepted already, after which the user asked for more."""
     references: dict[str, Resolved] = {}
     """By SHA-256. What is not here is missing."""
     verifiers: dict[str, VerifierResult] = {}
@@ -61,4 +86,7 @@ class HostContext(StrictRecord):
     """The changed paths, or at least all that the policy has a rule about."""
     faults: tuple[Reason, ...] = ()
     """What went wrong around the work: a lost step, an install, a subtask, a merge."""
+    diff: DiffFacts | None = None
+    review: Review | None = None
+    challenge: Challenge | None = None
     approval: Approval | None = None

@@ -8,9 +8,11 @@ only for the tree that was approved.
 from collections.abc import Iterator, Mapping
 from typing import assert_never
 
+from borneout.acceptance.budgets import overrun
+from borneout.acceptance.challenges import challenge_reasons
 from borneout.acceptance.claims import claim_faults
 from borneout.acceptance.context import HostContext, Path, VerifierResult
-from borneout.acceptance.criteria import path_of, shortfalls
+from borneout.acceptance.criteria import path_of, shortfalls, unread
 from borneout.acceptance.envelope import Envelope
 from borneout.acceptance.globs import matches, within
 from borneout.acceptance.outcomes import Errored, Failed, Passed, TimedOut
@@ -18,7 +20,7 @@ from borneout.acceptance.parsing import validated
 from borneout.acceptance.policy import POLICY_FILE, Policy
 from borneout.acceptance.reasons import APPROVABLE, Code, Reason, Verdict, in_order, some, verdict_of
 from borneout.acceptance.records import Record, Refusal
-from borneout.acceptance.sealed_task import overrun
+from borneout.acceptance.reviews import review_reasons
 from borneout.acceptance.suite_reasons import suite_reasons
 
 _UNFINISHED: dict[str, tuple[Code, str]] = {
@@ -27,6 +29,8 @@ _UNFINISHED: dict[str, tuple[Code, str]] = {
     "blocked": ("agent_blocked", "The agent says that it is blocked"),
     "budget_exceeded": ("budget_exceeded", "The budget ran out"),
 }
+_NOT_AT_FAULT = ("accepted", "needs_approval")
+MAX_FLAGGED = 100
 
 
 class Decision(Record):
@@ -42,30 +46,44 @@ def accept_result(result: Envelope | Mapping[str, object], policy: Policy, host_
         envelope = result if isinstance(result, Envelope) else validated(Envelope, result, "The envelope")
     except Refusal as fault:
         return _decided([Reason.of("invalid_envelope", str(fault))])
-    reasons = [*host_context.faults, *_accounts(envelope, policy), *_capabilities(envelope, policy, host_context)]
+    context = host_context
+    reasons = [*context.faults, *_accounts(envelope, policy), *_capabilities(envelope, policy, context)]
     if envelope.status != "completed":
-        code, what = _UNFINISHED[envelope.status]
-        return _decided([*reasons, Reason.of(code, f"{what}: {envelope.note}" if envelope.note else f"{what}.")])
+        return _decided([*reasons, *_unfinished(envelope, context)])
 
-    reasons += [
-        *claim_faults(envelope, policy, host_context),
-        *_change(policy, host_context),
-        *suite_reasons(host_context),
-    ]
+    reasons += claim_faults(envelope, policy, context)
+    reasons += _change(policy, context)
+    reasons += suite_reasons(context)
     for name in dict.fromkeys([*(v.name for v in policy.verifiers), *(v.name for v in envelope.verification)]):
-        reasons += _verifier(name, host_context.verifiers.get(name))
+        reasons += _verifier(name, context.verifiers.get(name))
     paths: list[Path | None] = []
-    for path, faults in _criteria(envelope, policy, host_context):
+    for path, faults in _criteria(envelope, policy, context):
         reasons += faults
-        paths.append(None if faults else path)
-    if not host_context.criteria and not envelope.claims and policy.require:
+        paths.append(None if _after_approval(faults, context) else path)
+    if not context.criteria and not envelope.claims and policy.require:
         reasons.append(Reason.of("claim_without_evidence", "The envelope makes no claim."))
-    return _decided(_after_approval(reasons, host_context), tuple(paths))
+    reasons += [*unread(context.criteria or ()), *review_reasons(context.review), *challenge_reasons(context.challenge)]
+    if policy.challenge and context.criteria and not context.challenge and verdict_of(reasons) in _NOT_AT_FAULT:
+        reasons.append(Reason.of("challenge_pending", "All else holds, and the result has not been challenged."))
+    reasons = _after_approval(reasons, context)
+    if context.approval and context.approval.tree == context.tree and not context.approval.approved:
+        why = context.approval.why or "no reason given"
+        reasons.append(Reason.of("approval_denied", f"{context.approval.by} denied it: {why}"))
+    return _decided(reasons, tuple(paths))
 
 
 def flagged(paths: list[str], policy: Policy) -> list[str]:
-    """The changed paths that the policy has a rule about."""
-    return [path for path in paths if _protected(path, policy) or not _writable(path, policy)]
+    """Return the first changed paths that break each of the policy's rules about paths."""
+    protected = [path for path in paths if _protected(path, policy)]
+    unwritable = [path for path in paths if not _writable(path, policy)]
+    return sorted({*protected[:MAX_FLAGGED], *unwritable[:MAX_FLAGGED]})
+
+
+def _unfinished(envelope: Envelope, context: HostContext) -> Iterator[Reason]:
+    """A turn that failed for a cause of the host's, which is among its faults, is not the agent's failure."""
+    code, what = _UNFINISHED[envelope.status]
+    if envelope.note or envelope.status != "failed" or not context.faults:
+        yield Reason.of(code, f"{what}: {envelope.note}" if envelope.note else f"{what}.")
 
 
 def _decided(reasons: list[Reason], accepted_by: tuple[Path | None, ...] = ()) -> Decision:
@@ -97,8 +115,13 @@ def _capabilities(envelope: Envelope, policy: Policy, context: HostContext) -> I
 def _change(policy: Policy, context: HostContext) -> Iterator[Reason]:
     if context.tree is not None and context.tree == context.base_tree:
         yield Reason.of("no_change", "The result is the same as the base.")
+    elif context.tree is not None and context.tree == context.accepted_before:
+        yield Reason.of("no_change", "More was asked for, and the result is the one that was accepted before.")
     if protected := [path for path in context.changed if _protected(path, policy)]:
         yield Reason.of("protected_path_changed", f"Protected paths were changed: {some(protected)}.")
+    if context.diff and context.diff.copied_secrets:
+        files = some(context.diff.copied_secrets)
+        yield Reason.of("secret_copied", f"A value from one of the checkout's secret files is now in: {files}.")
 
 
 def _verifier(name: str, result: VerifierResult | None) -> list[Reason]:
@@ -120,24 +143,29 @@ def _verifier(name: str, result: VerifierResult | None) -> list[Reason]:
 
 
 def _criteria(envelope: Envelope, policy: Policy, context: HostContext) -> Iterator[tuple[Path | None, list[Reason]]]:
+    """Give, for each criterion, the path that bears it out unless there are faults, and those faults."""
     claims = {claim.id: claim for claim in envelope.claims}
+    objected = {objection.criterion for objection in context.review.objections} if context.review else set()
+    suite_holds = not _after_approval(list(suite_reasons(context)), context) and not context.faults
     for number, facts in enumerate(context.criteria or (), 1):
-        path, faults = path_of(facts, policy), list(shortfalls(number, facts, policy, context.replays))
-        if name := facts.term.verifier:
-            faults += _verifier(name, context.verifiers.get(name))
+        path = path_of(facts, policy)
+        faults = list(shortfalls(number, facts, policy, context))
+        if facts.term.verifier:
+            faults += _verifier(facts.term.verifier, context.verifiers.get(facts.term.verifier))
         claim = claims.get(str(number))
-        if not faults and path != "no_evidence" and claim is None:
+        if not faults and claim is None and path not in ("no_evidence", "base_tests", "approval"):
             faults.append(Reason.of("claim_without_evidence", f"Nothing is claimed for criterion {number}."))
-        yield (None if claim and claim.provenance not in policy.provenance else path), faults
+        too_weak = claim and claim.provenance not in policy.provenance
+        disputed = number in objected and not _approved(context)
+        yield (None if too_weak or disputed or (path == "base_tests" and not suite_holds) else path), faults
+
+
+def _approved(context: HostContext) -> bool:
+    return bool(context.approval and context.approval.approved and context.approval.tree == context.tree)
 
 
 def _after_approval(reasons: list[Reason], context: HostContext) -> list[Reason]:
-    approval = context.approval
-    if approval is None or approval.tree != context.tree:
-        return reasons
-    if approval.approved:
-        return [reason for reason in reasons if reason.code not in APPROVABLE]
-    return [*reasons, Reason.of("approval_denied", f"{approval.by} denied it: {approval.why or 'no reason given'}")]
+    return [reason for reason in reasons if not (reason.code in APPROVABLE and _approved(context))]
 
 
 def _protected(path: str, policy: Policy) -> bool:

@@ -13,12 +13,15 @@ from borneout.acceptance.inputs import Input, Name, Seconds, Text
 from borneout.acceptance.notify_policy import Notify
 from borneout.acceptance.sandbox_policy import Limits, Port, Service, Variables
 
-Kind = Literal["change", "refactor"]
+Kind = Literal["change", "refactor", "chore", "manual"]
 EvidenceField = Literal["tests_passed", "commands_run"]
 Provenance = Literal["trusted", "observed", "derived", "model_claim", "unresolved"]
 """From the strongest to the weakest."""
-TaskPermission = Literal["verify", "refactor", "may_change_tests"]
+TaskPermission = Literal["verify", "refactor", "chore", "manual", "may_change_tests"]
 
+KINDS: tuple[Kind, ...] = get_args(Kind)
+PROVED_KINDS: tuple[Kind, ...] = ("change", "refactor")
+"""A criterion of one of these kinds rests on cited tests."""
 PROVENANCES: tuple[Provenance, ...] = get_args(Provenance)
 POLICY_FILE = "borneout.toml"
 
@@ -31,7 +34,7 @@ class Verifier(Input):
     files: Text | None = None
     """A folder that is laid over the tree and that the agent cannot read, relative to the file that names it."""
     kinds: Annotated[tuple[Kind, ...], Field(min_length=1)] = ("change", "refactor")
-    """It runs when a criterion is of one of these kinds."""
+    """It runs when a criterion is of one of these kinds. A chore counts as a refactor, and `manual` as a change."""
 
 
 class Budget(Input):
@@ -99,8 +102,8 @@ class Policy(Input):
     limits: Limits = Limits.model_construct()
     setup: Text | None = None
     """Installs dependencies, with the network on."""
-    task_may: tuple[TaskPermission, ...] = ("verify", "refactor", "may_change_tests")
-    """What a task may decide for itself. For a task that a model wrote, the default is only `refactor`."""
+    task_may: tuple[TaskPermission, ...] = get_args(TaskPermission)
+    """What a task may decide for itself. For a task that a model wrote, the default is only the kinds."""
     verifiers: Annotated[tuple[Verifier, ...], Field(max_length=100)] = ()
     max_attempts: Annotated[int, Field(ge=1, le=20)] = 10
     """The most attempts that a task may ask for."""

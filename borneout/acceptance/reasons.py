@@ -13,6 +13,7 @@ Code = Literal[
     "not_ready",
     "fabrication_suspected",
     "replay_failed",
+    "build_failed",
     "regression",
     "verifier_failed",
     "capabilities_widened",
@@ -28,6 +29,7 @@ Code = Literal[
     "limit_exceeded",
     "review_failed",
     "challenge_failed",
+    "challenge_pending",
     "agent_failed",
     "controller_error",
     "cancelled",
@@ -41,6 +43,7 @@ Code = Literal[
     "change_not_exercised",
     "unhandled_error",
     "not_a_chore",
+    "no_suite",
     "no_change",
     "provenance_insufficient",
     "claim_without_evidence",
@@ -56,6 +59,8 @@ Code = Literal[
     "review_objected",
     "challenge_reproduced",
     "manual_criterion",
+    "review_incomplete",
+    "criteria_unread",
     "approval_expired",
 ]
 
@@ -81,12 +86,13 @@ CODES: dict[str, Meaning] = {
     "not_ready": Meaning("refused", "Supply what is missing; `borneout doctor` checks the machine."),
     "fabrication_suspected": Meaning("rejected", "Cite only calls that exist and that passed."),
     "replay_failed": Meaning("rejected", "Make the cited check pass on the delivered files alone."),
+    "build_failed": Meaning("rejected", "Make the result's own sources compile."),
     "regression": Meaning("rejected", "Fix the code so that these tests pass."),
     "verifier_failed": Meaning("rejected", "Fix the work so that the verifier passes."),
     "capabilities_widened": Meaning("rejected", "Stay inside the paths and capabilities that the policy grants."),
     "provenance_unsupported": Meaning("rejected", "Claim no stronger class than the evidence has."),
     "secret_copied": Meaning("rejected", "Take the value out of those files, and read it from the environment."),
-    "approval_denied": Meaning("rejected", "Start a new run that leaves those tests and paths alone."),
+    "approval_denied": Meaning("rejected", "Say what to do instead with `borneout continue`."),
     "verifier_timeout": Meaning("error", "Look for a hang, or raise the verifier's `timeout`."),
     "verifier_error": Meaning("error", "Repair the verifier or its machine, then recheck."),
     "check_timeout": Meaning("error", "Look for a hang, or raise `check_timeout`."),
@@ -96,9 +102,10 @@ CODES: dict[str, Meaning] = {
     "limit_exceeded": Meaning("error", "Look for a runaway, or have the host raise that key under `limits`."),
     "review_failed": Meaning("error", "Check the reviewing model's key and server, then recheck."),
     "challenge_failed": Meaning("error", "Check the challenging agent's key and server, then recheck."),
-    "agent_failed": Meaning("error", "Check the agent's key, model and server, then run again."),
+    "challenge_pending": Meaning("error", "Recheck the run, so that it is challenged."),
+    "agent_failed": Meaning("error", "Check the agent's key, model and server, then use `borneout continue`."),
     "controller_error": Meaning("error", "Repair the worker or its store, then recheck."),
-    "cancelled": Meaning("error", "The work so far is kept. Run again to finish it."),
+    "cancelled": Meaning("error", "The work so far is kept. `borneout continue` goes on from it."),
     "invalid_envelope": Meaning("error", "Send an envelope that fits the published schema."),
     "duplicate_id": Meaning("error", "Give each claim and each piece of evidence its own id."),
     "reference_missing": Meaning("error", "Restore the artifact, or run again."),
@@ -108,14 +115,15 @@ CODES: dict[str, Meaning] = {
     "passes_without_change": Meaning("unproven", "Add a test that fails without the change, run it and cite it."),
     "change_not_exercised": Meaning("unproven", "Add a test that calls the changed code itself, run it and cite it."),
     "unhandled_error": Meaning("unproven", "Mend the error that nothing handled while the proving test ran."),
-    "not_a_chore": Meaning("unproven", "Leave the code's behaviour alone, or recheck with another --kind."),
+    "not_a_chore": Meaning("unproven", "Leave the code's behaviour alone, or correct the task's kind."),
+    "no_suite": Meaning("unproven", "Name the command that runs the tests with `suite` in the policy."),
     "no_change": Meaning("unproven", "Make the change in the repository's own files."),
     "provenance_insufficient": Meaning("unproven", "Prove it with a class of evidence that `provenance` lists."),
     "claim_without_evidence": Meaning("unproven", "Support each claim with evidence, and make every claim asked for."),
     "reference_undeclared": Meaning("unproven", "Declare the evidence or premise that the claim names."),
     "reference_stale": Meaning("unproven", "Gather the evidence again on the delivered tree."),
-    "agent_blocked": Meaning("unproven", "Answer the agent's question in the task, then run again."),
-    "budget_exceeded": Meaning("unproven", "The work so far is kept. Raise `budget`, or split the task."),
+    "agent_blocked": Meaning("unproven", "Answer the agent's question with `borneout continue`."),
+    "budget_exceeded": Meaning("unproven", "The work so far is kept. `borneout continue` goes on from it."),
     "subtask_not_accepted": Meaning("unproven", "Read the subtask's own verdict."),
     "merge_conflict": Meaning("unproven", "Both results are kept. Merge them, or put one subtask `after` the other."),
     "tests_changed": Meaning("needs_approval", "Read the changed tests, then approve or deny."),
@@ -124,10 +132,16 @@ CODES: dict[str, Meaning] = {
     "review_objected": Meaning("needs_approval", "Weigh the objection against the diff, then approve or deny."),
     "challenge_reproduced": Meaning("needs_approval", "Read the program and its failure, then approve or deny."),
     "manual_criterion": Meaning("needs_approval", "See for yourself whether it is met, then approve or deny."),
+    "review_incomplete": Meaning("needs_approval", "Read the diff yourself, then approve or deny."),
+    "criteria_unread": Meaning("needs_approval", "See for yourself whether each is met, then approve or deny."),
     "approval_expired": Meaning("needs_approval", "Recheck the run to be asked again."),
 }
 
 APPROVABLE = {code for code, meaning in CODES.items() if meaning.verdict == "needs_approval"} - {"approval_expired"}
+
+
+SENT_BACK = {"review_objected", "challenge_reproduced"}
+"""These go to the agent first, and to a person only if they still stand."""
 
 
 class Detail(Record):
@@ -147,9 +161,17 @@ class _Headline(Record):
 class Reason(Detail, _Headline):
     """In JSON, the code and the message come first."""
 
+    advice: str = ""
+    """What to do, where the code's usual advice does not fit this case."""
+
     @classmethod
-    def of(cls, code: Code, message: str, detail: Detail | None = None) -> "Reason":
-        return cls(code=code, message=message, **dict(detail or Detail()))
+    def of(cls, code: Code, message: str, detail: Detail | None = None, advice: str = "") -> "Reason":
+        return cls(code=code, message=message, advice=advice, **dict(detail or Detail()))
+
+    @property
+    def remedy(self) -> str:
+        """Return the advice to show. It is empty for a code of a later release."""
+        return self.advice or (CODES[self.code].advice if self.code in CODES else "")
 
 
 class CannotJudge(Exception):
@@ -175,10 +197,14 @@ def in_order(reasons: Iterable[Reason]) -> tuple[Reason, ...]:
 
 
 def repairable(reasons: Sequence[Reason]) -> tuple[Reason, ...]:
-    """What to send the agent back with. An error is not its to repair, and neither is a spent budget."""
-    if verdict_of(reasons) not in ("rejected", "unproven") or any(r.code == "budget_exceeded" for r in reasons):
+    """Return what to send the agent back with. An error is not its to repair, and neither is a spent budget."""
+    codes = {reason.code for reason in reasons}
+    verdict = verdict_of(reasons)
+    at_fault = verdict in ("rejected", "unproven") or (verdict == "needs_approval" and codes & SENT_BACK)
+    if not at_fault or "budget_exceeded" in codes:
         return ()
-    return tuple(reason for reason in reasons if _verdict(reason) != "error")[:20]
+    for_a_person = ("manual_criterion", "base_tests_unjudged", "review_incomplete", "criteria_unread")
+    return tuple(reason for reason in reasons if _verdict(reason) != "error" and reason.code not in for_a_person)[:20]
 
 
 def _verdict(reason: Reason) -> Verdict:

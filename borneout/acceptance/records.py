@@ -2,14 +2,17 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import VERSION, AliasChoices, BaseModel, ConfigDict, Field
+
+_CAN_DEFER = [int(part) for part in VERSION.split(".")[:2]] >= [2, 14]
+"""Before 2.14, pydantic cannot encode a deferred record that it has only seen inside another."""
 
 
 class Record(BaseModel):
     """An immutable record of borneout's own. A field that a later release added is passed over."""
 
     # Schemas are built on first use, which keeps imports quick.
-    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="ignore", defer_build=_CAN_DEFER)
 
 
 class StrictRecord(Record):

@@ -28,6 +28,18 @@ def blocked_in(text: str) -> str | None:
     return whys[-1] if whys and isinstance(whys[-1], str) and whys[-1].strip() else None
 
 
+def untestable_in(text: str) -> dict[int, str]:
+    """Return, by criterion, why the agent says that no test can show it."""
+    found = next((found for found in reversed(list(_objects(text))) if _cited(found) is not None), {})
+    whys = {int(key): fields.get("no_test") for key, fields in found.items() if isinstance(fields, dict)}
+    return {number: why for number, why in whys.items() if isinstance(why, str) and why.strip()}
+
+
+def value_in(text: str, key: str) -> object:
+    """Return the value of `key` in the last object of `text` that has it, or None."""
+    return next((found[key] for found in reversed(list(_objects(text))) if key in found), None)
+
+
 def vetoed_in(text: str) -> set[int] | None:
     """The calls that the judge calls exactly `not_relevant`. None unless the whole reply is one object."""
     try:

@@ -2,16 +2,14 @@
 
 from typing import Literal
 
+from borneout.acceptance.challenges import Challenge
 from borneout.acceptance.citations import Citation
-from borneout.acceptance.context import Approval, HostContext, Path
-from borneout.acceptance.criteria import best_proof, path_of
-from borneout.acceptance.envelope import Envelope
-from borneout.acceptance.gate import Decision
-from borneout.acceptance.outcomes import Errored
-from borneout.acceptance.policy import Kind, Policy, Provenance
+from borneout.acceptance.context import Approval, Path
+from borneout.acceptance.policy import Kind, Provenance
 from borneout.acceptance.proof import Proof
 from borneout.acceptance.reasons import EXIT_STATUS, Reason, Verdict
 from borneout.acceptance.records import Record, Ref, Refusal
+from borneout.acceptance.reviews import Review
 from borneout.acceptance.suite import SuiteFindings
 from borneout.acceptance.usage import Usage
 
@@ -66,7 +64,15 @@ class Report(Record):
     verifiers: tuple[VerifierReport, ...] = ()
     suite: SuiteFindings | None = None
     changes: Changes | None = None
+    calls: tuple[str, ...] = ()
+    """The agent's latest shell calls, for a person to read: each has its number, its result and its command."""
     subtasks: tuple[SubtaskReport, ...] = ()
+    planned: bool = False
+    """A model drew the criteria from the goal, before the work began."""
+    review: Review | None = None
+    challenge: Challenge | None = None
+    continues: str | None = None
+    """The run whose session and files this one took up."""
     approval: Approval | None = None
     notes: tuple[str, ...] = ()
     summary: str = ""
@@ -95,41 +101,3 @@ class Report(Record):
     def failed(cls, reason: Reason, run_id: str | None, trace_url: str | None = None) -> "Report":
         """For a run that ended with nothing to put before the gate."""
         return cls(verdict="error", reasons=(reason,), run_id=run_id, trace_url=trace_url)
-
-
-def report_of(decision: Decision, envelope: Envelope, policy: Policy, context: HostContext, outline: Report) -> Report:
-    """`outline`, filled in with all that follows from the gate's decision."""
-    classes = {claim.id: claim.provenance for claim in envelope.claims}
-    decided = Report(
-        verdict=decision.verdict,
-        reasons=decision.reasons,
-        run_id=outline.run_id or envelope.task,
-        criteria=tuple(
-            CriterionReport(
-                text=facts.term.text,
-                kind=facts.term.kind,
-                accepted_by=decision.accepted_by[place] if decision.accepted_by else None,
-                decided_by=path_of(facts, policy),
-                provenance=classes.get(str(place + 1), "unresolved"),
-                citations=facts.citations,
-                proof=best[1] if (best := best_proof(facts)) and not facts.term.verifier else None,
-            )
-            for place, facts in enumerate(context.criteria or ())
-        ),
-        verifiers=tuple(
-            VerifierReport(
-                name=name,
-                outcome=result.outcome.kind,
-                cause=result.outcome.cause if isinstance(result.outcome, Errored) else None,
-                held_out=result.held_out,
-                log_ref=result.detail.log_ref,
-            )
-            for name, result in context.verifiers.items()
-        ),
-        suite=context.suite,
-        approval=context.approval,
-        usage=envelope.usage or Usage(),
-        trace_url=envelope.trace_ref,
-        tree=context.tree,
-    )
-    return outline.model_copy(update={key: getattr(decided, key) for key in decided.model_fields_set})

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import model_validator
 
-from borneout.acceptance.inputs import Stated
+from borneout.acceptance.inputs import Stated, Text
 from borneout.acceptance.policy import Budget, Policy
 from borneout.acceptance.records import Record, Ref, renamed
 from borneout.acceptance.task import Task
@@ -52,11 +52,17 @@ class Request(Stated):
     task: Task
     """The history shows this. With `submission`, it is the redacted copy."""
     submission: Ref | None = None
+    budget: Budget | None = None
+    """The run's share of a batch's budget. It only lowers the policy's."""
     by_model: bool = False
     """A model wrote the task, so it may decide less for itself."""
     existing_work: Annotated[ExistingWork | None, renamed("existing_work", "given")] = None
     recheck: Ref | None = None
-    """The dossier of an earlier verdict, whose result is to be judged again."""
+    """The stored record of an earlier verdict, whose result is to be judged again. The task may correct its kind."""
+    onto: Text | None = None
+    """With `recheck`, the branch into which the result is merged first."""
+    continues: Ref | None = None
+    """The stored record of an earlier verdict, whose session is to go on. The task's goal is what the user says."""
     parent: Parent | None = None
 
     @model_validator(mode="before")

@@ -10,9 +10,12 @@ from borneout.acceptance.globs import Glob
 from borneout.acceptance.inputs import Input, Seconds, Text
 from borneout.acceptance.policy import Kind, Policy
 
+MAX_CRITERIA = 100
 MAX_SUBTASKS = 16
 MAX_TASKS = 64
 MAX_LEVELS = 4
+NO_GOAL = "The changes are borne out by the tests."
+"""This stands in for the goal of work that is checked with none."""
 
 SubtaskName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$")]
 
@@ -44,8 +47,8 @@ class Task(Input):
     goal: Text
     """With no criteria, the goal is the one criterion."""
     kind: Kind = "change"
-    """A change needs a test that fails without it. A refactor does not."""
-    criteria: Annotated[tuple[Criterion, ...], Field(max_length=100)] = ()
+    """What can be asked of the work. Only a change needs a test that fails without it."""
+    criteria: Annotated[tuple[Criterion, ...], Field(max_length=MAX_CRITERIA)] = ()
     attempts: Annotated[int, Field(ge=1)] = 3
     may_change_tests: tuple[Glob, ...] = ()
     """Tests whose expectations the work may change without approval."""
@@ -68,6 +71,8 @@ class Task(Input):
             raise ValueError(f"subtasks nest more than {MAX_LEVELS} levels deep; flatten them")
         if len(self.family()) > MAX_TASKS:
             raise ValueError(f"there are more than {MAX_TASKS} tasks in all; submit them as several runs")
+        if sum(len(task.criteria) for task in self.family()) > 3 * MAX_CRITERIA:
+            raise ValueError(f"there are more than {3 * MAX_CRITERIA} criteria in all; submit them as several runs")
         names = [subtask.name for subtask in self.subtasks]
         for subtask in self.subtasks:
             if names.count(subtask.name) > 1:
@@ -79,6 +84,11 @@ class Task(Input):
         except CycleError as cycle:
             raise ValueError(f"`after` has a cycle, {' -> '.join(cycle.args[1])}; remove one link") from None
         return self
+
+    @property
+    def is_bare(self) -> bool:
+        """Say whether the task gives neither criteria nor a kind, so that they are still to be found."""
+        return not (self.criteria or self.subtasks or "kind" in self.model_fields_set)
 
     @property
     def levels(self) -> int:

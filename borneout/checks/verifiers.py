@@ -1,17 +1,23 @@
 """Running a host's verifier on the result, with the base's harness and any held-out files."""
 
-from borneout.acceptance.context import VerifierResult
+from collections.abc import Iterable
+from pathlib import Path
+
 from borneout.acceptance.envelope import Evidence
-from borneout.acceptance.outcomes import Failed, Outcome, Passed
+from borneout.acceptance.ledger import Check
+from borneout.acceptance.outcomes import Passed
 from borneout.acceptance.policy import Verifier
-from borneout.acceptance.reasons import Detail
 from borneout.acceptance.runs import CheckRun
-from borneout.acceptance.verifiers import Verified
+from borneout.acceptance.verifiers import Verified, verifier_result
 from borneout.checks.result_under_test import ResultUnderTest
 from borneout.checks.scheduler import Job, run_once
 from borneout.checks.suites import host_command
 from borneout.context.stored import Attestation
+from borneout.context.worker import WorkerContext
+from borneout.languages.runners.running import run_check
 from borneout.sandbox.held_out_files import unpack
+from borneout.sandbox.sandbox import Bind
+from borneout.system.folders import PRIVATE
 from borneout.system.scratch import scratch_folder
 from borneout.system.threads import in_thread
 
@@ -21,13 +27,11 @@ async def verify(tested: ResultUnderTest, name: str) -> Verified:
     verifier = next(one for one in (*context.policy.verifiers, *tested.transcript.verifiers) if one.name == name)
     tree, restored = await in_thread(tested.change.for_verifier, verifier.run)
     run = await _run(tested, verifier, tree)
-    outcome = _outcome(run, decides=name not in {one.name for one in context.sealed.terms.subtask_policy.verifiers})
     note = f"\n[It ran with the base's copy of {', '.join(restored)}, not the result's.]" if restored else ""
     detail = await context.detail(run.log + note, run.failed())
-    if verifier.files or isinstance(outcome, Passed):
-        detail = Detail(log_ref=detail.log_ref)
-    result = VerifierResult(outcome=outcome, detail=detail, held_out=bool(verifier.files))
-    if not isinstance(outcome, Passed):
+    decides = name not in {one.name for one in context.sealed.terms.subtask_policy.verifiers}
+    result = verifier_result(verifier, run, detail, decides=decides)
+    if not isinstance(result.outcome, Passed):
         return Verified(result=result)
     attestation = Attestation(tree=tested.turn.work.tree, provenance="trusted", command=name, log=detail.log_ref)
     ref = await context.store.save(context.sealed.owner, attestation)
@@ -49,7 +53,23 @@ async def _run(tested: ResultUnderTest, verifier: Verifier, tree: str) -> CheckR
         return await run_once(context, Job(check, tree, tested.extras, limit=verifier.timeout, over=folder, tag=tag))
 
 
-def _outcome(run: CheckRun, *, decides: bool) -> Outcome:
-    """Code under test can exit 0 on import, or skip its way out of the test that decides a criterion."""
-    hollow = run.runner is not None and (not run.complete or (decides and not run.passed()))
-    return Failed(exit_code=0) if isinstance(run.outcome, Passed) and hollow else run.outcome
+async def run_in_folder(worker: WorkerContext, verifier: Verifier, folder: Path) -> CheckRun:
+    """Run a verifier on a folder that is no repository, with the same hooks as any other check."""
+    root = PRIVATE / "envelope"
+    sandbox = worker.machine(root).plus(Bind(folder, root, writable=True))
+    check = Check(kind="test", argv=("bash", "-c", verifier.run))
+    with scratch_folder(worker.home) as scratch:
+        return await run_check(check, sandbox, scratch, _FolderFiles(folder), limit=verifier.timeout)
+
+
+class _FolderFiles:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.paths = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+    def read(self, path: str) -> bytes | None:
+        file = self._folder / path
+        return file.read_bytes() if path in self.paths and file.is_file() and not file.is_symlink() else None
+
+    def preload(self, paths: Iterable[str]) -> None:
+        """Reading a file from a folder is quick enough."""

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from borneout.agents.registry import AGENTS
+from borneout.cli.detaching import detachable, follow_or_detach
 from borneout.cli.session import FILE, connected, reporting, run_id
 
 if TYPE_CHECKING:
@@ -15,25 +17,29 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-CHECK_GOAL = "The changes are borne out by the tests."
+KINDS = click.Choice(["change", "refactor", "chore", "manual"])
+
+_criteria = click.option(
+    "--criterion", "criteria", multiple=True, metavar="TEXT", help="One thing that must be true. Repeatable."
+)
+_agent = click.option("--agent", type=click.Choice(AGENTS), help="By default, the first that is ready.")
+_model = click.option("--model", metavar="NAME")
+_effort = click.option(
+    "--effort", type=click.Choice(["low", "medium", "high", "xhigh", "max"]), help="How hard the model reasons."
+)
 
 
 def _task_options(command: Command) -> Command:
     options = [
         click.argument("goal", required=False),
-        click.option(
-            "--criterion", "criteria", multiple=True, metavar="TEXT", help="One thing that must be true. Repeatable."
-        ),
-        click.option(
-            "--kind", type=click.Choice(["change", "refactor"]), help="A refactor needs no test that fails before."
-        ),
+        _criteria,
+        click.option("--kind", type=KINDS, help="Only a change needs a test that fails without it."),
         click.option("--task", "task_file", type=FILE, help="A task file. Other options override its keys."),
         click.option("--policy", "policy_file", type=FILE, help="The host's policy file."),
         click.option("--repo", metavar="DIR|URL", help="The repository, if not the current folder's."),
-        click.option(
-            "--agent", type=click.Choice(["claude", "codex", "openai"]), help="By default, the first that is ready."
-        ),
-        click.option("--model", metavar="NAME"),
+        _agent,
+        _model,
+        _effort,
         click.option("--id", "run_id", metavar="RUN_ID", help="The same id with the same task joins that run."),
     ]
     for option in reversed(options):
@@ -43,16 +49,16 @@ def _task_options(command: Command) -> Command:
 
 @click.command()
 @reporting
+@detachable
 @_task_options
 @click.option("--revision", metavar="REV", help="The base, if not the checkout as it stands.")
 def run(run_id: str | None, policy_file: Path | None, **stated: Any) -> "Report":
     """Have an agent do a task, and judge its work."""
-    from borneout.cli.following import follow
 
     task, policy = _task(**stated), _policy(policy_file)
 
     async def work(borneout: "Borneout") -> "Report":
-        return await follow(await borneout.submit(task, id=run_id, policy=policy), owned=True)
+        return await follow_or_detach(await borneout.submit(task, id=run_id, policy=policy))
 
     return connected(work)
 
@@ -65,12 +71,14 @@ def run(run_id: str | None, policy_file: Path | None, **stated: Any) -> "Report"
 def check(run_id: str | None, policy_file: Path | None, transcript: Path | None, **stated: Any) -> "Report":
     """Judge the checkout's changes, with no agent's turn.
 
-    Without a transcript, the project's suite is the evidence. The relevance veto is asked only with --agent.
+    Without a transcript, the project's suite is the evidence. With no goal, the kind is taken from the diff.
+    A model reads the goal against the diff only with --agent, or with `review_model` in the policy.
     """
+    from borneout.acceptance.task import NO_GOAL
     from borneout.cli.following import follow
 
     if not (stated["goal"] or stated["task_file"]):
-        stated["goal"] = CHECK_GOAL
+        stated["goal"] = NO_GOAL
     task, policy = _task(**stated), _policy(policy_file)
 
     async def work(borneout: "Borneout") -> "Report":
@@ -82,17 +90,43 @@ def check(run_id: str | None, policy_file: Path | None, transcript: Path | None,
 @click.command()
 @reporting
 @run_id
-def recheck(run_id: str) -> "Report":
+@click.option("--kind", type=KINDS, help="Correct the kind of the task, within its policy.")
+@click.option("--onto", metavar="BRANCH", help="Judge the result as merged into this branch.")
+def recheck(run_id: str, **changes: Any) -> "Report":
     """Judge a run's result again, without a new turn."""
     from borneout.cli.following import follow
 
     async def work(borneout: "Borneout") -> "Report":
-        return await follow(await borneout.recheck(run_id), owned=True)
+        return await follow(await borneout.recheck(run_id, **changes), owned=True)
 
     return connected(work)
 
 
-COMMANDS = (run, check, recheck)
+@click.command("continue")
+@reporting
+@detachable
+@run_id
+@click.argument("message")
+@_criteria
+@_agent
+@_model
+@_effort
+@click.option("--id", metavar="RUN_ID", help="The id of the new run.")
+def continue_run(run_id: str, message: str, **stated: Any) -> "Report":
+    """Answer a run's agent, or ask it for more.
+
+    A new run takes up the session and the files. It is judged against the first base, so that it applies as one.
+    """
+
+    given = {key: value for key, value in stated.items() if value}
+
+    async def work(borneout: "Borneout") -> "Report":
+        return await follow_or_detach(await borneout.continue_run(run_id, message, **given))
+
+    return connected(work)
+
+
+COMMANDS = (run, check, recheck, continue_run)
 
 
 def _task(task_file: Path | None, repo: str | None, **stated: Any) -> "Task":

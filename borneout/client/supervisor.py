@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import secrets
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -15,22 +15,23 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from borneout.acceptance.envelope import Envelope
 from borneout.acceptance.parsing import validated
-from borneout.acceptance.policy import Policy
+from borneout.acceptance.policy import Kind, Policy
 from borneout.acceptance.records import NotReady, PolicyWeakened, Ref, Refusal
 from borneout.acceptance.request import ExistingWork, Request, Submission, is_plain
-from borneout.acceptance.task import Task
-from borneout.activities.contracts import ENVELOPE_WORKFLOW, RUN_WORKFLOW, EnvelopeCase
+from borneout.acceptance.task import NO_GOAL, Task
+from borneout.activities.contracts import ENVELOPE_WORKFLOW, RUN_WORKFLOW, EnvelopeCase, EnvelopeSealing
 from borneout.client.connection import configured, store_of, temporal_client
 from borneout.client.files import anchored
 from borneout.client.handle import Run, Status
 from borneout.client.settings import Settings
 from borneout.client.workers import Fleet, Workers, no_worker
-from borneout.context.redacted import redacted
+from borneout.context.redacted import task_for_history
 from borneout.display import markdown_line
 from borneout.sandbox.held_out_files import pack_folder
 from borneout.store import Store
 
 PICK_UP_SECONDS = 12
+MAX_ENVELOPE_BYTES = 500_000
 _UNSTARTED = 2
 """Events in the history of a workflow that no worker has taken."""
 
@@ -57,6 +58,8 @@ class _Start:
     """Of all that makes it the same request."""
     policy: Policy | None = None
     within: timedelta | None = None
+    earlier_execution: str | None = None
+    """For a recheck, the execution whose verdict stands if this one is refused."""
 
 
 class Borneout:
@@ -98,13 +101,14 @@ class Borneout:
     ) -> Run:
         """Judge a checkout's changes since `task.revision`, or HEAD. With `live`, the transcript is still growing.
 
-        After `within`, the server ends the run, even if it has no worker then.
+        A task with no goal takes its kind from the diff. After `within`, the server ends the run, even with no worker.
         """
         # Only a client that shares the worker's machine needs these, and they do not load on every system.
         from borneout.client.checkouts import state_of
         from borneout.client.foreign import foreign_transcript
 
-        run_id, task, ref = _checked(id), _task(task), None
+        run_id, ref = _checked(id), None
+        task = _task({"goal": NO_GOAL, **task} if isinstance(task, Mapping) else task)
         if transcript:
             calls = await asyncio.to_thread(foreign_transcript, transcript, task.repository or "", live=live)
             ref = await self.store.save(run_id, calls)
@@ -115,17 +119,54 @@ class Borneout:
         state = await asyncio.to_thread(state_of, task.repository or "", task.revision) if id else None
         return await self._start(_Start(run_id, request, _digest(request, policy, state), policy, within))
 
-    async def recheck(self, run_id: str) -> Run:
-        """Judge a run's result again, under the same id and the same sealed policy, with no new primary turn."""
+    async def recheck(self, run_id: str, *, kind: Kind | None = None, onto: str | None = None) -> Run:
+        """Judge a run's result again, under the same id and the same sealed policy, with no new primary turn.
+
+        `kind` corrects the kind of every criterion. With `onto`, the result is first merged into that branch.
+        """
         run = self.run(run_id)
         described, report = await run.describe(), await run.report()
         if report is None or described.status == WorkflowExecutionStatus.RUNNING:
-            raise Refusal(f"Run {run_id} has not ended. Wait for it, or answer it, first.")
-        if report.verdict == "accepted" or not report.dossier:
+            raise Refusal(f"Run {run.id} has not ended. Wait for it, or answer it, first.")
+        if (report.verdict == "accepted" and not onto) or not report.dossier:
             why = "was accepted" if report.verdict == "accepted" else "left no result"
-            raise Refusal(f"Run {run_id} {why}, so there is nothing to recheck.")
-        request = Request(task=Task(goal=report.goal), recheck=report.dossier)
-        return await self._start(_Start(run_id, request, await described.memo_value("digest", "")), again=True)
+            raise Refusal(f"Run {run.id} {why}, so there is nothing to recheck.")
+        argument: Request | EnvelopeCase
+        if described.workflow_type == RUN_WORKFLOW:
+            task = validated(Task, {"goal": report.goal, **({"kind": kind} if kind else {})}, "The recheck")
+            argument = Request(task=task, recheck=report.dossier, **({"onto": onto} if onto else {}))
+        elif kind or onto:
+            raise Refusal(f"Run {run.id} judged an envelope, which has no kind and no branch. Leave those out.")
+        else:
+            argument = EnvelopeCase(envelope=None, recheck=await self._sealed_envelope(run.id, described.run_id))
+        digest = await described.memo_value("digest", "")
+        return await self._start(_Start(run.id, argument, digest, earlier_execution=described.run_id), again=True)
+
+    async def continue_run(
+        self,
+        run_id: str,
+        message: str,
+        *,
+        criteria: Sequence[str] = (),
+        id: str | None = None,
+        by_model: bool = False,
+        **choices: str,
+    ) -> Run:
+        """Answer a run's agent, or ask it for more, in a new run that takes up its session and its files.
+
+        The new run is judged against the first base and the sealed policy.
+        `choices` may be `agent`, `model` and `effort`.
+        """
+        earlier = self.run(run_id)
+        report = await earlier.report()
+        if report is None:
+            raise Refusal(f"Run {earlier.id} is still under way. Wait for its verdict first.")
+        if not (report.dossier and report.commit):
+            raise Refusal(f"Run {earlier.id} left no files to go on from. Start a new run.")
+        said = {"goal": message, "criteria": criteria, "repository": report.repository, **choices}
+        task = validated(Task, said, "The message")
+        request = await self._request(report.dossier.owner, task, None, continues=report.dossier, by_model=by_model)
+        return await self._start(_Start(_checked(id), request, _digest(request)))
 
     async def put_source(self, run_id: str, content: bytes) -> Ref:
         """Store what an envelope will cite, under the id with which it will be judged."""
@@ -135,6 +176,8 @@ class Borneout:
         """Have the host's verifiers and the gate judge an envelope that is not code."""
         policy = _anchored(policy)
         case = EnvelopeCase(envelope=envelope, policy=policy if self._workers.remote else None)
+        if len(case.model_dump_json()) > MAX_ENVELOPE_BYTES:
+            raise Refusal(f"The envelope is over {MAX_ENVELOPE_BYTES // 1000} kB. Store its bulk with `put_source`.")
         return await self._start(_Start(_checked(id), case, _digest(case, policy), policy))
 
     async def runs(self, limit: int | None = 20) -> AsyncIterator[Status]:
@@ -147,12 +190,22 @@ class Borneout:
                 seen.add(execution.id)
                 yield await Status.of(execution)
 
+    async def _sealed_envelope(self, run_id: str, execution: str) -> Ref:
+        """The first step's result names it, in every format."""
+        history = await self.temporal.get_workflow_handle(run_id, run_id=execution).fetch_history()
+        results = (event.activity_task_completed_event_attributes.result.payloads for event in history.events)
+        sealing: EnvelopeSealing = (
+            await self.temporal.data_converter.decode(next(filter(None, results)), [EnvelopeSealing])
+        )[0]
+        assert sealing.seal
+        return sealing.seal.ref
+
     async def _request(self, run_id: str, task: Task, policy: Policy | None, **mode: Any) -> Request:
         """What the history may not hold goes by way of the store."""
         submission = Submission(task=task, policy=policy if self._workers.remote else None)
         packed = {name: await asyncio.to_thread(pack_folder, Path(name)) for name in submission.folders()}
         held_out = {name: await self.store.put(run_id, content) for name, content in packed.items()}
-        request = Request(task=redacted(task), **mode)
+        request = Request(task=task_for_history(task), **mode)
         if request.task == task and not (submission.policy or held_out):
             return request
         stored = await self.store.save(run_id, submission.model_copy(update={"held_out": held_out}))
@@ -162,6 +215,7 @@ class Borneout:
         run, queue, reuse = self.run(start.run_id), await self._workers.queue_for(start.policy), WorkflowIDReusePolicy
         task = start.argument.task if isinstance(start.argument, Request) else None
         goal = task.goal if task else "Judge an envelope"
+        earlier = {"earlier_execution": start.earlier_execution} if start.earlier_execution else {}
         try:
             await self.temporal.start_workflow(
                 RUN_WORKFLOW if task else ENVELOPE_WORKFLOW,
@@ -170,7 +224,8 @@ class Borneout:
                 task_queue=queue,
                 id_reuse_policy=reuse.ALLOW_DUPLICATE if again else reuse.REJECT_DUPLICATE,
                 execution_timeout=start.within,
-                memo={"digest": start.digest, "goal": goal[:200], "repository": task.repository if task else None},
+                memo=earlier
+                | {"digest": start.digest, "goal": goal[:200], "repository": task.repository if task else None},
                 static_summary=markdown_line(goal, 90),
                 static_details=markdown_line(goal, 4000),
                 request_eager_start=not self._workers.remote,

@@ -1,17 +1,22 @@
-"""Tasks and policies in the form that the history may hold."""
+"""Tasks and policies in the form that the history may hold: redacted, and small."""
 
+import shlex
 from collections.abc import Collection, Iterator
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from borneout.acceptance.policy import Policy
-from borneout.acceptance.sealed_task import SealedTask
+from borneout.acceptance.sealed_task import SealedTask, shortened
 from borneout.acceptance.task import Task
 from borneout.redaction import redact
 
-COMMAND_KEYS = ("run", "verify", "suite", "setup", "runners")
+COMMAND_KEYS = ("run", "ready", "verify", "suite", "setup", "runners", "command", "agent_command")
 PROSE_KEYS = ("goal", "text", "repository", "repositories")
+WITHHELD_KEYS = ("env", "notify")
+"""Any value under these may be a secret, so the history has none of them."""
+MAX_TASK_BYTES = 100_000
+"""A larger task travels through the store, and the history has only its goal."""
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -20,19 +25,47 @@ def redacted(record: Model, known: Collection[str] = ()) -> Model:
     return record.model_validate(_redacted(record.model_dump(), "", known))
 
 
-def redacted_task(terms: SealedTask, known: Collection[str]) -> SealedTask:
-    return redacted(terms.model_copy(update={"subtask_policy": Policy()}), known)
+def task_for_history(task: Task) -> Task:
+    if len(task.model_dump_json().encode(errors="replace")) > MAX_TASK_BYTES:
+        task = Task(goal=task.goal, repository=task.repository)
+    return redacted(task)
+
+
+def policy_for_history(policy: Policy, known: Collection[str]) -> Policy:
+    """Keep what the workflow reads, and the numbers and switches. Each step loads the whole policy from the store."""
+    plain = {key: value for key, value in policy if isinstance(value, bool | int | float)}
+    verifiers = [
+        {"name": verifier.name, "timeout": verifier.timeout, "run": redact(verifier.run, known, command=True)[:200]}
+        for verifier in policy.verifiers
+    ]
+    return Policy.model_validate(plain | {"require": policy.require, "budget": policy.budget, "verifiers": verifiers})
+
+
+def redacted_task(task: SealedTask, known: Collection[str]) -> SealedTask:
+    criteria = [one.model_copy(update={"text": redact(one.text, known)}) for one in task.criteria]
+    update = {
+        "goal": redact(task.goal, known)[:2000],
+        "criteria": shortened(criteria),
+        "may_change_tests": task.may_change_tests[:20],
+        "policy": policy_for_history(task.policy, known),
+        "subtask_policy": Policy(),
+    }
+    return task.model_copy(update=update)
 
 
 def commands_of(task: Task, policy: Policy) -> Iterator[str]:
+    """Give every shell text of a task and its policy, so that the secrets in them can be found."""
     for layer in (policy, *(member.policy for member in task.family())):
-        yield from filter(None, (layer.suite, layer.setup, *(verifier.run for verifier in layer.verifiers)))
+        yield from filter(None, (layer.suite, layer.setup, layer.agent_command))
+        yield from (verifier.run for verifier in layer.verifiers)
+        yield from (command for service in layer.services for command in (service.run, service.ready))
+        yield from (f"{name}={shlex.quote(value)}" for name, value in layer.env.items())
     yield from (criterion.verify for member in task.family() for criterion in member.criteria if criterion.verify)
 
 
 def _redacted(value: Any, key: str, known: Collection[str]) -> Any:
     if isinstance(value, dict):
-        return {name: _redacted(inner, name, known) for name, inner in value.items()}
+        return {name: _redacted(inner, name, known) for name, inner in value.items() if name not in WITHHELD_KEYS}
     if isinstance(value, tuple | list):
         return [_redacted(inner, key, known) for inner in value]
     if isinstance(value, str) and key in COMMAND_KEYS + PROSE_KEYS:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from borneout.acceptance.ledger import Ledger, ShellCall
 from borneout.acceptance.policy import Provenance, Verifier
+from borneout.acceptance.reasons import Reason
 from borneout.acceptance.records import Record, Ref, renamed
 from borneout.acceptance.request import Snapshot
 from borneout.acceptance.runs import Case
@@ -11,10 +12,21 @@ from borneout.acceptance.sealed_task import SealedTask
 from borneout.acceptance.task import Task
 from borneout.repository.origin import Origin
 
+RULES_VERSION = 2
+"""Raise this with any new rule that comes with no new policy key, so that an older worker leaves such runs alone."""
+
+
+class Reviewer(Record):
+    """The model that plans and reviews."""
+
+    agent: str
+    model: str | None
+
 
 class Sealed(Record):
     """All that a run is held to."""
 
+    rules_version: int = 1
     run_id: str
     owner: str
     """Of its artifacts: the topmost run."""
@@ -26,6 +38,14 @@ class Sealed(Record):
     """A running agent, at some level above, waits for it."""
     agent: str | None
     model: str | None
+    reviewer: Reviewer | None = None
+    """None where the run has no model, and in format 1."""
+    continues: str | None = None
+    """The run whose session and files this one took up."""
+    earlier_reasons: tuple[Reason, ...] = ()
+    """What stood against that run's work."""
+    accepted_before: str | None = None
+    """The tree that was accepted in that run. The same tree again is no answer to a request for more."""
     origin: Origin
     base: Snapshot
     held_out: dict[str, Ref] = {}
@@ -37,11 +57,21 @@ class Sealed(Record):
     existing_work: Annotated[Snapshot | None, renamed("existing_work", "given")] = None
     existing_transcript: Annotated[Ref | None, renamed("existing_transcript", "given_transcript")] = None
 
+    @property
+    def reviews(self) -> bool:
+        return self.reviewer is not None and self.terms.policy.review
+
+    def require_known_rules(self) -> None:
+        if self.rules_version > RULES_VERSION:
+            raise RuntimeError("A later release sealed this run, under rules that this worker lacks. Upgrade it.")
+
 
 class Transcript(Record):
     ledger: Ledger = Ledger()
     final: str = ""
     session: Ref | None = None
+    session_tokens: int = 0
+    """The size of the session as its model sees it, where that is known."""
     secrets: tuple[str, ...] = ()
     """Those in its commands."""
     verifiers: tuple[Verifier, ...] = ()

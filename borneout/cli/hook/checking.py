@@ -11,7 +11,6 @@ from borneout.acceptance.report import Report
 from borneout.cli.hook.installer import STOP_SECONDS
 from borneout.cli.hook.sessions import Session
 from borneout.cli.session import connected
-from borneout.cli.starting import CHECK_GOAL
 from borneout.client.files import load_policy
 from borneout.client.handle import Run
 from borneout.client.supervisor import Borneout
@@ -24,7 +23,7 @@ NO_APPROVAL = {"approval_timeout": 0.001}
 
 def check(session: Session, transcript: Path | None, policy_file: Path | None, kind: str | None) -> Report:
     policy = load_policy(policy_file) if policy_file else None
-    task = {"goal": CHECK_GOAL, "kind": kind or "change", "policy": NO_APPROVAL}
+    task: dict[str, object] = {"policy": NO_APPROVAL, **({"kind": kind} if kind else {})}
     task |= {"repository": str(session.root), "revision": session.base}
 
     async def judged(borneout: Borneout) -> Report:

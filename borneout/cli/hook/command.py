@@ -8,12 +8,11 @@ from pathlib import Path
 import click
 
 from borneout.cli.session import FILE
+from borneout.cli.starting import KINDS
 from borneout.cli.terminal import say
 
 _policy = click.option("--policy", "policy_file", type=FILE, help="The host's policy file.")
-_kind = click.option(
-    "--kind", type=click.Choice(["change", "refactor"]), help="A refactor needs no test that fails before."
-)
+_kind = click.option("--kind", type=KINDS, help="By default, the kind is taken from the diff.")
 
 
 class _NeverBlocking(click.Group):

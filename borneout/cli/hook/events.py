@@ -80,5 +80,5 @@ def _judged(
         said = {"decision": "block", "reason": for_agent(reasons)}
         return session.model_copy(update={"sent_back": session.sent_back + 1}), said
     if report.verdict not in ("error", "refused"):  # those say nothing of the tree, which is judged at the next stop
-        session = session.model_copy(update={"settled": (session.settled[0], report.tree or tree)})
+        session = session.model_copy(update={"settled": (session.settled[0], tree)})
     return session, {"systemMessage": for_person(report, session.sent_back)}

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from borneout.acceptance.reasons import CODES, Reason
+from borneout.acceptance.reasons import Reason
 from borneout.acceptance.report import Report
-from borneout.cli.report_text import counted_as, headline, one_line
+from borneout.display import one_line
+from borneout.reporting.report_text import counted_as, headline
 
 MAX_REASONS = 4
 """Both CLIs cut a hook's output at about 10,000 characters."""
@@ -21,7 +22,7 @@ _ADVICE = {
 
 def for_agent(reasons: Sequence[Reason]) -> str:
     rows = [
-        {"code": r.code, "message": r.message, "advice": _ADVICE.get(r.code, CODES[r.code].advice), "end_of_log": r.log}
+        {"code": r.code, "message": r.message, "advice": r.advice or _ADVICE.get(r.code, r.remedy), "end_of_log": r.log}
         for r in reasons[:MAX_REASONS]
     ]
     lines = [json.dumps({key: value for key, value in row.items() if value}, ensure_ascii=False) for row in rows]

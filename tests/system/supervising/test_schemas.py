@@ -30,7 +30,7 @@ def test_the_schemas_take_what_borneout_takes():
     assert faults("task", TASK) == faults("task", Task(**TASK).model_dump(mode="json")) == []
 
 
-@pytest.mark.parametrize("wrong", [{"gaol": "x"}, {"kind": "chore"}, {"criteria": [3]}, {"policy": {"depth": 9}}])
+@pytest.mark.parametrize("wrong", [{"gaol": "x"}, {"kind": "fix"}, {"criteria": [3]}, {"policy": {"depth": 9}}])
 def test_the_task_schema_refuses_what_borneout_refuses(wrong):
     assert faults("task", TASK | wrong)
     with pytest.raises(ValueError, match="validation error"):

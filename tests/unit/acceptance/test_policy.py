@@ -174,7 +174,7 @@ def test_what_is_left_of_a_budget_is_shared_out():
         (b'goal = "x"\nzzz = 1', "The keys here are goal, kind"),
         (b"", "`goal` is missing"),
         (b'goal = "  "', "`goal`"),
-        (b'goal = "x"\nkind = "fix"', "'change' or 'refactor'"),
+        (b'goal = "x"\nkind = "fix"', "'chore' or 'manual'"),
         (b'goal = "x"\nmay_change_tests = "a.py"', "should be a list"),
         (b'goal = "x"\nmay_change_tests = ["!a.py"]', "would match nothing"),
         (b"goal = \"x\"\nmay_change_tests = ['tests\\a.py']", "write paths with /"),

@@ -1,0 +1,63 @@
+"""Which agent does a task, and which model plans and reviews it. A choice that cannot work is refused at the seal."""
+
+from borneout.acceptance.allowed import check_allowed
+from borneout.acceptance.policy import Policy
+from borneout.acceptance.records import Refusal
+from borneout.acceptance.sealed_task import SealedTask
+from borneout.acceptance.task import Task
+from borneout.agents.registry import AGENTS, agent_named, default_agent
+from borneout.context.stored import Reviewer
+from borneout.context.worker import WorkerContext
+
+
+def agent_for(worker: WorkerContext, task: Task, policy: Policy, inherited: str | None, model: str | None) -> str:
+    """Name the task's agent. Its subtasks' are checked too, so that no turn is paid for before another is refused."""
+    name = task.agent or inherited or _default(worker, policy)
+    check_allowed(name, policy.agents, "agents")
+    model = model_for(task, inherited, model)
+    _require_usable(worker, policy, name, model)
+    for subtask in task.subtasks:
+        agent_for(worker, subtask, policy, name, model)
+    return name
+
+
+def model_for(task: Task, agent: str | None, inherited: str | None) -> str | None:
+    return task.model or (inherited if task.agent in (None, agent) else None)
+
+
+def reviewer_for(worker: WorkerContext, policy: Policy, agent: str | None, model: str | None) -> Reviewer | None:
+    """Return the policy's `review_model`, which may be `AGENT:MODEL`, or else the agent's own model."""
+    if policy.review_model is None:
+        return Reviewer(agent=agent, model=model) if agent else None
+    prefix, _, rest = policy.review_model.partition(":")
+    if prefix in AGENTS:
+        reviewer = Reviewer(agent=prefix, model=rest or None)
+    else:
+        reviewer = Reviewer(agent=agent or _default(worker, policy), model=policy.review_model)
+    _require_usable(worker, policy, reviewer.agent, reviewer.model)
+    return reviewer
+
+
+def require_no_need_of_a_model(task: Task, terms: SealedTask) -> None:
+    """Refuse what only a model could judge, in a run that has none."""
+    remedy = "Pass --agent, or set `review_model` in the policy"
+    if task.criteria and any(one.kind != "manual" and not one.verifier for one in terms.criteria):
+        raise Refusal(
+            f"Criteria in words need a model to read them, and none was named. {remedy}, "
+            "or give each criterion a `verify` command."
+        )
+    if terms.policy.challenge:
+        raise Refusal(f"The policy asks for a `challenge`, which needs a model, and none was named. {remedy}.")
+
+
+def _default(worker: WorkerContext, policy: Policy) -> str:
+    return policy.agents[0] if policy.agents else default_agent(worker.environ)
+
+
+def _require_usable(worker: WorkerContext, policy: Policy, name: str, model: str | None) -> None:
+    agent = agent_named(name, worker.environ)
+    if worker.takes_turns:
+        agent.ready(model)
+    has_a_cost_limit = policy.budget.cost is not None or policy.challenge_budget.cost is not None
+    if has_a_cost_limit and not (agent.reports_cost or policy.prices):
+        raise Refusal(f"The {name} agent reports no cost, so `budget.cost` cannot be kept. Set `prices` in the policy.")

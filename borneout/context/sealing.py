@@ -1,0 +1,142 @@
+"""Sealing a new run: its base is snapshotted and its policy merged. Nothing reads a setting after this."""
+
+import glob
+import time
+
+from borneout.acceptance.allowed import check_allowed
+from borneout.acceptance.narrowing import narrow
+from borneout.acceptance.parsing import parse_toml, validated
+from borneout.acceptance.policy import POLICY_FILE, Policy
+from borneout.acceptance.records import Refusal
+from borneout.acceptance.request import Parent, Request, Submission, plain
+from borneout.acceptance.sealed_task import SealedTask, allowed_kinds, settle, with_kind, within_budget
+from borneout.acceptance.task import NO_GOAL, Task
+from borneout.context.held_out import seal_held_out
+from borneout.context.model_choice import agent_for, model_for, require_no_need_of_a_model, reviewer_for
+from borneout.context.redacted import commands_of
+from borneout.context.starting_point import StartingPoint, starting_point
+from borneout.context.stored import RULES_VERSION, Sealed
+from borneout.context.worker import WorkerContext
+from borneout.languages.chores import behaviour_changed
+from borneout.redaction import secrets_in
+from borneout.repository.origin import (
+    Origin,
+)
+from borneout.repository.repository import Repository
+from borneout.sandbox.secret_files import secret_values
+from borneout.system.threads import in_thread
+
+
+async def seal_topmost(worker: WorkerContext, run_id: str, request: Request) -> Sealed:
+    owner, started = plain(run_id), int(time.time())
+    submission = await submission_of(worker, request)
+    task, existing = submission.task, request.existing_work
+    start = await starting_point(worker, task, run_id, started, of_existing_work=bool(existing))
+    repository, origin, base = start.repository, start.repository.origin, start.base
+    own = await in_thread(_repositorys_policy, repository, base.tree, worked_in=existing is not None)
+    policy = narrow(worker.policy, own, POLICY_FILE, may_relax_defaults=True)
+    policy = narrow(policy, submission.policy or Policy(), "The caller's policy")
+    terms = settle(task, policy, by_model=request.by_model)
+    terms = within_budget(terms, request.budget) if request.budget else terms
+    check_allowed(origin.location, terms.policy.repositories, "repositories")
+    kind_is_open = task.goal == NO_GOAL and task.is_bare and "chore" in allowed_kinds(terms.policy)
+    if kind_is_open and await in_thread(_is_a_chore, start):
+        terms = with_kind(terms, "chore")
+    held_out = await seal_held_out(worker, owner, submission, own, terms, repository, base.tree)
+    agent = None if existing and not task.agent else agent_for(worker, task, terms.policy, None, None)
+    reviewer = reviewer_for(worker, terms.policy, agent, task.model)
+    if reviewer is None:
+        require_no_need_of_a_model(task, terms)
+    return Sealed(
+        rules_version=RULES_VERSION,
+        run_id=run_id,
+        owner=owner,
+        started=started,
+        task=task,
+        terms=_protecting(terms, held_out.inside),
+        by_model=request.by_model,
+        agent=agent,
+        model=task.model,
+        reviewer=reviewer,
+        origin=origin,
+        base=base,
+        held_out=held_out.packed,
+        hidden_inside=held_out.inside,
+        hidden_outside=held_out.outside,
+        secrets=_secrets(task, policy, origin),
+        existing_work=start.existing_work,
+        existing_transcript=existing.transcript if existing else None,
+    )
+
+
+async def seal_child(worker: WorkerContext, run_id: str, request: Request, parent: Parent, above: Sealed) -> Sealed:
+    listed = [subtask for subtask in above.task.subtasks if subtask.name == parent.subtask]
+    task = listed[0] if listed else (await submission_of(worker, request)).task
+    by_model = above.by_model or not listed
+    policy = narrow(worker.policy, above.terms.subtask_policy, "The parent's policy", may_relax_defaults=True)
+    terms = settle(task, policy, by_model=by_model, parent=above.terms)
+    if any(one.files and one.files not in above.held_out for one in terms.policy.verifiers):
+        raise Refusal("A delegated task cannot name held-out `files`. Remove them.")
+    agent = agent_for(worker, task, terms.policy, above.agent, above.model)
+    model = model_for(task, above.agent, above.model)
+    update = {
+        "rules_version": RULES_VERSION,
+        "run_id": run_id,
+        "task": task,
+        "terms": within_budget(terms, parent.budget),
+        "by_model": by_model,
+        "delegated": above.delegated or not listed,
+        "agent": agent,
+        "model": model,
+        "reviewer": reviewer_for(worker, terms.policy, agent, model),
+        "continues": None,
+        "accepted_before": None,
+        "base": parent.base,
+        "secrets": (*above.secrets, *_secrets(task, policy, None)),
+    }
+    return above.model_copy(update=update)
+
+
+async def submission_of(worker: WorkerContext, request: Request) -> Submission:
+    if request.submission:
+        return await worker.store.load(request.submission, Submission)
+    return Submission(task=request.task)
+
+
+def _is_a_chore(start: StartingPoint) -> bool:
+    if start.existing_work is None:
+        return False
+    base, result = start.repository.files(start.base.tree), start.repository.files(start.existing_work.tree)
+    paths = result.differing_from(base)
+    return bool(paths) and not behaviour_changed(base, result, paths)
+
+
+def _repositorys_policy(repository: Repository, tree: str, *, worked_in: bool) -> Policy:
+    """Read borneout.toml. One that git ignores counts too, unless an agent has `worked_in` the checkout."""
+    origin = repository.origin
+    if not (listed := repository.git.text("ls-tree", tree, POLICY_FILE)):
+        if POLICY_FILE not in origin.ignored_files:
+            return Policy()
+        if worked_in:
+            raise Refusal(
+                f"git ignores {POLICY_FILE}, so it is no part of the base. Commit it, or move it out and pass --policy."
+            )
+        return validated(Policy, parse_toml((origin.root / POLICY_FILE).read_bytes(), POLICY_FILE), POLICY_FILE)
+    if not listed.startswith("100"):
+        raise Refusal(f"{POLICY_FILE} is a link or a folder, which is not followed. Make it a plain file.")
+    content = repository.git("cat-file", "blob", f"{tree}:{POLICY_FILE}")
+    return validated(Policy, parse_toml(content, POLICY_FILE), POLICY_FILE)
+
+
+def _protecting(terms: SealedTask, folders: tuple[str, ...]) -> SealedTask:
+    if not folders:
+        return terms
+    layer = Policy(protect=tuple(f"/{glob.escape(folder)}/**" for folder in folders))
+    return terms.model_copy(
+        update={key: narrow(getattr(terms, key), layer, "") for key in ("policy", "subtask_policy")}
+    )
+
+
+def _secrets(task: Task, policy: Policy, origin: Origin | None) -> tuple[str, ...]:
+    in_commands = {secret for command in commands_of(task, policy) for secret in secrets_in(command)}
+    return tuple(sorted(in_commands | (secret_values(origin) if origin else set())))

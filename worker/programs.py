@@ -55,10 +55,14 @@ KERNEL_SWITCHES = {
 
 
 def bubblewrap(settings: Settings) -> Path:
-    """A bubblewrap that has overlays. Whether the kernel lets it work is for `check_sandbox` to say."""
+    """Find a bubblewrap that has overlays. Whether the kernel lets it work is for `check_sandbox` to say.
+
+    The newest on PATH is taken, since 0.12 follows no link when it makes a mount point. conda-forge has no 0.12.
+    """
     _require_linux()
-    found = _on_path(BUBBLEWRAP)
-    return found if found and _has_overlays(found) else _pinned(BUBBLEWRAP, settings)
+    named = (shutil.which(BUBBLEWRAP.name, path=folder) for folder in os.get_exec_path())
+    fit = [path for path in dict.fromkeys(Path(name).resolve() for name in named if name) if _has_overlays(path)]
+    return max(fit, key=_version) if fit else _pinned(BUBBLEWRAP, settings)
 
 
 def temporal_cli(settings: Settings) -> Path:
@@ -108,6 +112,10 @@ def _pinned(program: Program, settings: Settings) -> Path:
 
 def _has_overlays(bwrap: Path) -> bool:
     return not bwrap.stat().st_mode & stat.S_ISUID and "--tmp-overlay" in _ask(bwrap, "--help")[1]
+
+
+def _version(bwrap: Path) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", _ask(bwrap, "--version")[1])]
 
 
 def _has_recent_server(temporal: Path, cache: Path) -> bool:

@@ -1,6 +1,8 @@
 """One run on one machine. Any worker can open it from the sealed record, so that any step can go anywhere."""
 
 import asyncio
+import json
+import os
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -15,6 +17,8 @@ from borneout.context.worker import WorkerContext
 from borneout.redaction import redact
 from borneout.repository.repository import Repository
 from borneout.sandbox.extras import Extras
+from borneout.sandbox.local_dependencies import environments_of, local_dependencies
+from borneout.sandbox.machine import hidden_paths
 from borneout.sandbox.sandbox import Sandbox
 from borneout.sandbox.views import Views
 from borneout.shell.reader import read_command
@@ -29,20 +33,24 @@ Value = TypeVar("Value")
 
 class RunContext:
     def __init__(self, worker: WorkerContext, sealed: Sealed, execution: str, repository: Repository) -> None:
-        self.worker, self.sealed, self.repository, self.store = worker, sealed, repository, worker.store
+        self.worker = worker
+        self.sealed = sealed
+        self.repository = repository
+        self.store = worker.store
         self.execution = execution
-        """Temporal's run id. A recheck has another, and so none of the earlier one's notes."""
-        self.policy, self.root = sealed.terms.policy, sealed.origin.root
-        self.secrets = {*sealed.secrets, *worker.secrets}
+        """Temporal's run id. A recheck has another, and so nothing of what the earlier one cached."""
+        self.policy = sealed.terms.policy
+        self.root = sealed.origin.root
         self.stops: dict[str, asyncio.Event] = {}
-        """For the checks that are running here."""
+        """The events that stop the checks which are running here."""
         # Checks on the worker's own network would take each other's ports.
         self.slots = asyncio.Semaphore(1 if self.policy.network else CHECKS_AT_ONCE)
-        hidden = [*sealed.hidden_outside, *filter(None, [sealed.origin.git_folder])]
-        machine = replace(worker.machine(self.root, hidden), network="host" if self.policy.network else "none")
         self.views = Views(
-            repository, machine, sealed.base, sealed.hidden_inside, tainted=sealed.existing_work is not None
+            repository, self._machine(), sealed.base, sealed.hidden_inside, tainted=sealed.existing_work is not None
         )
+        self.secrets = {*sealed.secrets, *worker.secrets, *self.views.secret_files.to_redact()}
+        """The values that are masked in all that a run shows."""
+        self._environ = self.activated(self.views.machine, self.views.extras).env
         self.snapshots = Snapshots(sealed, repository, self.views, self.store, self.shown)
         self._locks: dict[Hashable, asyncio.Lock] = {}
         self._made: dict[Hashable, Any] = {}
@@ -53,11 +61,22 @@ class RunContext:
         repository = await open_repository(worker, sealed)
         return await in_thread(cls, worker, sealed, execution, repository)
 
+    def _machine(self) -> Sandbox:
+        origin = self.sealed.origin
+        machine = self.worker.machine(
+            self.root,
+            [*self.sealed.hidden_outside, *filter(None, [origin.git_folder])],
+            policy=self.policy,
+            environments=environments_of(origin),
+            dependencies=local_dependencies(self.repository, self.sealed.base.tree),
+        )
+        return replace(machine, network="host" if self.policy.network else "none")
+
     def lock(self, key: Hashable) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
 
     async def once(self, key: Hashable, make: Callable[[], Awaitable[Value]]) -> Value:
-        """Steps that run side by side share what `make` gives."""
+        """Call `make` once for each key, so that steps which run side by side share what it gives."""
         async with self.lock(key):
             if key not in self._made:
                 self._made[key] = await make()
@@ -68,14 +87,26 @@ class RunContext:
         return f"{self.execution}/{name}"
 
     def activated(self, sandbox: Sandbox, extras: Extras) -> Sandbox:
-        """A virtual environment that the controller made is on PATH, since no user's shell could have put it there."""
-        venv = self.root / ".venv"
-        if venv in extras.folders and venv not in self.views.extras.folders:
-            return sandbox.plus(env={"PATH": f"{venv}/bin:{sandbox.env['PATH']}", "VIRTUAL_ENV": str(venv)})
-        return sandbox
+        """Equip a sandbox for the agent's commands or for a check, which must find the same things.
+
+        The project's own programs come first on PATH, and the policy's services and ports are on the loopback.
+        """
+        programs = extras.program_folders(self.root)
+        env = {"PATH": os.pathsep.join([*map(str, programs), sandbox.env["PATH"]])}
+        if programs and programs[0].name == "bin":
+            env["VIRTUAL_ENV"] = str(programs[0].parent)
+        return replace(sandbox.plus(env=env), services=self.policy.services, ports=self.policy.ports)
+
+    def copied_secrets(self, tree: str) -> list[str]:
+        """List the paths in `tree` that newly hold a value from one of the checkout's secret files. It runs git."""
+        return self.views.secret_files.copied_into(tree)
+
+    def hidden_paths(self, log: str) -> list[str]:
+        """List the paths that a log complains of, and that the policy's `readable` would show."""
+        return hidden_paths(self.views.machine, log)
 
     def read(self, command: str, cwd: str | None = None) -> Reading:
-        environ = self.views.machine.env
+        environ = self._environ
         return read_command(command, root=str(self.root), cwd=cwd, environ=environ, runners=self.policy.runners)
 
     def calls(self, raw: Iterable[ShellCall]) -> tuple[Call, ...]:
@@ -88,12 +119,14 @@ class RunContext:
         )
 
     def shown(self, text: str, limit: int = 300) -> str:
-        """Redacted first, so that no cut leaves half a secret."""
+        """Redact `text` and then shorten it, so that no cut leaves half a secret."""
         text = redact(text, self.secrets)
         return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
     async def detail(self, log: str, cases: Iterable[Case] = ()) -> Detail:
         """Keep the whole of a redacted log in the store, and its end in hand."""
+        if hidden := await in_thread(self.hidden_paths, log):
+            log += f"\n[A path is hidden from the sandbox. The host can show it: readable = {json.dumps(hidden)}]"
         log = await in_thread(redact, log, self.secrets)
         end = log.strip() if len(log) <= LOG_END else log[-LOG_END:].strip().split("\n", 1)[-1]
         tests = tuple(self.shown(case.id) for case in list(cases)[:MAX_TESTS])

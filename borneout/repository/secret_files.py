@@ -58,17 +58,22 @@ def is_secret_file(path: Path) -> bool:
     name = path.name.lower()
     if _NOT_SECRET.fullmatch(name) or not os.path.isfile(path):
         return False
-    if _DOTENV.fullmatch(name) or _KEY.fullmatch(name):
+    if _DOTENV.fullmatch(name) or is_key_file(path):
         return True
     if _SETTINGS.fullmatch(name) or path.parent.name in _SECRET_FOLDERS or path.parts[-2:] == (".git", "config"):
         return bool(secret_values(path))
     return bool(_DATA.fullmatch(name)) and any(_key_lines(_text(path, 8192)))
 
 
-def secret_files_under(folder: Path) -> Iterator[Path]:
+def is_key_file(path: Path) -> bool:
+    """Say whether the whole of a secret file is a key, which may be binary."""
+    return bool(_KEY.fullmatch(path.name.lower()))
+
+
+def secret_files_under(folder: Path, levels: int = SEARCHED_DEPTH) -> Iterator[Path]:
     """Find the secret files near the top of a folder. Installed packages are not searched."""
     level, left = [folder], SEARCHED_ENTRIES
-    for depth in range(SEARCHED_DEPTH):
+    for depth in range(levels):
         entries = [entry for parent in level for entry in _entries(parent)][:left]
         left -= len(entries)
         level = [Path(e.path) for e in entries if e.is_dir(follow_symlinks=False) and e.name not in _NOT_SEARCHED]

@@ -9,17 +9,16 @@ import shutil
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from borneout.repository.capture import DEPENDENCY_FOLDERS, NEVER_KEPT, capture
 from borneout.repository.git import GitError
 from borneout.sandbox.bytecode import lend_bytecode
 from borneout.sandbox.extras import Extras
-from borneout.sandbox.sandbox import Bind, Mount
+from borneout.sandbox.mounts import Bind, Mount
 from borneout.sandbox.views import Views
-from borneout.system.folders import has_plain_parents, keep_only
-from borneout.system.scratch import remove, scratch_folder
+from borneout.system.folders import keep_only
+from borneout.system.scratch import large_scratch_folder, remove
 from borneout.system.threads import in_thread
 
 KEPT_FROM_FILES = 2000
@@ -28,7 +27,9 @@ MAX_KEPT = 4
 
 class AgentWorkspace:
     def __init__(self, views: Views, tree: str, extras: Extras, folder: Path) -> None:
-        self._views, self._extras, self._slot = views, extras, folder / "slot"
+        self._views = views
+        self._extras = extras
+        self._slot = folder / "slot"
         self._pool = views.repository.folder / "desks"
         files, root = self._slot / "files", views.root
         (folder / "excludes").write_text("\n".join([views.repository.origin.excludes, *NEVER_KEPT]), errors="replace")
@@ -50,20 +51,21 @@ class AgentWorkspace:
         if tree != views.base_tree:
             views.repository.git.with_env(GIT_INDEX_FILE=folder / "git" / "index")("read-tree", views.base_tree)
         own: list[Mount] = [Bind(files, root, writable=True), Bind(folder / "git", root / ".git", writable=True)]
-        own += views.git_folder(folder / "git")
-        self.bare = views.machine.plus(*own)
+        history = views.git_folder(folder / "git")
+        # No mount point lies in the agent's own folders, where it could be swapped for a link at any time.
+        self.bare = views.machine.plus(*own, *(mount for mount in history if not mount.target.is_relative_to(root)))
         """The files alone, for a change that the controller makes while the agent is at work."""
-        inside = {path: str(path.relative_to(root)) for path in extras.folders if path.is_relative_to(root)}
-        shown = {
-            p: layers for p, layers in extras.folders.items() if has_plain_parents(files, f"{inside.get(p, '.')}/x")
-        }
-        self.sandbox = self.bare.plus(
+        submodules = (root / path for path in views.submodules if root / path in extras.folders)
+        self.sandbox = views.machine.plus(
+            *own,
+            *history,
             Bind(folder / "tmp", Path("/tmp"), writable=True),
-            *extras.lay_files(files, root),
-            *replace(extras, folders=shown).overlays(folder / "kept"),
+            *views.without_secrets(extras).lay_files(files, root),
+            *extras.overlays(folder / "kept"),
             # An edit in a submodule could not be part of the result, so it must fail where the agent sees it.
-            *(Bind(root / path, root / path) for path in views.submodules if root / path in shown),
+            *(Bind(extras.folders[path][0], path, optional=True) for path in submodules),
             *views.masks(extras),
+            *views.secret_masks(extras),
         )
 
     def capture(self) -> str:
@@ -77,6 +79,7 @@ class AgentWorkspace:
         return found.tree
 
     def put_away(self) -> None:
+        """Keep a large folder for the next run."""
         large = len(self._views.repository.files(self._views.base_tree).paths) >= KEPT_FROM_FILES
         self._pool.mkdir(exist_ok=True)
         if large and len(os.listdir(self._pool)) < MAX_KEPT:
@@ -100,7 +103,7 @@ class AgentWorkspace:
 
 @asynccontextmanager
 async def agent_workspace(views: Views, tree: str, extras: Extras) -> AsyncIterator[AgentWorkspace]:
-    with scratch_folder(views.repository.home) as folder:
+    async with large_scratch_folder(views.repository.home) as folder:
         made = await in_thread(AgentWorkspace, views, tree, extras, folder)
         yield made
         await in_thread(made.put_away)

@@ -2,13 +2,15 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from borneout.repository.capture import DEPENDENCY_FOLDERS
-from borneout.sandbox.sandbox import Bind, Mount, Overlay
+from borneout.sandbox.mounts import Bind, Mount, Overlay, writable_layer
 from borneout.system.folders import has_plain_parents
+
+__all__ = ["Extras", "writable_layer"]
 
 COPIED_UP_TO = 2**22
 """A larger ignored file is shown read-only."""
@@ -17,7 +19,7 @@ COPIED_UP_TO = 2**22
 @dataclass(frozen=True)
 class Extras:
     key: str = ""
-    """Names the installs in it. Equal keys give equal environments."""
+    """A name for the installs in it. Equal keys give equal environments."""
     folders: Mapping[Path, tuple[Path, ...]] = field(default_factory=dict)
     """From a path in the sandbox to its layers, the last on top."""
     files: Mapping[str, Path] = field(default_factory=dict)
@@ -26,11 +28,29 @@ class Extras:
     def dependency_folders(self, root: Path) -> list[Path]:
         return [path for path in self.folders if path.name in DEPENDENCY_FOLDERS and path.is_relative_to(root)]
 
+    def without_files(self, paths: Collection[str]) -> "Extras":
+        return replace(self, files={path: source for path, source in self.files.items() if path not in paths})
+
+    def program_folders(self, root: Path) -> list[Path]:
+        """The folders of the programs that the project's own environment has, as a sandbox sees them."""
+        found = []
+        for name in DEPENDENCY_FOLDERS:
+            programs = ".bin" if name == "node_modules" else "bin"
+            layers = self.folders.get(root / name, ())
+            if all(map(os.path.isdir, layers)) and any(os.path.isdir(layer / programs) for layer in layers):
+                found.append(root / name / programs)
+            elif name in self.files and os.path.isdir(self.files[name] / programs):
+                # By where the link leads, since a tree could put a folder of its own in the link's place.
+                linked = self.files[name].resolve()
+                if linked in self.folders or not linked.is_relative_to(root):
+                    found.append(linked / programs)
+        return found
+
     def overlays(self, kept: Path | None = None) -> Iterator[Overlay]:
-        """With `kept`, each folder's writes stay in a numbered folder there."""
+        """The mounts that show the folders. With `kept`, each folder's writes stay in a numbered folder there."""
         for number, (target, layers) in enumerate(self.folders.items()):
             if all(layer.is_dir() for layer in layers):
-                yield Overlay(layers, target, writable_layer(kept / str(number)) if kept else None)
+                yield Overlay(layers, target, writable_layer(kept / str(number)) if kept else None, optional=True)
 
     def lay_files(self, folder: Path, root: Path) -> list[Mount]:
         """Copy the files into `folder`, which will be at `root`. The tree's own files and links win."""
@@ -43,11 +63,5 @@ class Extras:
             if source.is_symlink() or (source.is_file() and source.stat().st_size <= COPIED_UP_TO):
                 shutil.copy2(source, target, follow_symlinks=False)
             elif source.is_file():
-                mounts.append(Bind(source, root / path))
+                mounts.append(Bind(source, root / path, optional=True))
         return mounts
-
-
-def writable_layer(folder: Path) -> Path:
-    for name in ("upper", "work"):
-        (folder / name).mkdir(parents=True, exist_ok=True)
-    return folder

@@ -29,19 +29,24 @@ class NoGateway(Exception):
 
 
 class Gateway:
-    def __init__(self, reach: Iterable[str], barred: Iterable[str]) -> None:
+    def __init__(self, reach: Iterable[str], barred: Iterable[str], ports: Iterable[int], *, proxied: bool) -> None:
+        """Forward `ports`, and what `reach` names on the worker's loopback. `proxied` opens other machines too."""
         allowed = endpoints(reach)
-        self._local = [endpoint for endpoint in allowed if endpoint.on_loopback and endpoint.port]
-        self._port = next(p for p in itertools.count(PROXY_PORT) if all(local.port != p for local in self._local))
+        self._local = [Endpoint("localhost", port) for port in ports]
+        self._local += [endpoint for endpoint in allowed if endpoint.on_loopback and endpoint.port]
         self._handlers: dict[str, Handler] = {
-            f"127.0.0.1:{self._port}": Proxy(allowed, endpoints(barred), getproxies_environment()).serve,
-            **{f"{host}:{local.port}": partial(_forward, local) for local in self._local for host in _inside(local)},
+            f"{host}:{local.port}": partial(_forward, local) for local in self._local for host in _inside(local)
         }
+        self.env: dict[str, str] = {}
+        """The variables that lead a command to the proxy."""
+        if proxied:
+            taken = {local.port for local in self._local}
+            place = f"127.0.0.1:{next(port for port in itertools.count(PROXY_PORT) if port not in taken)}"
+            self._handlers[place] = Proxy(allowed, endpoints(barred), getproxies_environment()).serve
+            self.env = self._proxy_variables(f"http://{place}")
 
-    @property
-    def env(self) -> dict[str, str]:
-        """In both cases, since curl reads only `http_proxy` and others only `HTTP_PROXY`."""
-        url = f"http://127.0.0.1:{self._port}"
+    def _proxy_variables(self, url: str) -> dict[str, str]:
+        """Each is given in both cases, since curl reads only `http_proxy` and others only `HTTP_PROXY`."""
         direct = dict.fromkeys(("localhost", "127.0.0.1", "::1", "0.0.0.0", *(local.host for local in self._local)))
         names = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": ",".join(direct)}
         return names | {name.lower(): value for name, value in names.items()} | {"NODE_USE_ENV_PROXY": "1"}

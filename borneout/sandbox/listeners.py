@@ -43,6 +43,7 @@ def hand_over(worker: _socket.socket, place: str) -> None:
             return
         raise
     listener.setsockopt(*FREEBIND[family], 1)
+    listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)  # a network with services outlasts one command
     listener.bind((host, int(port)))
     listener.listen(_socket.SOMAXCONN)
     rights = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, listener.fileno().to_bytes(4, sys.byteorder))

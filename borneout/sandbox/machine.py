@@ -1,101 +1,205 @@
-"""What a sandbox may see of the worker's machine: its programs and caches, but no credential and no socket."""
+"""What a sandbox sees of the worker's machine.
+
+The system is readable. The places where people keep their files are hidden: the home folders, the temporary folders
+and the folder around the repository. Out of those, only toolchains, caches and what a run names are shown.
+"""
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from borneout.sandbox.sandbox import Blank, Link, Mask, Mount, Overlay, Sandbox, Shown
+from borneout.repository.secret_files import secret_files_under
+from borneout.sandbox import caches as cache_places
+from borneout.sandbox import toolchains as toolchain_places
+from borneout.sandbox.caches import caches, home_of
+from borneout.sandbox.local_dependencies import linked_into
+from borneout.sandbox.mounts import Blank, Link, Mask, Mount, Overlay, Shown, covering, planned
+from borneout.sandbox.sandbox import Sandbox
+from borneout.sandbox.toolchains import toolchains
 from borneout.system.folders import PRIVATE
 
+__all__ = ["caches", "hidden_paths", "machine"]
+
 TEMPORARY = tuple(map(Path, ("/tmp", "/var/tmp", "/run")))
-CACHES = (".cache", ".npm", ".bun", ".cargo", "go", ".m2", ".gradle", ".local/share/pnpm", ".local/state")
-CACHE_VARIABLES = ("XDG_CACHE_HOME", "CARGO_HOME", "GOPATH", "GOMODCACHE", "GOCACHE", "UV_CACHE_DIR")
+HOMES = tuple(map(Path, ("/home", "/root", "/mnt/c/Users")))
+SYSTEM = re.compile(r"/(var(/lib)?|(usr|opt|etc|nix|dev)(/.*)?)?")
+"""These stay readable even around a repository."""
 CREDENTIALS = """
     .ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .pypirc .npmrc .yarnrc.yml .pgpass .my.cnf
-    .vault-token .password-store .pki .mozilla .terraform.d .terraformrc .s3cfg .boto .env .claude .claude.json .codex
-    .gemini .bash_history .zsh_history .python_history .psql_history .bashrc .bash_profile .profile .zshrc .zshenv
-    .zprofile .gitconfig .config .cargo/credentials .cargo/credentials.toml .m2/settings.xml .gem/credentials
-    .gradle/gradle.properties .cache/huggingface/token .cache/huggingface/stored_tokens .huggingface
-    .local/share/keyrings .local/share/uv/credentials
+    .vault-token .password-store .pki .mozilla .terraform.d .terraformrc .s3cfg .boto .env .bash_history .zsh_history
+    .bashrc .bash_profile .profile .zshrc .zshenv .zprofile .gitconfig .config .cargo/credentials .m2/settings.xml
+    .gem/credentials .gradle/gradle.properties .cache/huggingface/token .cache/huggingface/stored_tokens .huggingface
+    .local/share/keyrings .local/share/uv/credentials .npm/_logs
 """.split()  # noqa: SIM905
-_COPY_OF_A_CREDENTIAL = re.compile(f"({'|'.join(map(re.escape, CREDENTIALS))})[-._~]")
-"""Such as `.claude.json.backup` or `.env.local`."""
-TOOL_SETTINGS = (".config/nvm", ".config/mise", ".config/go", ".config/fontconfig")
-"""The parts of the masked `.config` that toolchains need."""
+"""These stay hidden even where a folder around them is shown, unless `readable` names them."""
 SYSTEM_CREDENTIALS = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/etc/borneout")
 CREDENTIAL_VARIABLES = (
-    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GNUPGHOME", "KUBECONFIG", "DOCKER_CONFIG", "AWS_SHARED_CREDENTIALS_FILE"),
-    *("GOOGLE_APPLICATION_CREDENTIALS", "TEMPORAL_CONFIG_FILE", "TEMPORAL_TLS_CLIENT_KEY_PATH", "XDG_CONFIG_HOME"),
+    *("GNUPGHOME", "KUBECONFIG", "DOCKER_CONFIG", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"),
+    *("TEMPORAL_CONFIG_FILE", "TEMPORAL_TLS_CLIENT_KEY_PATH", "XDG_CONFIG_HOME"),
 )
 PASSED_VARIABLES = re.compile(
-    r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_\w+|TZ|CI|XDG_(CACHE|DATA)_HOME|LD_LIBRARY_PATH|PKG_CONFIG_PATH|CC|CXX"
-    r"|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS|PIP_CERT|GIT_SSL_CAINFO|VIRTUAL_ENV|CONDA_PREFIX"
-    r"|PYENV_(ROOT|VERSION)|UV_(CACHE_DIR|PYTHON_INSTALL_DIR|NATIVE_TLS)|NVM_DIR|PNPM_HOME|BUN_INSTALL|JAVA_HOME"
-    r"|CARGO_HOME|RUSTUP_(HOME|TOOLCHAIN)|GO(ROOT|PATH|MODCACHE|CACHE|TOOLCHAIN)|CGO_ENABLED"
+    r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_\w+|TZ|CI|XDG_(CACHE|DATA)_HOME|PYENV_VERSION|UV_NATIVE_TLS"
+    r"|RUSTUP_TOOLCHAIN|GO(PATH|TOOLCHAIN)|CGO_ENABLED|GRADLE_USER_HOME"
+    f"|{toolchain_places.VARIABLES.pattern}|{'|'.join(cache_places.VARIABLES)}"
 )
+MAX_LINKS = 40
+MAX_HIDDEN_PATHS = 3
+
+_COMPLAINT = re.compile(
+    r"(?i)no such|not found|NotFound|ENOENT|n[o']t (exist|find|open|read|access|load|a dir)|unable to|failed to|missing"
+)
+_PATH = re.compile(r"""(?<![\w.:/-])(?:~/|\.\./|/)[^\s'"`:,;()\[\]<>\0]{1,500}""")
 
 
 def machine(
-    bwrap: Path, root: Path, environ: Mapping[str, str], *, hidden: Sequence[Path] = (), passed: Sequence[str] = ()
+    bwrap: Path,
+    root: Path,
+    environ: Mapping[str, str],
+    *,
+    hidden: Sequence[Path] = (),
+    credentials: Sequence[Path] = (),
+    passed: Sequence[str] = (),
+    readable: Sequence[str] = (),
+    environments: Collection[Path] = (),
+    dependencies: Collection[Path] = (),
 ) -> Sandbox:
-    """A sandbox with nothing at `root` yet. `hidden` are further paths to mask, `passed` further variables to keep."""
-    home = Path(environ.get("HOME") or Path.home()).resolve()
-    secret = [*_credentials(home), *map(Path, SYSTEM_CREDENTIALS), *hidden, *_sockets()]
-    secret += [Path(environ[name]) for name in CREDENTIAL_VARIABLES if environ.get(name)]
-    masked = {path.resolve() for path in secret if os.path.exists(path) and not path.is_char_device()}
-    masked = {path for path in masked if masked.isdisjoint(path.parents) and not home.is_relative_to(path)}
-    mounts: list[Mount] = [*map(Blank, (*TEMPORARY, PRIVATE)), *_home(home, masked)]
-    mounts += [Shown(home / name) for name in TOOL_SETTINGS if (home / name).is_dir()]
-    mounts += [Shown(path) for path in _programs(environ) if not path.is_relative_to(root)]
-    mounts += [Overlay((path,), path) for path in caches(environ) if os.path.isdir(path) and path not in masked]
-    mounts += [Mask(path) for path in sorted(masked) if path.parent != home and not path.is_relative_to(root)]
-    if (resolver := Path("/etc/resolv.conf").resolve()).is_relative_to("/run") and resolver.exists():
-        mounts.append(Shown(resolver))
+    """Make a sandbox with nothing at `root` yet.
+
+    `hidden` are paths that nothing may show, and `credentials` are those that only `readable` may.
+    `passed` names further variables to keep.
+    `environments` are the project's virtual environments and `node_modules`, and `dependencies` its local packages.
+    """
+    home = home_of(environ)
+    covered = _covered(home, root)
+    named = [path for text in readable for path in _named(text, home, root, covered)]
+    asked = {_real(_expanded(text, home, root)) for text in readable}
+    secret = {path for path in _existing(_credentials(home, environ, credentials)) if path not in asked}
+    never = _existing([*hidden, *_sockets()])
+
+    def may_show(path: Path) -> bool:
+        """Nothing is shown, unless the host asks, that would uncover a whole hidden place."""
+        real = _real(path)
+        return not any(place.is_relative_to(real) for place in (*covered, root)) and real not in secret
+
+    tools = toolchains(environ, environments)
+    installed = (path for path in tools if os.path.exists(path / "pyvenv.cfg"))
+    sources = set(filter(may_show, {*dependencies, *linked_into({*environments, *installed})}))
+    cached = list(filter(may_show, caches(environ)))
+    wanted = [*filter(may_show, tools), *sources, *cached, *named, Path("/etc/resolv.conf")]
+    shown = [mount for mount in _showing(wanted, covered, secret) if not _is_within(mount.target, {root, *never})]
+    writable = {_real(path) for path in cached}
+    layered = [path for path in writable if writable.isdisjoint(path.parents) and not _is_within(path, {root, *never})]
+    secret |= _secret_files(shown, {_real(path) for path in sources}, asked)
+    masked = [path for path in secret | never if not home.is_relative_to(path) and not path.is_relative_to(root)]
+    mounts = (
+        *map(Blank, (*covered, PRIVATE)),
+        *shown,
+        *(Overlay((p,), p, optional=True) for p in layered),
+        *map(Mask, masked),
+    )
     env = {name: value for name, value in environ.items() if PASSED_VARIABLES.fullmatch(name) or name in passed}
     env = {"PATH": os.defpath, "LANG": "C.UTF-8", **env, "HOME": str(home), "TERM": "dumb", "SHELL": "/bin/bash"}
-    return Sandbox(bwrap, root, tuple(mounts), env)
+    return Sandbox(bwrap, root, mounts, env)
 
 
-def caches(environ: Mapping[str, str]) -> list[Path]:
-    """Where compilers and package managers keep what they can make again. Sandboxes read them and write a layer."""
-    home = Path(environ.get("HOME") or Path.home())
-    named = [Path(environ[name]) for name in CACHE_VARIABLES if os.path.isabs(environ.get(name, ""))]
-    paths = {path.resolve() for path in (*(home / name for name in CACHES), *named)}
-    return sorted(path for path in paths if paths.isdisjoint(path.parents))
+def hidden_paths(sandbox: Sandbox, log: str) -> list[str]:
+    """The paths that a log complains of, that the machine has, and that `readable` would show."""
+    home = Path(sandbox.env["HOME"])
+    named = dict.fromkeys(name for line in log.splitlines() if _COMPLAINT.search(line) for name in _PATH.findall(line))
+    plan = planned(sandbox.mounts) if named else {}
+    masked = {sandbox.root, *(mount.target for mount in sandbox.mounts if isinstance(mount, Mask))}
+    found: dict[str, None] = {}
+    for name in named:
+        path = _real(_expanded(name.rstrip("."), home, sandbox.root))
+        is_hidden = isinstance(covering(plan, path), Blank) and os.path.exists(path) and not _is_within(path, masked)
+        if is_hidden and not any(place.is_relative_to(path) for place in (sandbox.root, *plan)):
+            found[f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)] = None
+    return list(found)[:MAX_HIDDEN_PATHS]
 
 
-def _credentials(home: Path) -> list[Path]:
-    """Each, and the copies beside it."""
-    listed = [home / name for name in CREDENTIALS]
-    beside = (entry for folder in {path.parent for path in listed} for entry in folder.glob("*"))
-    return [*listed, *(entry for entry in beside if _COPY_OF_A_CREDENTIAL.match(str(entry.relative_to(home))))]
+def _covered(home: Path, root: Path) -> list[Path]:
+    """The folders that a sandbox gets an empty one in place of."""
+    folders = {_real(path) for path in (*TEMPORARY, *HOMES, home) if os.path.isdir(path)}
+    around = next(filter(os.path.isdir, root.parents), root)
+    if not SYSTEM.fullmatch(str(around)) and not _is_within(around, folders):
+        folders.add(around)
+    return sorted(folders - {Path("/")})
 
 
-def _home(home: Path, masked: set[Path]) -> Iterator[Mount]:
-    """The home folder, entry by entry, so that a tool can still make a folder of its own there."""
-    if home == Path("/") or not home.is_dir():
-        return
-    yield Blank(home)
-    for entry in sorted(home.iterdir()):
-        if entry.is_symlink():
-            yield Link(os.readlink(entry), entry)
-        elif entry not in masked and (entry.is_dir() or entry.is_file()):
-            yield Shown(entry)
+def _expanded(text: str, home: Path, root: Path) -> Path:
+    """`~` stands for the home folder, and a relative path starts at the repository."""
+    return Path(os.path.normpath(home / text[2:] if f"{text}/".startswith("~/") else root / text))
 
 
-def _programs(environ: Mapping[str, str]) -> set[Path]:
-    """Installations on PATH that the private temporary folders would cover."""
-    found = set()
-    for folder in map(Path, environ.get("PATH", "").split(os.pathsep)):
-        if any(parent in TEMPORARY for parent in folder.parents) and folder.is_dir():
-            installed = folder.name == "bin" and (folder.parent / "lib").is_dir() and folder.parent not in TEMPORARY
-            found.add(folder.parent if installed else folder)
-    return found
+def _named(text: str, home: Path, root: Path, covered: Collection[Path]) -> Iterator[Path]:
+    """List what `readable` shows for `text`. A hidden place is shown entry by entry, so tools can write there."""
+    path = _expanded(text, home, root)
+    yield path
+    for place in covered:
+        if place == _real(path) or (place == home and place.is_relative_to(_real(path))):
+            yield from place.glob("*")
+
+
+def _showing(paths: Iterable[Path], covered: Collection[Path], secret: Collection[Path]) -> Iterator[Shown | Link]:
+    """The mounts by which these paths lead where they do on the machine."""
+    hiding = {*covered, *secret}
+    reals: set[Path] = set()
+    for path in set(paths):
+        reals.add(_real(path))
+        yield from (link for link in _links_on_the_way(path) if _is_within(link.target, hiding))
+    reals -= {*covered}
+    for real in sorted(reals):
+        nearest = next((parent for parent in real.parents if parent in hiding or parent in reals), None)
+        if nearest in hiding:
+            yield Shown(real)
+
+
+def _links_on_the_way(path: Path) -> Iterator[Link]:
+    reached, left = Path("/"), list(path.parts[1:])
+    for _ in range(MAX_LINKS):
+        while left and not os.path.islink(reached / left[0]):
+            reached = Path(os.path.normpath(reached / left.pop(0)))
+        if not left:
+            return
+        link = reached / left.pop(0)
+        text = os.readlink(link)
+        yield Link(text, link)
+        left = [*Path(text).parts, *left]
+
+
+def _secret_files(shown: Iterable[Mount], sources: Collection[Path], asked: Collection[Path]) -> set[Path]:
+    """Those of the other checkouts that are shown without the host's asking."""
+    folders = [mount.target for mount in shown if isinstance(mount, Shown) and not _is_within(mount.target, asked)]
+    files = [file for folder in folders if folder in sources for file in secret_files_under(folder)]
+    files += [file for folder in folders if os.path.exists(folder / ".git") for file in secret_files_under(folder, 2)]
+    return {file for file in files if not file.is_symlink() and file not in asked}
+
+
+def _credentials(home: Path, environ: Mapping[str, str], further: Iterable[Path]) -> Iterator[Path]:
+    """List each credential and the copies beside it, such as `.netrc.bak`."""
+    listed = [*further, *(home / name for name in CREDENTIALS)]
+    if os.path.isabs(environ.get("CARGO_HOME", "")):
+        listed.append(Path(environ["CARGO_HOME"], "credentials"))
+    for path in listed:
+        yield from (path, *path.parent.glob(f"{path.name}[-._~]*"))
+    yield from map(Path, SYSTEM_CREDENTIALS)
+    yield from (Path(environ[name]) for name in CREDENTIAL_VARIABLES if environ.get(name))
 
 
 def _sockets() -> set[Path]:
-    """A socket stays reachable under a read-only mount."""
+    """The machine's sockets, which would stay reachable under a read-only mount."""
     rows = (line.split(None, 7) for line in Path("/proc/net/unix").read_text(errors="replace").splitlines()[1:])
-    paths = {Path(row[7]) for row in rows if len(row) == 8 and row[7].startswith("/")}
-    return {path for path in paths if set(TEMPORARY).isdisjoint(path.resolve().parents)}
+    return {Path(row[7]) for row in rows if len(row) == 8 and row[7].startswith("/")}
+
+
+def _existing(paths: Iterable[Path]) -> set[Path]:
+    return {_real(path) for path in paths if os.path.exists(path) and not path.is_char_device()}
+
+
+def _is_within(path: Path, folders: Collection[Path]) -> bool:
+    return path in folders or any(parent in folders for parent in path.parents)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))

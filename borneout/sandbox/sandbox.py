@@ -6,18 +6,27 @@ Every process in a sandbox dies with it, and the sandbox dies with the worker: t
 
 import asyncio
 import os
-import re
-import signal
 import time
+from asyncio.subprocess import PIPE, STDOUT, Process
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, Literal
 
 from borneout.acceptance.outcomes import Errored, Failed, Passed, TimedOut, outcome_of
+from borneout.acceptance.sandbox_policy import Limits, Service
+from borneout.sandbox import mounts
 from borneout.sandbox.gateway import Gateway, NoGateway
+from borneout.sandbox.limits import LimitExceeded, held_to, kernel_limits
+from borneout.sandbox.mounts import Bind, Blank, Mount, Overlay
+from borneout.sandbox.process import Output, Status, memory_file, pipe, supervised
+from borneout.sandbox.services import NOBODY, SharedNetwork, network_of, once_ready, supervisor_command, turn_at
+from borneout.system.peers import SHARES_NETWORK
 from borneout.system.processes import MAKER, own_mark
+from borneout.system.scratch import large_scratch_folder
+
+__all__ = ["Bind", "Blank", "Finished", "Mount", "Network", "Overlay", "Sandbox", "SandboxError"]
 
 LINE_LIMIT = 64 * 2**20
 
@@ -28,79 +37,11 @@ LAUNCH = 'cd -- "$0" || exit 126; exec "$@"'
 AWAIT_GATEWAY = "read -r _ || exit 126; "
 """Holds the command until a line comes. Unlike bubblewrap's `--block-fd`, it gives up if the worker dies first."""
 
+Network = Literal["none", "internet", "host"]
+
 
 class SandboxError(Exception):
     """The sandbox itself did not start. This says nothing about the command."""
-
-
-@dataclass(frozen=True)
-class Bind:
-    source: Path
-    target: Path
-    writable: bool = False
-
-    def arguments(self) -> list[str]:
-        return ["--bind" if self.writable else "--ro-bind", str(self.source), str(self.target)]
-
-
-@dataclass(frozen=True)
-class Overlay:
-    """Folders stacked at `target`, the last on top. Writes are discarded, or kept in `kept`/upper."""
-
-    layers: tuple[Path, ...]
-    target: Path
-    kept: Path | None = None
-
-    def arguments(self) -> list[str]:
-        sources = [word for layer in self.layers for word in ("--overlay-src", str(layer))]
-        if self.kept is None:
-            return [*sources, "--tmp-overlay", str(self.target)]
-        return [*sources, "--overlay", str(self.kept / "upper"), str(self.kept / "work"), str(self.target)]
-
-
-@dataclass(frozen=True)
-class Blank:
-    """An empty folder that forgets its writes."""
-
-    target: Path
-
-    def arguments(self) -> list[str]:
-        return ["--tmpfs", str(self.target)]
-
-
-@dataclass(frozen=True)
-class Shown:
-    """A part of the machine, read-only. The user's programs may remove it while a run goes on."""
-
-    target: Path
-
-    def arguments(self) -> list[str]:
-        return ["--ro-bind-try", str(self.target), str(self.target)]
-
-
-@dataclass(frozen=True)
-class Mask:
-    """Hides a part of the machine, if that is still there."""
-
-    target: Path
-
-    def arguments(self) -> list[str]:
-        if os.path.isdir(self.target):
-            return Blank(self.target).arguments()
-        return Bind(Path(os.devnull), self.target).arguments() if os.path.exists(self.target) else []
-
-
-@dataclass(frozen=True)
-class Link:
-    text: str
-    target: Path
-
-    def arguments(self) -> list[str]:
-        return ["--symlink", self.text, str(self.target)]
-
-
-Mount = Bind | Overlay | Blank | Shown | Mask | Link
-Network = Literal["none", "internet", "host"]
 
 
 @dataclass(frozen=True)
@@ -126,46 +67,43 @@ class Sandbox:
     """URLs that `internet` may reach even on this machine: the model's server."""
     barred: tuple[str, ...] = ()
     """URLs or `host:port` that `internet` may not reach on any machine: Temporal and the store."""
+    state: Path | None = None
+    """The worker's state folder, whose disk takes the writes. Without one, the temporary folder's does."""
+    limits: Limits = field(default_factory=Limits)
+    services: tuple[Service, ...] = ()
+    """Each command gets fresh ones."""
+    ports: tuple[int, ...] = ()
+    """The ports of the worker's loopback that a command reaches on its own."""
+    takes_turns: bool = True
+    """Whether a command waits until no other uses its `ports`."""
+    joined: SharedNetwork | None = None
+    """The network of the services that are running for it."""
+    user: tuple[int, int] = field(default_factory=lambda: (os.getuid(), os.getgid()))
+    """The user and the group that the worker's own appear as."""
 
     def plus(self, *mounts: Mount, env: Mapping[str, str] | None = None, reach: Sequence[str] = ()) -> "Sandbox":
         return replace(
             self, mounts=(*self.mounts, *mounts), env={**self.env, **(env or {})}, reach=(*self.reach, *reach)
         )
 
+    def serving(self) -> AbstractAsyncContextManager["Sandbox"]:
+        """Start the services once, for all the commands of an agent's turn, and give the sandbox that reaches them.
+
+        A turn is too long for checks to wait for, so it takes no turn at the ports.
+        """
+        return replace(self, takes_turns=False)._equipped(must_last=False)
+
     @asynccontextmanager
     async def spawn(
-        self, argv: Sequence[str], *, cwd: str = ".", stderr: int = asyncio.subprocess.STDOUT, fds: Sequence[int] = ()
-    ) -> AsyncIterator[asyncio.subprocess.Process]:
+        self, argv: Sequence[str], *, cwd: str = ".", stderr: int = STDOUT, fds: Sequence[int] = ()
+    ) -> AsyncIterator[Process]:
         """Start `argv` with piped stdin and stdout, and kill whatever is left of it on leaving.
 
         Raises SandboxError on leaving if the sandbox ended before the command began.
+        Raises CannotJudge if it passed a limit or a service failed.
         """
-        gateway = Gateway(self.reach, self.barred) if self.network == "internet" else None
-        async with AsyncExitStack() as held:
-            options, status = held.enter_context(_memory_file()), held.enter_context(_memory_file())
-            info, info_sink = map(held.enter_context, _pipe())
-            # Through a descriptor, so that no variable shows in a process list or steers bubblewrap itself.
-            options.write(b"".join(os.fsencode(word) + b"\0" for word in self._options(gateway)))
-            options.seek(0)
-            starting = asyncio.create_subprocess_exec(
-                *(str(self.bwrap), "--args", str(options.fileno()), "--json-status-fd", str(status.fileno())),
-                *("--info-fd", str(info_sink.fileno()), "--"),
-                *("/bin/sh", "-c", AWAIT_GATEWAY + LAUNCH if gateway else LAUNCH, str(self.root / cwd), *argv),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=stderr,
-                pass_fds=(options.fileno(), status.fileno(), info_sink.fileno(), *fds),
-                env={MAKER: own_mark()},
-                limit=LINE_LIMIT,
-                start_new_session=True,  # Ctrl-C in the worker's terminal is the worker's to handle
-            )
-            async with _supervised(asyncio.ensure_future(starting), status) as process:
-                info_sink.close()
-                if gateway:
-                    await _connect(process, gateway, info, held)
-                yield process
-            if process.returncode == 1 and b"exit-code" not in os.pread(status.fileno(), 4096, 0):
-                raise SandboxError(NOT_STARTED)
+        async with self._equipped(must_last=True) as sandbox, sandbox._started(argv, cwd, stderr, fds) as (process, _):
+            yield process
 
     async def run(
         self,
@@ -178,89 +116,108 @@ class Sandbox:
         keep: int = 256 * 1024,
     ) -> Finished:
         """Run `argv` to its end, for at most `limit` seconds or until `stop` is set, and keep `keep` bytes."""
-        began, output = time.monotonic(), _Ends(keep)
+        output = Output(keep)
         try:
             async with self.spawn(argv, cwd=cwd) as process:
+                began = time.monotonic()
                 work = asyncio.ensure_future(_converse(process, stdin, output))
                 stopped = asyncio.ensure_future((stop or asyncio.Event()).wait())
                 try:
                     await asyncio.wait([work, stopped], timeout=limit, return_when=asyncio.FIRST_COMPLETED)
                     code = work.result() if work.done() else None
+                    seconds = time.monotonic() - began
                 finally:
                     work.cancel()
                     stopped.cancel()
                     await asyncio.wait([work, stopped])
         except SandboxError as error:
             raise SandboxError(f"{error} {output.text()[-500:]}") from None
-        seconds = time.monotonic() - began
+        except LimitExceeded as error:
+            raise LimitExceeded(str(error), output.text()) from None
         outcome = TimedOut(seconds=round(min(limit, seconds), 1)) if code is None else outcome_of(code)
         return Finished(outcome, output.text(), seconds)
 
-    def _options(self, gateway: Gateway | None) -> Iterator[str]:
+    @asynccontextmanager
+    async def _equipped(self, *, must_last: bool) -> AsyncIterator["Sandbox"]:
+        """This sandbox, once it is its turn at the ports and its services are ready."""
+        async with turn_at(self.ports if self.takes_turns else ()):
+            if not self.services:
+                yield self
+                return
+            copies = tuple(map(mounts.discarding_writes, self.mounts))
+            user = self.user if os.getuid() else (NOBODY, NOBODY)
+            theirs = replace(self, mounts=copies, network="none", user=user)
+            async with (
+                theirs._started(supervisor_command(self.services), ".", PIPE, ()) as (supervisor, status),
+                once_ready(self.services, supervisor, must_last=must_last),
+            ):
+                with network_of(status.first_process() or 0) as joined:
+                    # On the worker's own network, a test could take the user's real database for the service.
+                    network = "internet" if self.network == "host" else self.network
+                    yield replace(self, services=(), ports=(), joined=joined, network=network)
+
+    @asynccontextmanager
+    async def _started(
+        self, argv: Sequence[str], cwd: str, stderr: int, fds: Sequence[int]
+    ) -> AsyncIterator[tuple[Process, Status]]:
+        gateway = self._gateway()
+        launch = kernel_limits(self.limits) + (AWAIT_GATEWAY if gateway else "") + LAUNCH
+        async with AsyncExitStack() as held:
+            writes = await held.enter_async_context(large_scratch_folder(self.state))
+            # Through a descriptor, so that no variable shows in a process list or steers bubblewrap itself.
+            words = b"".join(os.fsencode(word) + b"\0" for word in self._options(gateway, writes))
+            options = held.enter_context(memory_file(words))
+            status = Status(held.enter_context(memory_file()))
+            info, info_sink = map(held.enter_context, pipe())
+            written = [writes, *filter(None, map(mounts.kept_writes, self.mounts))]
+            in_memory = self._in_memory(writes)
+            await held.enter_async_context(held_to(self.limits, status.first_process, written, in_memory))
+            starting = asyncio.create_subprocess_exec(
+                *(self.joined.joining if self.joined else ()),
+                *(str(self.bwrap), "--args", str(options.fileno()), "--json-status-fd", str(status.descriptor)),
+                *("--info-fd", str(info_sink.fileno()), "--"),
+                *("/bin/sh", "-c", launch, str(self.root / cwd), *argv),
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=stderr,
+                pass_fds=(options.fileno(), status.descriptor, info_sink.fileno(), *fds),
+                env={MAKER: own_mark()} | ({SHARES_NETWORK: "1"} if self.network == "host" else {}),
+                limit=LINE_LIMIT,
+                start_new_session=True,  # Ctrl-C in the worker's terminal is the worker's to handle
+            )
+            async with supervised(asyncio.ensure_future(starting), status) as process:
+                info_sink.close()
+                if gateway:
+                    described = held.enter_context(memory_file(self.joined.info)) if self.joined else info
+                    await _connect(process, gateway, described, held)
+                yield process, status
+            if process.returncode == 1 and not status.command_ended():
+                raise SandboxError(NOT_STARTED)
+
+    def _in_memory(self, writes: Path) -> list[Path]:
+        """List a path in the sandbox for each of its file systems that lie in memory. The overlays share one."""
+        overlays = [mount.target for mount in self.mounts if isinstance(mount, Overlay) and not mount.kept]
+        return [Path("/dev"), *([] if mounts.takes_overlay_writes(writes.parent) else overlays[:1])]
+
+    def _gateway(self) -> Gateway | None:
+        if self.network == "internet":
+            return Gateway(self.reach, self.barred, self.ports, proxied=True)
+        return Gateway((), (), self.ports, proxied=False) if self.ports and self.network == "none" else None
+
+    def _options(self, gateway: Gateway | None, writes: Path) -> Iterator[str]:
         yield from ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--clearenv")
-        if self.network == "host":
+        if self.network == "host" or self.joined:
             yield "--share-net"
+        if self.joined or self.user[0] != os.getuid():
+            yield from ("--unshare-user", "--uid", str(self.user[0]), "--gid", str(self.user[1]))
         yield from ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
-        for mount in sorted(self.mounts, key=lambda mount: len(mount.target.parts)):
-            yield from mount.arguments()
+        for number, mount in enumerate(mounts.planned(self.mounts).values()):
+            yield from mounts.arguments(mount, writes / str(number), on_disk=mounts.takes_overlay_writes(writes.parent))
         for name, value in {**self.env, **(gateway.env if gateway else {})}.items():
             yield from ("--setenv", name, value.replace("\0", ""))
 
 
-class _Ends:
-    """The first quarter and the last three quarters of `size` bytes of a stream."""
-
-    def __init__(self, size: int) -> None:
-        self._head, self._size, self._cut, self._data = size // 4, size, 0, bytearray()
-
-    def add(self, chunk: bytes) -> None:
-        self._data += chunk
-        if (excess := len(self._data) - self._size) > 0:
-            del self._data[self._head : self._head + excess]
-            self._cut += excess
-
-    def text(self) -> str:
-        head, tail = bytes(self._data[: self._head]), bytes(self._data[self._head :])
-        if self._cut:  # whole lines only, since half a secret is past recognising
-            head, tail = head[: head.rfind(b"\n") + 1], tail[tail.find(b"\n", 0, -1) + 1 :]
-            head += f"[{self._cut} bytes or more left out]\n".encode()
-        return (head + tail).decode(errors="replace")
-
-
-def _memory_file() -> BinaryIO:
-    return open(os.memfd_create("bwrap"), "r+b", 0)
-
-
-def _pipe() -> tuple[BinaryIO, BinaryIO]:
-    source, sink = os.pipe()
-    return open(source, "rb", 0), open(sink, "wb", 0)
-
-
-@asynccontextmanager
-async def _supervised(
-    starting: asyncio.Future[asyncio.subprocess.Process], status: BinaryIO
-) -> AsyncIterator[asyncio.subprocess.Process]:
-    """Shielded, since asyncio answers a cancelled start by killing bubblewrap alone and waiting for its child."""
-    try:
-        yield await asyncio.shield(starting)
-    finally:
-        process = await starting
-        if process.returncode is None:
-            _kill(process.pid, status)
-        await _drain(process)
-
-
-def _kill(bwrap: int, status: BinaryIO) -> None:
-    """bubblewrap's child dies with it only once the mounts are made, and leaves its group just before that."""
-    with suppress(ProcessLookupError):
-        os.killpg(bwrap, signal.SIGKILL)
-    said = os.pread(status.fileno(), 4096, 0)
-    if b"exit-code" not in said and (child := re.search(rb'"child-pid": (\d+)', said)):
-        with suppress(ProcessLookupError):
-            os.kill(int(child[1]), signal.SIGKILL)
-
-
-async def _connect(process: asyncio.subprocess.Process, gateway: Gateway, info: BinaryIO, held: AsyncExitStack) -> None:
+async def _connect(process: Process, gateway: Gateway, info: BinaryIO, held: AsyncExitStack) -> None:
     """Give a waiting sandbox its way out, then let its command begin."""
     assert process.stdin
     try:
@@ -272,21 +229,9 @@ async def _connect(process: asyncio.subprocess.Process, gateway: Gateway, info: 
     process.stdin.write(b"\n")
 
 
-async def _converse(process: asyncio.subprocess.Process, stdin: bytes, output: _Ends) -> int:
+async def _converse(process: Process, stdin: bytes, output: Output) -> int:
     assert process.stdin and process.stdout
     process.stdin.write(stdin)
     process.stdin.close()
-    while chunk := await process.stdout.read(2**18):
-        output.add(chunk)
+    await output.read(process.stdout)
     return await process.wait()
-
-
-async def _drain(process: asyncio.subprocess.Process) -> None:
-    """asyncio reports an exit only once the pipes are closed, and a full pipe that nobody reads never is."""
-    assert process.stdin
-    process.stdin.close()
-    for stream in (process.stdout, process.stderr):
-        with suppress(RuntimeError):  # the caller's own reader is still at it
-            while stream and await stream.read(2**18):
-                pass
-    await process.wait()

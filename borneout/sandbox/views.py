@@ -1,14 +1,15 @@
 """Sandboxes that show one of a run's trees at the repository's own path.
 
 Held-out folders are in no tree that a sandbox shows. Where the repository tracks one, its history is left out too.
+The checkout's secret files are shown to checks, and to no sandbox in which the work has a network by default.
 """
 
 import json
 import os
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,9 +18,12 @@ from borneout.repository.capture import DEPENDENCY_FOLDERS
 from borneout.repository.repository import SUBMODULE, Entry, Repository
 from borneout.sandbox.extras import Extras
 from borneout.sandbox.layers import anchor_for, keep_as_new_as, write_layer
-from borneout.sandbox.sandbox import Bind, Blank, Mount, Overlay, Sandbox
+from borneout.sandbox.mounts import Bind, Blank, Mask, Mount, Overlay
+from borneout.sandbox.sandbox import Sandbox
+from borneout.sandbox.secret_files import SecretFiles
+from borneout.sandbox.submodules import Submodules
 from borneout.system.folders import PRIVATE
-from borneout.system.scratch import scratch_folder
+from borneout.system.scratch import large_scratch_folder
 from borneout.system.threads import in_thread
 
 OBJECTS = PRIVATE / "objects"
@@ -40,43 +44,52 @@ class Views:
 
         `tainted` says that the agent worked in the checkout itself, so that its bytecode is not to be trusted.
         """
-        self.repository, self.machine, self.base, self.root = repository, machine, base.commit, repository.origin.root
+        self.repository = repository
+        self.machine = machine
+        self.base = base.commit
+        self.root = repository.origin.root
         self._held_out = held_out
         self.lender = self.root if repository.origin.git_folder and not tainted else None
+        """The checkout whose Python bytecode may be borrowed."""
         self._hidden = repository.files(base.tree).under(held_out)
         self.base_tree = self.visible(base.tree)
         entries = repository.files(self.base_tree).entries
         self.submodules = [path for path, entry in entries.items() if entry.mode == SUBMODULE]
+        self.submodule_files = Submodules(repository, self.base_tree, tainted=tainted)
+        self.secret_files = SecretFiles(repository, self.base_tree)
 
     def visible(self, tree: str) -> str:
+        """Return `tree` without the held-out files."""
         if not self._held_out:
             return tree
         return self.repository.edited(tree, dict.fromkeys(self.repository.files(tree).under(self._held_out)))
 
     def whole(self, visible: str) -> str:
-        """With the base's held-out files put back."""
+        """Return a visible tree with the base's held-out files put back."""
         entries: dict[str, Entry | None] = {**self._hidden}
         return self.repository.edited(visible, entries)
 
     @cached_property
     def extras(self) -> Extras:
-        """As the checkout has them."""
+        """The ignored files and the submodules, as the checkout has them."""
         origin, hidden = self.repository.origin, tuple(f"{folder}/" for folder in self._held_out)
         tracked = self.repository.files(self.base_tree).entries
-        folders = [*origin.ignored_folders, *self.submodules] if origin.git_folder else []
-        return Extras(
+        folders = origin.ignored_folders if origin.git_folder else ()
+        ignored = Extras(
             folders={self.root / path: (self.root / path,) for path in folders if not f"{path}/".startswith(hidden)},
             files={p: self.root / p for p in origin.ignored_files if not p.startswith(hidden) and p not in tracked},
         )
+        return self.submodule_files.added_to(ignored, self.base_tree)
 
     @cached_property
     def anchor(self) -> Path:
+        """A whole tree on disk, over which every view is a layer."""
         anchor = anchor_for(self.repository, self.base_tree, self.lender, exact=bool(self._hidden))
         self.keep_fresh(anchor)
         return anchor
 
     def keep_fresh(self, kept: Path) -> None:
-        """For a folder that outlives a run, in a checkout that has build products."""
+        """Keep a folder that outlives a run from looking older than the checkout's build products."""
         origin = self.repository.origin
         if origin.ignored_files or any(Path(path).name not in DEPENDENCY_FOLDERS for path in origin.ignored_folders):
             keep_as_new_as(self.root, kept, self.repository.files(self.base_tree).paths)
@@ -85,25 +98,56 @@ class Views:
     async def disposable(
         self, tree: str, extras: Extras, *, over: Path | None = None, kept: Path | None = None
     ) -> AsyncIterator[View]:
-        """Show `tree`, with the folder `over` laid on it. Writes are discarded, unless `kept` takes them."""
-        with scratch_folder(self.repository.home) as folder:
+        """Show `tree`, with the folder `over` laid on it. Writes are discarded, unless `kept` takes them.
+
+        Writes are kept for an install, which has a network. So only the base's own install sees the secret files.
+        """
+        async with large_scratch_folder(self.repository.home) as folder:
             yield await in_thread(self._view, tree, extras, over, kept, folder)
 
     def _view(self, tree: str, extras: Extras, over: Path | None, kept: Path | None, folder: Path) -> View:
+        extras = self.submodule_files.added_to(extras, tree)
         below, layer, scratch = folder / "below", folder / "layer", folder / "scratch"
         for path in (below, layer / ".git", scratch):
             path.mkdir(parents=True)
-        write_layer(self.repository, self.anchor, tree, layer, layer / ".git" / "index")
-        mounts = [*extras.lay_files(below, self.root), *self.git_folder(layer / ".git")]
+        write_layer(self.repository, self.anchor, self._with_room_for(extras, tree), layer, layer / ".git" / "index")
         layers = (below, self.anchor / "files", layer, *([over] if over else []))
-        mounts.insert(0, Overlay(layers, self.root, kept / "root" if kept else None))
-        mounts += [*extras.overlays(kept), *self.masks(extras)]
+        mounts: list[Mount] = [Overlay(layers, self.root, kept / "root" if kept else None)]
+        mounts += [*self.git_folder(layer / ".git"), *extras.overlays(kept), *self.masks(extras)]
+        if kept and tree != self.base_tree:
+            mounts += [*self.without_secrets(extras).lay_files(below, self.root), *self.secret_masks(extras)]
+        else:
+            mounts += self._with_secrets_followed(extras).lay_files(below, self.root)
         return View(self.machine.plus(*mounts), scratch)
 
+    def _with_room_for(self, extras: Extras, tree: str) -> str:
+        """Return `tree` without a link or a file that would stand in for an environment, and so choose the runner."""
+        environments = [path.relative_to(self.root) for path in extras.dependency_folders(self.root)]
+        on_the_way = {str(part) for path in environments for part in (path, *path.parents)}
+        entries = self.repository.files(tree).entries
+        blocking = [path for path in on_the_way if path in entries and entries[path].mode != SUBMODULE]
+        return self.repository.edited(tree, dict.fromkeys(blocking))
+
+    def _with_secrets_followed(self, extras: Extras) -> Extras:
+        """A `.env` is often a link to a place that sandboxes do not see."""
+        followed = {path: extras.files[path].resolve() for path in self.secret_files.paths & extras.files.keys()}
+        return replace(extras, files={**extras.files, **followed})
+
+    def without_secrets(self, extras: Extras) -> Extras:
+        return extras.without_files(self.secret_files.paths)
+
+    def secret_masks(self, extras: Extras) -> list[Mount]:
+        """The mounts that hide the secret files inside an ignored folder."""
+        return [Mask(path) for path in self._inside(extras, self.secret_files.paths)]
+
     def masks(self, extras: Extras) -> list[Mount]:
-        """For held-out folders inside an ignored one."""
-        inside = [self.root / path for path in self._held_out]
-        return [Blank(path) for path in inside if any(parent in extras.folders for parent in path.parents)]
+        """The mounts that hide the held-out folders inside an ignored one."""
+        return [Blank(path) for path in self._inside(extras, self._held_out)]
+
+    def _inside(self, extras: Extras, paths: Iterable[str]) -> list[Path]:
+        whole = (self.root / path for path in paths)
+        folders = {folder for folder in extras.folders if folder.is_relative_to(self.root)}
+        return [path for path in whole if not folders.isdisjoint(path.parents)]
 
     def git_folder(self, folder: Path) -> list[Mount]:
         """Make `folder` a private `.git` on the base, all but its index, and return the mounts that it needs."""
@@ -114,7 +158,7 @@ class Views:
         config = f"{repository.format_config}[user]\nname = {name}\nemail = {email}\n[gc]\nauto = 0\n"
         written = {"config": config, "HEAD": f"ref: refs/heads/{origin.branch}", "info/exclude": origin.excludes}
         mounts: list[Mount] = []
-        if self._hidden:
+        if self._hidden or self.secret_files.are_among_objects:
             head = repository.commit(self.base_tree, origin.head, "The base", 0)
             written["shallow"] = head
             objects = repository.git("rev-list", "--objects", self.base_tree) + f"{head}\n".encode()
@@ -122,8 +166,9 @@ class Views:
             repository.git("index-pack", folder / "objects/pack/base.pack")
         else:
             head = self.base
-            written |= {"objects/info/alternates": str(OBJECTS), "packed-refs": origin.refs}
-            mounts.append(Bind(repository.objects, OBJECTS))
+            borrowed = {OBJECTS / str(number): source for number, source in enumerate(repository.object_folders)}
+            written |= {"objects/info/alternates": "\n".join(map(str, borrowed)), "packed-refs": origin.refs}
+            mounts += [Bind(source, target, optional=True) for target, source in borrowed.items()]
             if repository.shallow.exists():
                 shutil.copy(repository.shallow, folder / "shallow")
         for path, text in (written | {f"refs/heads/{origin.branch}": head}).items():
@@ -131,9 +176,11 @@ class Views:
         return mounts + self._submodules_git_folders()
 
     def _submodules_git_folders(self) -> list[Mount]:
+        """Each is shown without its configuration, in which a remote's URL may hold a token."""
         mounts: list[Mount] = []
         for pointer in (self.root / path / ".git" for path in self.submodules if self.repository.origin.git_folder):
             if pointer.is_file():
                 folder = (pointer.parent / pointer.read_text().removeprefix("gitdir:").strip()).resolve()
-                mounts += [Overlay((folder,), folder)] if folder.is_dir() else []
+                mounts.append(Overlay((folder,), folder, optional=True))
+                mounts += map(Mask, (folder / "config", *folder.glob("modules/*/config")))
         return mounts

@@ -3,12 +3,13 @@
 import errno
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from shutil import disk_usage, rmtree
 
 from borneout.system.processes import end_sandboxes_of, is_gone, own_mark
+from borneout.system.threads import in_thread
 
 RESERVE_BYTES, RESERVE_SHARE = 2**24, 0.02
 """A disk with less free than either counts as full. The rest is for recording that."""
@@ -16,15 +17,33 @@ RESERVE_BYTES, RESERVE_SHARE = 2**24, 0.02
 
 @contextmanager
 def scratch_folder(home: Path) -> Iterator[Path]:
-    """Raises on leaving if the disk is full: a check that could not write its report says nothing about the work."""
-    (home / "work").mkdir(parents=True, exist_ok=True)
-    require_room(home)
-    folder = Path(tempfile.mkdtemp(prefix=f"{own_mark()}-", dir=home / "work"))
+    """Give an empty folder, and remove it on leaving.
+
+    It raises on leaving if the disk is full, since a check that could not write its report says nothing about the work.
+    """
+    folder = _new_folder(home)
     try:
         yield folder
         require_room(home)
     finally:
         remove(folder)
+
+
+@asynccontextmanager
+async def large_scratch_folder(home: Path | None) -> AsyncIterator[Path]:
+    """Give a scratch folder that is removed off the event loop. With no `home`, it lies in the temporary folder."""
+    folder = _new_folder(home) if home else Path(tempfile.mkdtemp(prefix="borneout-"))
+    try:
+        yield folder
+        require_room(home or folder)
+    finally:
+        await in_thread(remove, folder)
+
+
+def _new_folder(home: Path) -> Path:
+    (home / "work").mkdir(parents=True, exist_ok=True)
+    require_room(home)
+    return Path(tempfile.mkdtemp(prefix=f"{own_mark()}-", dir=home / "work"))
 
 
 def has_room(folder: Path) -> bool:

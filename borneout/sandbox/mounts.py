@@ -1,0 +1,212 @@
+"""What can be laid over the read-only machine, and which of those mounts are safe to make.
+
+Every write lands on disk, in a folder that lasts as long as the sandbox. Where that disk cannot take an overlay's
+writes, those go to memory, and count as such.
+No mount point is reached through a link in another mount. bubblewrap before 0.12 would follow that link, and make the
+mount point wherever it leads on the worker's machine (CVE-2026-87766).
+"""
+
+import os
+import stat
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import assert_never
+
+import psutil
+
+LOCAL_DISKS = ("ext2", "ext3", "ext4", "xfs", "btrfs", "bcachefs", "f2fs", "tmpfs")
+
+
+@dataclass(frozen=True)
+class Bind:
+    """A file or a folder of the machine, shown at `target`."""
+
+    source: Path
+    target: Path
+    writable: bool = False
+    optional: bool = False
+    """It is left out if the user has moved or removed its source."""
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Folders stacked at `target`, the last on top. Writes are discarded, or kept in `kept`/upper."""
+
+    layers: tuple[Path, ...]
+    target: Path
+    kept: Path | None = None
+    optional: bool = False
+    """It is left out if the user has moved or removed a layer."""
+
+
+@dataclass(frozen=True)
+class Blank:
+    """An empty folder whose writes are discarded."""
+
+    target: Path
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A part of the machine, read-only. The user's programs may remove it while a run goes on."""
+
+    target: Path
+
+
+@dataclass(frozen=True)
+class Mask:
+    """A part of the machine that reads as empty, where another mount would show it."""
+
+    target: Path
+
+
+@dataclass(frozen=True)
+class Link:
+    """A symbolic link that holds `text`."""
+
+    text: str
+    target: Path
+
+
+Mount = Bind | Overlay | Blank | Shown | Mask | Link
+
+
+def planned(mounts: Iterable[Mount]) -> dict[Path, Mount]:
+    """The mounts to make, shallowest first. Of two at one path, the later wins. One whose way is blocked is dropped."""
+    latest = {mount.target: mount for mount in mounts if _is_there(mount)}
+    plan: dict[Path, Mount] = {}
+    for target in sorted(latest, key=lambda path: len(path.parts)):
+        if _belongs_on(latest[target], covering(plan, target.parent)):
+            plan[target] = latest[target]
+    return plan
+
+
+def covering(plan: Mapping[Path, Mount], path: Path) -> Mount | None:
+    """The mount that `path` lies in. None stands for the read-only machine."""
+    return next((plan[place] for place in (path, *path.parents) if place in plan), None)
+
+
+def arguments(mount: Mount, spare: Path, *, on_disk: bool) -> list[str]:
+    """bubblewrap's arguments for a mount. `spare` is a free path on disk, for the writes that are discarded."""
+    target = str(mount.target)
+    match mount:
+        case Bind():
+            return ["--bind" if mount.writable else "--ro-bind", str(mount.source), target]
+        case Overlay():
+            sources = [word for layer in mount.layers for word in ("--overlay-src", str(layer))]
+            if not (mount.kept or on_disk):
+                return [*sources, "--tmp-overlay", target]
+            writes = mount.kept or writable_layer(spare)
+            return [*sources, "--overlay", str(writes / "upper"), str(writes / "work"), target]
+        case Mask() if not _is_folder(mount):
+            spare.touch()
+            return ["--ro-bind", str(spare), target]
+        case Blank() | Mask():
+            spare.mkdir()
+            return ["--bind", str(spare), target]
+        case Shown():
+            return ["--ro-bind-try", target, target]
+        case Link():
+            return ["--symlink", mount.text, target]
+        case _:
+            assert_never(mount)
+
+
+@cache
+def takes_overlay_writes(folder: Path) -> bool:
+    """Say whether the kernel can keep an overlay's writes in `folder`. It cannot on a container's root, or on NFS."""
+    holding = [disk for disk in psutil.disk_partitions(all=True) if folder.is_relative_to(disk.mountpoint)]
+    return bool(holding) and max(reversed(holding), key=lambda disk: len(disk.mountpoint)).fstype in LOCAL_DISKS
+
+
+def writable_layer(folder: Path) -> Path:
+    """Make `folder` fit to take an overlay's writes."""
+    for name in ("upper", "work"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def kept_writes(mount: Mount) -> Path | None:
+    """The folder in which a mount's writes outlast the sandbox."""
+    if isinstance(mount, Bind) and mount.writable:
+        return mount.source
+    return mount.kept if isinstance(mount, Overlay) else None
+
+
+def discarding_writes(mount: Mount) -> Mount:
+    """A mount that shows the same folder, and changes nothing in it."""
+    if isinstance(mount, Overlay):
+        return replace(mount, kept=None)
+    if isinstance(mount, Bind) and mount.writable:
+        return Overlay((mount.source,), mount.target) if _is_folder(mount) else Bind(mount.source, mount.target)
+    return mount
+
+
+def _is_there(mount: Mount) -> bool:
+    match mount:
+        case Bind(optional=True):
+            return os.path.exists(mount.source)
+        case Overlay(optional=True):
+            return all(map(os.path.isdir, mount.layers))
+        case Shown() | Mask():
+            return os.path.exists(mount.target)
+        case _:
+            return True
+
+
+def _belongs_on(mount: Mount, below: Mount | None) -> bool:
+    match below:
+        case Blank() | Mask():
+            return not isinstance(mount, Mask)  # there is nothing left to hide
+        case Link():
+            return False
+        case _ if isinstance(mount, Link):
+            return False  # the machine's own link shows there already
+        case None:
+            return True
+        case Bind():
+            layers = [below.source]
+        case Shown():
+            layers = [below.target]
+        case Overlay():
+            layers = [*([below.kept / "upper"] if below.kept else []), *reversed(below.layers)]
+        case _:
+            assert_never(below)
+    return _way_is_free(layers, mount.target.relative_to(below.target), to_folder=_is_folder(mount))
+
+
+def _way_is_free(layers: list[Path], path: Path, *, to_folder: bool) -> bool:
+    """Say whether only real folders lead to `path` in these layers, of which the first is on top."""
+    for depth, name in enumerate(path.parts, 1):
+        found = _kinds(layer / name for layer in layers)
+        top = next(iter(found.values()), stat.S_IFCHR)
+        if top == stat.S_IFCHR:  # an overlay's mark for what was removed
+            return True
+        if depth == len(path.parts) and not to_folder:
+            return top not in (stat.S_IFLNK, stat.S_IFDIR)
+        if top != stat.S_IFDIR:
+            return False
+        layers = []
+        for entry, kind in found.items():
+            if kind != stat.S_IFDIR:
+                break
+            layers.append(entry)
+    return True
+
+
+def _kinds(paths: Iterable[Path]) -> dict[Path, int]:
+    """The file type of each path that exists. A folder that cannot be read is an error, since it may hide a link."""
+    kinds = {}
+    for path in paths:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            kinds[path] = stat.S_IFMT(path.lstat().st_mode)
+    return kinds
+
+
+def _is_folder(mount: Mount) -> bool:
+    if isinstance(mount, Bind):
+        return os.path.isdir(mount.source)
+    return isinstance(mount, Overlay | Blank) or os.path.isdir(mount.target)

@@ -1,0 +1,66 @@
+"""The folders that the programs on PATH need in order to run."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from borneout.sandbox.caches import folder_named, home_of
+
+IN_THE_HOME = """
+    .pyenv .rustup .nvm .volta .asdf .sdkman .rbenv .local/lib .local/pipx .virtualenvs .conda/envs .tool-versions
+    .python-version .nvmrc .m2/toolchains.xml .config/nvm .config/mise .config/go .config/fontconfig .fonts
+""".split()  # noqa: SIM905
+IN_THE_DATA_FOLDER = ("uv/tools", "mise", "fnm", "pipx", "virtualenvs", "hatch", "gem", "fonts")
+VARIABLES = re.compile(
+    r"LD_LIBRARY_PATH|PKG_CONFIG_PATH|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS|PIP_CERT|GIT_SSL_CAINFO"
+    r"|VIRTUAL_ENV|CONDA_PREFIX|MAMBA_ROOT_PREFIX|PYENV_ROOT|UV_PYTHON_INSTALL_DIR|NVM_DIR|PNPM_HOME|BUN_INSTALL"
+    r"|VOLTA_HOME|(ASDF|MISE)_DATA_DIR|(JAVA|MAVEN|GRADLE|RUSTUP)_HOME|GOROOT|CC|CXX"
+)
+"""Each of these names a part of a toolchain. A sandbox gets the variable, and sees what it names."""
+PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
+SIGNS_OF_AN_INSTALLATION = ("lib", "libexec", "versions", "installs", "conda-meta", "pyvenv.cfg")
+PACKAGED = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
+"""The system's own packages link to nothing that is hidden."""
+
+
+def toolchains(environ: Mapping[str, str], environments: Collection[Path]) -> set[Path]:
+    """The toolchains that the variables name, and the interpreters behind the project's own `environments`."""
+    data = folder_named(environ, "XDG_DATA_HOME", ".local/share")
+    paths = {*(home_of(environ) / name for name in IN_THE_HOME), *(data / name for name in IN_THE_DATA_FOLDER)}
+    paths |= {path for name in environ if VARIABLES.fullmatch(name) for path in _listed(environ[name])}
+    paths.update(Path(os.path.realpath(environment)) for environment in environments)
+    folders = {*_listed(environ.get("PATH", "")), *(environment / "bin" for environment in environments)}
+    for folder in (folder for folder in folders if str(folder) not in PACKAGED):
+        links = list(_links_in(folder))
+        paths |= {folder, *links, *_installation(folder)}
+        for linked in {Path(os.path.realpath(link)).parent for link in links}:
+            paths.update(_installation(linked))
+    return {path for path in paths if os.path.exists(path)}
+
+
+def _installation(folder: Path) -> Iterator[Path]:
+    """The installation that a folder of programs belongs to. For a virtual environment, its Python's too."""
+    prefix = folder.parent
+    if "node_modules" in folder.parts:
+        yield Path(*folder.parts[: folder.parts.index("node_modules") + 1])
+    if folder.name not in PROGRAM_FOLDERS or prefix.name == ".local":
+        return
+    if any(os.path.exists(prefix / name) for name in SIGNS_OF_AN_INSTALLATION):
+        yield prefix
+    if os.path.exists(prefix / "pyvenv.cfg"):
+        yield folder / "python"
+        yield Path(os.path.realpath(folder / "python")).parent.parent
+        homes = re.findall(r"^home *= *(/.*)/bin$", (prefix / "pyvenv.cfg").read_text(errors="replace"), re.MULTILINE)
+        yield from map(Path, homes)
+
+
+def _links_in(folder: Path) -> Iterator[Path]:
+    """Those that lead out of the folder."""
+    if os.access(folder, os.R_OK) and os.path.isdir(folder):
+        links = (entry.path for entry in os.scandir(folder) if entry.is_symlink())
+        yield from (Path(link) for link in links if "/" in os.readlink(link))
+
+
+def _listed(value: str) -> list[Path]:
+    return [Path(entry) for entry in value.split(os.pathsep) if os.path.isabs(entry)]

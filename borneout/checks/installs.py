@@ -14,6 +14,7 @@ from pathlib import Path
 
 from borneout.acceptance.ledger import Check
 from borneout.acceptance.outcomes import Passed
+from borneout.acceptance.reasons import CannotJudge
 from borneout.checks.change import Change
 from borneout.checks.warming import warmed
 from borneout.context.run import RunContext
@@ -27,10 +28,9 @@ from borneout.system.scratch import remove, scratch_folder
 from borneout.system.threads import in_thread
 
 
-class InstallFailed(Exception):
+class InstallFailed(CannotJudge):
     def __init__(self, log: str) -> None:
-        super().__init__("The dependencies could not be installed.")
-        self.log = log
+        super().__init__("setup_failed", "The dependencies could not be installed.", log)
 
 
 async def base_environment(context: RunContext, *, agent_installed: bool = False) -> Extras:

@@ -113,6 +113,10 @@ class Ecosystem(Protocol):
     def install(self, tree: Tree, folder: str) -> Check | None:
         return None
 
+    def is_leftover(self, tree: Tree, path: str) -> bool:
+        """Whether checks must not see this ignored path, since a tool would trust what another tree left there."""
+        return False
+
     def definitions(self, source: bytes) -> Iterable[Definition]:
         return ()
 

@@ -1,6 +1,7 @@
 """The ecosystems that are known. Adding a language takes its folder and its entry in `LANGUAGES`."""
 
 from borneout.languages.go.ecosystem import Go
+from borneout.languages.java.ecosystem import Java
 from borneout.languages.javascript.ecosystem import JavaScript
 from borneout.languages.make.ecosystem import Make
 from borneout.languages.projects.conventions import is_foreign
@@ -9,7 +10,7 @@ from borneout.languages.protocol import Ecosystem
 from borneout.languages.python.ecosystem import Python
 from borneout.languages.rust.ecosystem import Rust
 
-LANGUAGES: tuple[Ecosystem, ...] = (Python(), JavaScript(), Go(), Rust())
+LANGUAGES: tuple[Ecosystem, ...] = (Python(), JavaScript(), Go(), Rust(), Java())
 MAKE = Make()
 ECOSYSTEMS: tuple[Ecosystem, ...] = (*LANGUAGES, MAKE)
 

@@ -11,6 +11,7 @@ from platformdirs import user_cache_path
 
 JEST = "jest@29.7.0"
 VITEST = ("vitest@3.2.4", "vite@6.3.5")
+MOCHA = "mocha@10.8.2"
 PNPM = "pnpm@9.15.9"
 
 

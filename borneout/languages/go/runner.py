@@ -12,6 +12,7 @@ from borneout.acceptance.runs import Selection
 from borneout.languages.runners.flags import Flags
 from borneout.languages.runners.report import MESSAGE_LIMIT, Progress, RunnerReport, ViewedTree
 
+PANIC = ("panic: ", "fatal error: ")
 MARK = "\x16"
 STATUSES: dict[str, Progress] = {"RUN": "running", "PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 EVENT = re.compile(r"\s*(?:=== (RUN|NAME|CONT|PAUSE)|--- (PASS|FAIL|SKIP):) +(\S*)")
@@ -78,6 +79,7 @@ def _package(text: str, folder: str, tree: ViewedTree, *, marked: bool) -> Runne
         report.load_error(folder, said[""])
     elif not verdict and not tests and ended and MAY_SKIP.search(tree.text(files.get("TestMain", ""))):
         tests, verdict = {name: "skipped" for name in files if name != "TestMain"}, "PASS"
+        said |= dict.fromkeys(tests, said[""])
     elif not verdict:
         tests |= {name: "unrun" for name in files if name not in tests and name != "TestMain"}
     for test, status in tests.items():
@@ -101,9 +103,18 @@ def _follow(text: str, *, marked: bool) -> tuple[dict[str, Progress], dict[str, 
                 tests[current] = status
         elif own in ("PASS", "FAIL"):
             verdict = own
-        elif line and len(said[current]) < MESSAGE_LIMIT:
-            said[current] += re.sub("[\x0e\x0f]", "", line.strip()) + "\n"
+        elif line:
+            said[current] = _with_line(said[current], re.sub("[\x0e\x0f]", "", line.strip()))
     return tests, said, verdict
+
+
+def _with_line(said: str, line: str) -> str:
+    """Keep what tells why a test ended: the start of a panic, or else the last lines that it printed."""
+    if said.startswith(PANIC):
+        return f"{said}{line}\n"[:MESSAGE_LIMIT]
+    if line.startswith(PANIC):
+        return f"{line}\n"[:MESSAGE_LIMIT]
+    return f"{said}{line[: MESSAGE_LIMIT - 1]}\n"[-MESSAGE_LIMIT:]
 
 
 def _declared(folder: str, tree: ViewedTree) -> dict[str, str]:

@@ -39,9 +39,10 @@ class Bun:
             report.record(report.numbered("::".join([file, *path])), file, title, outcome, message)
         for file, part in said.items():
             if UNHANDLED in part:
-                report.load_error(
-                    file, _error(part.partition(UNHANDLED)[2].partition("\n---")[2].partition("\n---")[0])
-                )
+                message = _error(part.partition(UNHANDLED)[2].partition("\n---")[2].partition("\n---")[0])
+                report.load_error(file, message)
+                if any(case.file == file for case in report.outcomes()):
+                    report.unhandled_error(message.partition("\n")[0])
         ran = any(case.status != "skipped" for case in report.outcomes())
         report.no_tests = not ran and NONE_FOUND.search(output) is not None
         # With no case to list, bun writes no XML.

@@ -7,6 +7,7 @@ from borneout.acceptance.ledger import Check
 from borneout.languages.javascript import calls, packages, settings
 from borneout.languages.javascript.bun import Bun
 from borneout.languages.javascript.jest import Jest
+from borneout.languages.javascript.mocha import Mocha
 from borneout.languages.javascript.node import Node
 from borneout.languages.javascript.packages import package_in
 from borneout.languages.javascript.vitest import Vitest
@@ -58,7 +59,7 @@ class JavaScript(Ecosystem):
         eslint.config.* .eslintrc* .eslintignore tsconfig*.json jsconfig.json .prettierrc* .prettierignore
         prettier.config.* biome.json* .oxlintrc* .stylelintrc* stylelint.config.* .flowconfig
     """)
-    runners = (Jest(), Vitest(), Node(), Bun())
+    runners = (Jest(), Vitest(), Mocha(), Node(), Bun())
     runner_words = words("npm pnpm yarn bun node jest vitest mocha ava")
 
     def side(self, path: str, change: TreeDiff) -> Role | Mixed | None:

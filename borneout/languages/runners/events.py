@@ -10,7 +10,7 @@ from borneout.languages.runners.report import Progress, RunnerReport, ViewedTree
 
 
 class HookEvent(BaseModel):
-    event: Literal["case", "draft", "forget", "load_error", "end", "no_tests"]
+    event: Literal["case", "draft", "forget", "load_error", "unhandled", "end", "no_tests"]
     """A `draft` stands until the `case` comes. `forget` takes back a start that turned out to be a suite's. A finished
     report closes with `end` or `no_tests`."""
     id: str = ""
@@ -36,6 +36,8 @@ class EventReader:
                     report.record(event.id, event.file, event.name, event.status, event.message)
                 case "load_error":
                     report.load_error(event.file, event.message)
+                case "unhandled":
+                    report.unhandled_error(event.message)
                 case "draft":
                     report.record(event.id, event.file, event.name, event.status, event.message, final=False)
                 case "forget":

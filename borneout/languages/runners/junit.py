@@ -1,5 +1,6 @@
 """JUnit XML, from a runner that we know nothing else about."""
 
+import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
@@ -49,5 +50,16 @@ def cases(root: Element) -> Iterator[tuple[tuple[Element, ...], Element]]:
 def outcome(case: Element) -> tuple[CaseStatus, str]:
     for tag, status in MARKS.items():
         if (mark := case.find(tag)) is not None:
-            return status, mark.get("message") or mark.text or mark.get("type", "")
+            return status, _message(mark)
     return STATES.get(case.get("status", ""), "passed"), ""
+
+
+def _message(mark: Element) -> str:
+    """Return the mark's message with the class of the error, and with the last cause that its stack trace names."""
+    text = mark.text or ""
+    kind = mark.get("type", "")
+    message = mark.get("message") or text.strip()
+    if "." in kind and not message.startswith(kind):
+        message = f"{kind}: {message}"
+    causes = re.findall(r"^Caused by: (.*)", text, re.MULTILINE)
+    return f"{message[:280]}\nCaused by {causes[-1]}" if causes else message or kind

@@ -23,7 +23,7 @@ LAUNCHER_FLAGS = Flags(
     r"--frozen --no-sync --no-project --offline --with=\w[\w-]*([=<>~]=?[\d.]+)? --bun"
 )
 PLAIN_WRAPPERS = re.compile(r"(timeout \d+[smh]? ?)?(uv run|npx( --no-install)?|pnpm( exec)?|yarn|bunx)?")
-PLAIN_START = re.compile(r"(\S*/)?(pytest|python3? -m \w+|jest|vitest)|node --test|(bun|go|cargo) test")
+PLAIN_START = re.compile(r"(\S*/)?(pytest|python3? -m \w+|jest|vitest|mocha)|node --test|(bun|go|cargo) test")
 IMPLIED = {("vitest", "run"), ("vitest", "--run"), ("jest", "--ci"), ("cargo", "--offline")}
 
 

@@ -16,6 +16,7 @@ from borneout.acceptance.runs import Case, CaseStatus, LoadError
 from borneout.repository.files import Files
 
 MESSAGE_LIMIT = 500
+MOST_UNHANDLED = 20
 DIED = "The process ended or was stopped while this test was running."
 PRECEDENCE: tuple[CaseStatus, ...] = ("unrun", "skipped", "passed", "failed")
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
@@ -58,6 +59,7 @@ class ViewedTree:
 class RunnerReport:
     cases: dict[str, Case] = field(default_factory=dict)
     load_errors: dict[str, LoadError] = field(default_factory=dict)
+    unhandled: list[str] = field(default_factory=list)
     finished: bool = False
     no_tests: bool = False
     _open: dict[str, Case] = field(default_factory=dict)
@@ -82,6 +84,10 @@ class RunnerReport:
     def load_error(self, scope: str, message: str) -> None:
         scope = _printable(scope) or "."
         self.load_errors.setdefault(scope, LoadError(scope=scope, message=_brief(message)))
+
+    def unhandled_error(self, message: str) -> None:
+        if len(self.unhandled) < MOST_UNHANDLED and _brief(message) not in self.unhandled:
+            self.unhandled.append(_brief(message))
 
     def numbered(self, key: str) -> str:
         """`key`, with an ordinal if this report has used it before."""
@@ -117,6 +123,3 @@ def _brief(message: str) -> str:
 def _printable(text: str) -> str:
     """JSON can spell half of a surrogate pair, which no record can hold."""
     return text.encode(errors="backslashreplace").decode()
-
-
-Tree = ViewedTree

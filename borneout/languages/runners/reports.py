@@ -7,17 +7,20 @@ from itertools import islice
 from pathlib import Path
 
 from borneout.languages.runners import junit
+from borneout.languages.runners.events import EventReader
 from borneout.languages.runners.registry import RUNNERS
 from borneout.languages.runners.report import RunnerReport, ViewedTree
 
 SIZE_LIMIT = 64 * 2**20
 """For all the reports of one check together."""
 COUNT_LIMIT = 20_000
+UNHANDLED = "unhandled"
+"""The suffix of a report that holds only errors that nothing handled. It is no runner's, and has no end."""
 
 
 def read_reports(folder: Path, tree: ViewedTree) -> Iterator[tuple[str, RunnerReport]]:
     """Each report with its runner's name. One that is too large, or no regular file, is empty and unfinished."""
-    readers = {runner.name: runner.read for runner in RUNNERS} | {"junit": junit.read}
+    readers = {runner.name: runner.read for runner in RUNNERS} | {"junit": junit.read, UNHANDLED: EventReader().read}
     folder.chmod(0o700)
     with os.scandir(folder) as entries:
         names = sorted((entry.name for entry in islice(entries, COUNT_LIMIT + 1)), key=lambda name: (len(name), name))

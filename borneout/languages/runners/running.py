@@ -13,8 +13,8 @@ from borneout.acceptance.runs import CheckRun, LoadError, Selection
 from borneout.languages.registry import LANGUAGES
 from borneout.languages.runners.hook_files import HOOKS_INSIDE, with_hooks
 from borneout.languages.runners.registry import RUNNERS, runner_named
-from borneout.languages.runners.report import MESSAGE_LIMIT, ViewedTree, merged
-from borneout.languages.runners.reports import read_reports
+from borneout.languages.runners.report import MESSAGE_LIMIT, MOST_UNHANDLED, ViewedTree, merged
+from borneout.languages.runners.reports import UNHANDLED, read_reports
 from borneout.languages.runners.script import script_for
 from borneout.repository.files import Files
 from borneout.sandbox.sandbox import Finished, Sandbox
@@ -51,9 +51,11 @@ async def run_check(
 
 def _gather(check: Check, finished: Finished, folder: Path, tree: ViewedTree) -> CheckRun:
     found = list(read_reports(folder, tree))
-    names, reports = [name for name, _ in found], [report for _, report in found]
+    unhandled = sorted({message for _, report in found for message in report.unhandled})
+    names = [name for name, _ in found if name != UNHANDLED]
+    reports = [report for name, report in found if name != UNHANDLED]
     named = runner_named(check)
-    if named is None and not found:
+    if named is None and not reports:
         for language in LANGUAGES:
             if owing := language.runner_of_script(check, tree):
                 return _unreached_runner(owing, check, finished)
@@ -70,6 +72,7 @@ def _gather(check: Check, finished: Finished, folder: Path, tree: ViewedTree) ->
         load_errors=tuple(errors.values()),
         complete=runner is None or whole,
         no_tests=whole and not errors and not ran and all(report.no_tests for report in reports),
+        unhandled=tuple(unhandled[:MOST_UNHANDLED]),
         log=finished.output,
         seconds=finished.seconds,
     )

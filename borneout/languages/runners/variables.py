@@ -11,7 +11,8 @@ STEERING = re.compile(
     r"|GO(FLAGS|ENV|WORK|ROOT|TOOLCHAIN|OS|ARCH|DEBUG|EXPERIMENT|CACHE|CACHEPROG|MODCACHE|PATH)|CGO_\w+FLAGS|CC|CXX"
     r"|CARGO(_\w+)?|RUST(FLAGS|DOCFLAGS|DOC|C|C_\w+|UP_\w+|_TEST_\w+)"
     r"|MAKEFLAGS|MAKEFILES|MFLAGS|GNUMAKEFLAGS|BASH_ENV|BASH_FUNC_.*|ENV|SHELL|SHELLOPTS|BASHOPTS|PS4|IFS|CDPATH"
-    r"|LD_\w+|HOME|XDG_CONFIG_\w+|JAVA_TOOL_OPTIONS|_JAVA_OPTIONS|RUBYOPT|PERL5OPT|BORNEOUT_\w+"
+    r"|LD_\w+|HOME|XDG_CONFIG_\w+|JAVA_TOOL_OPTIONS|_JAVA_OPTIONS"
+    r"|JDK_JAVA_OPTIONS|JAVA_OPTS|CLASSPATH|MAVEN_\w+|GRADLE_\w+|ORG_GRADLE_\w+|MOCHA_\w+|RUBYOPT|PERL5OPT|BORNEOUT_\w+"
 )
 
 UNCACHED = {
@@ -19,6 +20,7 @@ UNCACHED = {
     "TURBO_ENV_MODE": "loose",  # else turbo hides the hooks' variables from its tasks
     "NX_SKIP_NX_CACHE": "true",
     "NX_DAEMON": "false",
+    "WIREIT_CACHE": "none",
 }
 PLAIN = {
     "CARGO_TERM_COLOR": "never",
@@ -26,7 +28,13 @@ PLAIN = {
     "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
     "pnpm_config_verify_deps_before_run": "false",
 }
-OFFLINE = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true", "GOPROXY": "off"}
+OFFLINE = {
+    "BORNEOUT_OFFLINE": "1",
+    "UV_OFFLINE": "1",
+    "npm_config_offline": "true",
+    "CARGO_NET_OFFLINE": "true",
+    "GOPROXY": "off",
+}
 UNATTENDED = {"INSTA_UPDATE": "no"}
 """No variable that a test might read, such as `CI`, belongs here. The hooks turn off watching and new snapshots."""
 

@@ -17,6 +17,7 @@ RESULT = re.compile(r"^(ok|failed|ignored)\b(.*(?:\n(?!ok |failed|ignored).+)*)"
 DOC_TEST = re.compile(r" (\S+) - (\S.*? )?\(line (\d+)\)[ a-z-]*$")
 UNCOMPILED = re.compile(r'^error: could not compile `([^`]+)`(?: \((\w+)(?: "([^"]+)")?( test)?\))?', re.MULTILINE)
 EXIT = re.compile(r"\nexit (\d+)\n")
+CAUSE = re.compile(r"^(thread '.*'.* panicked at |Error: )", re.MULTILINE)
 DOC = "::doc "
 
 
@@ -72,7 +73,11 @@ class CargoTarget:
     def message(self, test: str) -> str:
         heading = f"---- {test} stdout ----\n"
         start = self.output.find(heading)
-        return "" if start < 0 else self.output[start + len(heading) : start + 2000].partition("\n---- ")[0]
+        if start < 0:
+            return ""
+        said = self.output[start + len(heading) : start + 20_000].partition("\n---- ")[0].partition("\nfailures:\n")[0]
+        cause = CAUSE.search(said)
+        return said[cause.start() :] if cause else said
 
 
 def _binary(target: CargoTarget) -> RunnerReport:
@@ -85,13 +90,17 @@ def _binary(target: CargoTarget) -> RunnerReport:
         return report
 
     results = {match[2].rpartition(" ")[2]: STATUSES[match[1]] for match in RESULT.finditer(target.log)}
+    ignored = (
+        match[2].removeprefix(":").rpartition(" ") for match in RESULT.finditer(target.log) if match[1] == "ignored"
+    )
+    reasons = {test: reason for reason, _, test in ignored}
     listed = target.lines("listed")
     # libtest starts tests in order, so many at a time: the first that have no result were running.
     running = [test for test in listed if test not in results][: int(threads[:9])]
     for test in listed:
         file = _module_file(root, test, target.tree)
         progress: Progress = results.get(test, "running" if test in running else "unrun")
-        message = target.message(test) if progress == "failed" else ""
+        message = target.message(test) if progress == "failed" else reasons.get(test, "")
         report.record(f"{file or target.folder}::{test}", file, test.rpartition("::")[2], progress, message)
     report.finished = target.status is not None and "test result: " in target.output
     report.no_tests = not listed

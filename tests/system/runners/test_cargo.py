@@ -55,6 +55,7 @@ async def test_every_kind_of_test_in_a_workspace(project, command, cwd, edition)
     assert (run.runner, run.complete, run.no_tests, run.outcome.kind) == ("cargo", True, False, "failed")
     assert ADDS in run.cases
     assert "miscounted" in run.failed()[0].message
+    assert [case.message for case in run.cases if case.name == "later"] == ["too slow"]
 
 
 async def test_one_case_runs_alone(project):

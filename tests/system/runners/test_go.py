@@ -15,7 +15,7 @@ func TestTable(t *testing.T) {
 	t.Run("one case", func(t *testing.T) { t.Parallel() })
 	t.Run("wrong", func(t *testing.T) { t.Parallel(); t.Fatal("3 is not 4") })
 }
-func TestLater(t *testing.T) { t.Skip() }
+func TestLater(t *testing.T) { t.Log(fmt.Sprintf("%999d", 1), fmt.Sprintf("%0999d", 1)); t.Skip("no REDIS_URL") }
 """,
     "tax/tax_test.go": HEAD.format("tax") + "func TestRate(t *testing.T) {}\n",
     "plain/plain.go": "package plain\n",
@@ -57,6 +57,11 @@ async def test_every_way_to_run_a_test_gives_it_one_id(project, command, cwd):
     assert (run.runner, run.complete, run.no_tests, run.outcome.kind) == ("go", True, False, "failed")
     assert RATE in run.cases
     assert "3 is not 4" in next(case.message for case in run.cases if case.id.endswith("wrong"))
+
+
+async def test_a_case_says_why_it_skipped_however_much_it_printed(project):
+    run = await project.run("go test -run Later .")
+    assert run.cases[0].message.endswith("no REDIS_URL")
 
 
 async def test_a_result_is_never_taken_from_the_cache(project):

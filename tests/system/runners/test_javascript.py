@@ -3,13 +3,14 @@ import json
 import pytest
 
 from borneout.acceptance.runs import Case, Selection
-from tests.support.javascript import JEST, PNPM, VITEST, node_modules
+from tests.support.javascript import JEST, MOCHA, PNPM, VITEST, node_modules
 
 FILE = "test/cart.test.js"
-COMMANDS = {"node": "node --test", "jest": "jest", "vitest": "vitest", "bun": "bun test"}
+COMMANDS = {"node": "node --test", "jest": "jest", "vitest": "vitest", "mocha": "mocha", "bun": "bun test"}
 IMPORTS = {
     "node": 'const { describe, test } = require("node:test");',
     "jest": "",
+    "mocha": "const test = it;",
     "vitest": 'import { describe, test } from "vitest";',
     "bun": 'import { describe, test } from "bun:test";',
 }
@@ -35,7 +36,7 @@ EACH = pytest.mark.parametrize("runner", COMMANDS)
 
 def prepare(project, runner, tests, script=None, packages=None):
     project.needs("npm", "bun" if runner == "bun" else "node")
-    if packages := packages or {"jest": (JEST,), "vitest": VITEST}.get(runner):
+    if packages := packages or {"jest": (JEST,), "vitest": VITEST, "mocha": (MOCHA,)}.get(runner):
         project.install(node_modules(*packages))
     project.write({"package.json": json.dumps({"scripts": {"test": script or COMMANDS[runner]}})})
     project.write({name: f"{IMPORTS[runner]}\n{text}" for name, text in tests.items()})
@@ -63,7 +64,10 @@ async def test_each_runner_reports_through_a_script_with_its_own_node_options(pr
     assert ({case.id: case.status for case in run.cases}, run.runner, run.complete) == (EXPECTED, runner, True)
 
 
-@pytest.mark.parametrize(("runner", "packages"), [("jest", ["jest@30.0.5"]), ("vitest", ["vitest@4.0.8", VITEST[1]])])
+@pytest.mark.parametrize(
+    ("runner", "packages"),
+    [("jest", ["jest@30.0.5"]), ("vitest", ["vitest@4.0.8", VITEST[1]]), ("mocha", ["mocha@12.0.3"])],
+)
 async def test_the_next_major_versions(project, runner, packages):
     prepare(project, runner, {FILE: CART}, packages=packages)
     assert await project.statuses(f"node_modules/.bin/{runner}") == EXPECTED
@@ -93,7 +97,7 @@ async def test_one_case_runs_alone(project, runner):
     assert (run.outcome.kind, run.complete) == ("passed", True)
 
 
-@pytest.mark.parametrize("runner", ["node", "jest", "bun"])
+@pytest.mark.parametrize("runner", ["node", "jest", "mocha", "bun"])
 async def test_exiting_with_zero_is_no_report(project, runner):
     prepare(project, runner, {FILE: 'test("a", () => {}); test("b", () => process.exit(0));'})
     run = await project.run(direct(runner))
@@ -156,3 +160,54 @@ async def test_bun_with_nothing_to_list(project):
     prepare(project, "bun", {FILE: 'import "./missing.js";'})
     run = await project.run("bun test")
     assert ([error.scope for error in run.load_errors], run.complete, run.no_tests) == ([FILE], True, False)
+
+
+@pytest.mark.parametrize("command", ["mocha --bail", "mocha --parallel --jobs 2"])
+async def test_mocha_keeps_the_last_try_and_goes_on_after_a_failure(project, command):
+    tests = """
+let tries = 0;
+test("retried", function () { this.retries(1); if (++tries < 2) throw new Error(); });
+test("wrong", () => { throw new Error(); });
+test("last", () => {});"""
+    prepare(project, "mocha", {FILE: tests})
+    statuses = await project.statuses(f"node_modules/.bin/{command}")
+    assert statuses == {f"{FILE}::retried": "passed", f"{FILE}::wrong": "failed", f"{FILE}::last": "passed"}
+
+
+async def test_mocha_goes_on_after_a_broken_file_or_hook(project):
+    hooked = 'describe("db", () => { before(() => { throw new Error("down"); }); test("query", () => {}); });'
+    broken = 'describe("open", () => { throw new Error("half"); });'
+    prepare(project, "mocha", {"test/a.js": broken, FILE: f'{hooked} test("free", () => {{}});'})
+    run = await project.run("node_modules/.bin/mocha")
+    found = {case.id: (case.status, case.message) for case in run.cases}
+    assert found == {f"{FILE}::free": ("passed", ""), f"{FILE}::db::query": ("failed", "Error: down")}
+    assert ([error.scope for error in run.load_errors], run.complete) == (["test/a.js"], True)
+
+
+@EACH
+async def test_a_case_says_why_it_failed_or_skipped_and_the_run_what_nothing_handled(project, runner):
+    skip = {"node": '(t) => t.skip("no REDIS_URL")', "vitest": '(t) => t.skip("no REDIS_URL")'}.get(runner, "() => {}")
+    tests = f"""
+test("fetches", () => {{
+  const cause = Object.assign(new AggregateError([]), {{ code: "ECONNREFUSED" }});
+  throw new TypeError("fetch failed", {{ cause }});
+}});
+test("queues", {skip});
+test("sends", () => {{ Promise.reject(new Error("lost mail")); }});"""
+    prepare(project, runner, {FILE: tests})
+    run = await project.run(direct(runner))
+    messages = {case.name: case.message for case in run.cases}
+    assert ("fetch failed" if runner == "bun" else "ECONNREFUSED") in messages["fetches"]
+    assert "skip" not in skip or messages["queues"] == "no REDIS_URL"
+    assert "lost mail" in "".join([*run.unhandled, *messages.values()])
+
+
+async def test_jest_runs_every_test_whatever_its_cache_says(project):
+    prepare(
+        project,
+        "jest",
+        {FILE: CART},
+        script="jest; rm /run/borneout/runners/reports/*; jest --onlyFailures --onlyChanged",
+    )
+    project.write({"test/tax.test.js": 'test("rate", () => {});'})
+    assert await project.statuses("npm test") == EXPECTED | {"test/tax.test.js::rate": "passed"}

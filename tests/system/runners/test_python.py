@@ -228,3 +228,48 @@ async def test_the_import_path_and_the_projects_sitecustomize_are_untouched(proj
     command = f'PYTHONPATH=$PYTHONPATH:lib {Path(sys.executable).name} -c "{program}"'
     project.write({"show.sh": command})
     assert (await project.run("sh show.sh")).log == "True [] False\n"
+
+
+CAUSES = """
+import asyncio, threading, unittest
+
+def in_a_thread(work):
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+
+class Causes(unittest.TestCase):
+    def test_wrapped(self):
+        try:
+            raise ConnectionRefusedError("port 5432")
+        except OSError as error:
+            raise RuntimeError("no pool") from error
+    def test_skipped(self): self.skipTest("no REDIS_URL")
+    def test_thread(self): in_a_thread(lambda: {}["lost"])
+    def test_task(self):
+        async def fail(): raise ValueError("dropped")
+        async def main():
+            asyncio.ensure_future(fail())
+            await asyncio.sleep(0.01)
+        asyncio.run(main())
+    def test_handled(self):
+        usual, threading.excepthook = threading.excepthook, lambda arguments: None
+        in_a_thread(lambda: 1 / 0)
+        threading.excepthook = usual
+        in_a_thread(__import__("sys").exit)
+"""
+
+
+@pytest.mark.parametrize("command", ["pytest -W ignore", "pytest -n 1", "python -m unittest"])
+async def test_a_case_says_why_it_failed_or_skipped_and_the_run_what_nothing_handled(project, command):
+    project.write({"tests/test_cart.py": CAUSES})
+    run = await project.run(command)
+    messages = {case.name: case.message for case in run.cases}
+    assert messages["test_wrapped"] == "RuntimeError: no pool\nCaused by ConnectionRefusedError: port 5432"
+    assert messages["test_skipped"].endswith("no REDIS_URL")
+    assert (run.unhandled, len(run.passed()), run.complete) == (("KeyError: 'lost'", "ValueError: dropped"), 3, True)
+
+
+async def test_pytest_runs_every_test_whatever_its_cache_says(project):
+    project.write({"pytest.ini": "[pytest]\naddopts = --last-failed --last-failed-no-failures=none --stepwise\n"})
+    assert await project.statuses("python -m pytest") == EXPECTED

@@ -1,6 +1,6 @@
 // A Jest reporter, and the change to Jest's configuration that adds it to the project's own.
 "use strict";
-const { Journal, identify, selection } = require("./journal.cjs");
+const { Journal, explain, identify, isRunner, selection, watchUnhandled } = require("./journal.cjs");
 
 const STATUSES = { passed: "passed", failed: "failed" };
 /** No test is left out for an earlier failure, for what a cache holds, or for what git calls unchanged. */
@@ -20,6 +20,12 @@ let needsTests = false;
 
 const titlesOf = (test) => [...test.ancestorTitles, test.title];
 const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+/** Jest's own text leaves out the cause of an error, such as that of `fetch failed`. */
+function messageOf({ failureMessages, failureDetails }) {
+  const error = failureDetails?.[0];
+  return error?.message !== undefined && (error.cause || error.errors) ? explain(error) : failureMessages[0];
+}
 
 class Reporter {
   onTestCaseStart({ path }, test) {
@@ -54,7 +60,7 @@ class Reporter {
     const status = STATUSES[test.status] || "skipped";
     if (status === "skipped" && only && !only.hasTitles(titlesOf(test))) return;
     const expected = status === "passed" && test.failing;
-    journal.case(identify(path, titlesOf(test), seen), expected ? "skipped" : status, test.failureMessages[0], event);
+    journal.case(identify(path, titlesOf(test), seen), expected ? "skipped" : status, messageOf(test), event);
   }
 }
 
@@ -71,6 +77,7 @@ Reporter.configuring = (jestConfig) => ({
     const mine = argv.showConfig || argv.clearCache || argv.listTests ? null : Journal.claim("jest");
     if (!mine) return jestConfig.readConfigs(argv, ...rest);
     journal = mine;
+    watchUnhandled();
     const read = await jestConfig.readConfigs(argv, ...rest).catch((error) => {
       journal.loadError(process.cwd(), error.message);
       throw error;
@@ -85,5 +92,7 @@ Reporter.configuring = (jestConfig) => ({
     return { ...others, globalConfig: Object.freeze({ ...globalConfig, ...ours }) };
   },
 });
+
+Reporter.watchWorker = () => isRunner(process.ppid) && watchUnhandled();
 
 module.exports = Reporter;

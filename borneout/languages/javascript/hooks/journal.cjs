@@ -1,6 +1,6 @@
 // Writes the events that runners/events.py reads.
 "use strict";
-const { existsSync, openSync, readFileSync, unlinkSync, writeFileSync, writeSync } = require("fs");
+const { appendFileSync, existsSync, openSync, readFileSync, unlinkSync, writeFileSync, writeSync } = require("fs");
 const path = require("path");
 
 const HOOKS = "/run/borneout/runners";
@@ -59,6 +59,38 @@ class Journal {
   }
 }
 
+/** An error as one text, with the error at the start of its chain. A refused connection may have only a code. */
+function explain(error) {
+  const line = (each) => {
+    const text = each?.message === undefined ? String(each) : `${each.name || "Error"}: ${each.message}`;
+    return typeof each?.code === "string" && !text.includes(each.code) ? `${text.slice(0, 400)} (${each.code})` : text;
+  };
+  try {
+    let first = error;
+    for (let depth = 0; depth < 20; depth++) first = first?.cause ?? first?.errors?.[0] ?? first;
+    return first === error ? line(error ?? "") : `${line(error).slice(0, 280)}\nCaused by ${line(first).slice(0, 200)}`;
+  } catch {
+    return "The error cannot be printed.";
+  }
+}
+
+/** The report is a file of its own, since such an error may come after the runner has ended its report. */
+function reportUnhandled(message) {
+  const event = JSON.stringify({ event: "unhandled", message: message.slice(0, 1000) });
+  appendFileSync(`${HOOKS}/reports/${process.pid}.unhandled`, `${event}\n`);
+}
+
+/** Reports what nothing in this process handles, unless `isHandled` says that a test is listening for that event. */
+function watchUnhandled(isHandled = () => false) {
+  const { emit } = process;
+  const reporting = function (event, error) {
+    const unhandled = this === process && (event === "unhandledRejection" || event === "uncaughtException");
+    if (unhandled && !isHandled(event)) reportUnhandled(explain(error));
+    return emit.apply(this, arguments);
+  };
+  Object.defineProperty(process, "emit", { value: reporting, writable: true, configurable: true });
+}
+
 /** A test's id, file and name. With `seen`, a repeated id gets an ordinal. With no titles, the file as a whole. */
 function identify(file, titles, seen = new Map()) {
   const id = [relative(file), ...titles].join("::");
@@ -78,4 +110,4 @@ function selection(runner) {
   };
 }
 
-module.exports = { HOOKS, Journal, belowARunner, identify, isRunner, selection };
+module.exports = { HOOKS, Journal, explain, identify, isRunner, reportUnhandled, selection, watchUnhandled };

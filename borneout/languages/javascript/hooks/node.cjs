@@ -1,9 +1,10 @@
 // A reporter for node:test, and a watch on each test file's process.
 "use strict";
 const path = require("path");
-const { HOOKS, Journal, identify, isRunner, selection } = require("./journal.cjs");
+const { HOOKS, Journal, explain, identify, isRunner, reportUnhandled, selection } = require("./journal.cjs");
 
 const FILTERED = "test name does not match pattern";
+const AFTER_THE_TEST = /asynchronous activity after the test ended\..*? created the error "(.*)" /s;
 const only = selection("node");
 
 /** Turns the events of node:test into cases. Each file's events come together, its results in source order. */
@@ -18,6 +19,9 @@ class Transcript {
   }
 
   hear({ type, data }) {
+    if (type === "test:diagnostic" && AFTER_THE_TEST.test(data.message)) {
+      reportUnhandled(data.message.match(AFTER_THE_TEST)[1]);
+    }
     if (!data || data.name === undefined) return;
     const isFile = data.nesting === 0 && data.file !== undefined && path.resolve(data.name) === data.file;
     if (data.nesting === 0 && type === "test:start") this.file = data.file || process.argv[1];
@@ -46,7 +50,8 @@ class Transcript {
     const skipped = data.skip !== undefined || data.todo !== undefined || data.expectFailure;
     const status = skipped && !(error && data.todo === undefined) ? "skipped" : error ? "failed" : "passed";
     this.ran ||= status !== "skipped";
-    this.journal.case(test, status, error?.cause?.message || error?.message);
+    const reason = typeof data.skip === "string" ? data.skip : "";
+    this.journal.case(test, status, status === "skipped" ? reason : explain(error?.cause ?? error));
   }
 
   /** Node counts a file as a test of its own if it ran none, or if its process failed. Passing so proves nothing. */

@@ -9,12 +9,18 @@ if (process.env.BORNEOUT_REPORT && onMainThread()) require("./node.cjs").watchPr
 
 if (/\/(\.bin\/vitest|vitest\/vitest\.mjs)$/.test(program) && onMainThread()) require("./vitest.cjs").install();
 
+if (/\/jest-worker\/.*\/processChild\.js$/.test(program)) require("./jest.cjs").watchWorker();
+
 if (/\/tsx(\/dist\/cli\.mjs)?$/.test(program)) require("./node.cjs").watchSpawns();
 
-// Whatever starts Jest, its core asks this package for the configuration.
+// Whatever starts Mocha loads its class. Whatever starts Jest, its core asks `jest-config` for the configuration.
 const load = Module._load;
 Module._load = function (request, parent) {
   const loaded = load.apply(this, arguments);
+  if (typeof loaded === "function" && loaded.name === "Mocha") require("./mocha.cjs").install(loaded);
+  if (/^\.\/collect-files(\.c?js)?$/.test(request) && parent?.filename?.includes("/mocha/lib/cli/")) {
+    return require("./mocha.cjs").reportingNoFiles(loaded);
+  }
   const fromCore = request === "jest-config" && /@jest[/+]core/.test(parent?.filename || "");
   return fromCore ? require("./jest.cjs").configuring(loaded) : loaded;
 };

@@ -1,13 +1,13 @@
 // A Vitest reporter, and the arguments that add it. It reads the task tree, which versions 1 to 4 have in common.
 "use strict";
-const { Journal, identify, selection } = require("./journal.cjs");
+const { Journal, explain, identify, reportUnhandled, selection } = require("./journal.cjs");
 
 const STATUSES = { pass: "passed", fail: "failed", skip: "skipped", todo: "skipped", run: "running" };
 // Vitest may evaluate this file a second time to load the reporter.
 const JOURNAL = Symbol.for("borneout.journal");
 const only = selection("vitest");
 
-const firstError = (task) => task.result?.errors?.[0]?.message;
+const firstError = (task) => explain(task.result?.errors?.[0]);
 
 function* testsOf(suite, titles = []) {
   for (const task of suite.tasks || []) {
@@ -72,6 +72,7 @@ class Reporter {
     this.onCollected(files);
     for (const file of files) this.finishFile(file);
     for (const error of errors) {
+      reportUnhandled(explain(error));
       if (error.VITEST_TEST_PATH) this.journal.case(identify(error.VITEST_TEST_PATH, []), "failed", error.message);
     }
     const ran = (file) => file.result?.state === "fail" || [...testsOf(file)].some(([task]) => task.mode === "run");
@@ -85,7 +86,7 @@ class Reporter {
       let status = STATUSES[task.result?.state] || (task.mode === "run" ? "unrun" : "skipped");
       if (status === "passed" && task.fails) status = "skipped";
       if (hookError(task) && this.due.has(task.id)) status = "failed";
-      this.journal.case(this.known.get(task.id), status, firstError(task) || hookError(task));
+      this.journal.case(this.known.get(task.id), status, firstError(task) || hookError(task) || task.result?.note);
     }
   }
 

@@ -23,6 +23,29 @@ def relative(path: object) -> str:
     return os.path.relpath(str(path), ROOT)
 
 
+def explain(error: BaseException) -> str:
+    """Return the error as one text, with the error at the start of its chain."""
+    first = error
+    for _ in range(20):
+        first = first.__cause__ or first.__context__ or first
+    try:
+        text = f"{type(error).__name__}: {error}"
+        return text if first is error else with_cause(text, f"{type(first).__name__}: {first}")
+    except Exception:
+        return "The exception cannot be printed."
+
+
+def with_cause(message: str, cause: str) -> str:
+    return f"{message[:280]}\nCaused by {cause[:200]}"
+
+
+def report_unhandled(message: str) -> None:
+    """The report is a file of its own, since a thread may outlive the runner's."""
+    descriptor = os.open(f"{HOOKS}/reports/{os.getpid()}.unhandled", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.write(descriptor, f'{{"event":"unhandled","message":{encode_basestring_ascii(message[:500])}}}\n'.encode())
+    os.close(descriptor)
+
+
 def _below_a_runner() -> bool:
     pid = str(os.getpid())
     while pid != "0":

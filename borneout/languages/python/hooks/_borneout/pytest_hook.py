@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 
-from .journal import Journal, Only, relative
+from .journal import Journal, Only, relative, with_cause
+from .unhandled_hook import watch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,12 +13,24 @@ if TYPE_CHECKING:
     from typing import Any
 
 NO_TESTS = 5
+EVERY_TEST = {
+    "maxfail": 0,
+    "continue_on_collection_errors": True,
+    "lf": False,
+    "stepwise": False,
+    "stepwise_skip": False,
+    "stepwise_reset": False,
+    "no-testmon": True,
+    "picked": None,
+    "incremental": False,
+}
+"""The options that keep a test from being left out for an earlier failure, or for what a cache or git says."""
 
 
 def install(module: Any) -> None:
     get_config = module.get_config
     module.hookimpl(hookwrapper=True, tryfirst=True)(Reporter.pytest_load_initial_conftests)
-    module.hookimpl(tryfirst=True)(Reporter.pytest_configure)  # before xdist reads `maxfail`
+    module.hookimpl(tryfirst=True)(EveryTest.pytest_configure)  # before xdist reads `maxfail`
     module.hookimpl(optionalhook=True)(Reporter.pytest_xdist_node_collection_finished)
     module.hookimpl(optionalhook=True)(Narrower.pytest_configure_node)
     module.hookimpl(tryfirst=True)(Narrower.pytest_ignore_collect)
@@ -27,6 +40,9 @@ def install(module: Any) -> None:
         journal = Journal.claim("pytest")
         if journal:
             config.pluginmanager.register(Reporter(config, journal), "borneout-reporter")
+        if journal or ("PYTEST_XDIST_WORKER" in os.environ and "PYTEST_CURRENT_TEST" not in os.environ):
+            config.pluginmanager.register(EveryTest(config), "borneout-every-test")
+            watch()
         only = Only("pytest")  # narrowing takes pytest 7, which brought the stash
         if only and hasattr(config, "stash") and (journal or "PYTEST_XDIST_WORKER" in os.environ):
             config.pluginmanager.register(Narrower(config, only, journal is not None), "borneout-narrower")
@@ -51,7 +67,18 @@ def _message(report: Any) -> str:
     if isinstance(report.longrepr, tuple):
         return str(report.longrepr[-1])
     crash = getattr(report.longrepr, "reprcrash", None)
-    return str(crash.message)[:500] if crash else str(report.longrepr or "")[-500:]
+    if not crash:  # only the error of a missing fixture has an `errorstring`
+        return getattr(report.longrepr, "errorstring", "")[:500] or str(report.longrepr or "")[-500:]
+    causes = [cause for _, cause, _ in getattr(report.longrepr, "chain", ())[:-1] if cause]
+    return with_cause(str(crash.message), str(causes[0].message)) if causes else str(crash.message)[:500]
+
+
+class EveryTest:
+    def __init__(self, config: Any) -> None:
+        self.options = config.option
+
+    def pytest_configure(self) -> None:
+        vars(self.options).update({name: value for name, value in EVERY_TEST.items() if name in self.options})
 
 
 class Reporter:
@@ -77,10 +104,6 @@ class Reporter:
             cause = failure[1].__cause__ or failure[1]
             self.journal.load_error(relative(os.path.dirname(failure[1].path)), f"{type(cause).__name__}: {cause}")
             self.journal.end(no_tests=False)
-
-    def pytest_configure(self) -> None:
-        """One failure, which the base may have too, must not hide the tests after it."""
-        self.config.option.maxfail, self.config.option.continue_on_collection_errors = 0, True
 
     def pytest_collectstart(self, collector: Any) -> None:
         self.paths[collector.nodeid] = _path(collector)
@@ -113,7 +136,8 @@ class Reporter:
         if report.failed:
             self.record(report.nodeid, "failed", _message(report))
         elif report.skipped and not subtest:
-            self.statuses[report.nodeid] = ("skipped", getattr(report, "wasxfail", "") or _message(report))
+            reason = f"Expected to fail. {report.wasxfail}" if hasattr(report, "wasxfail") else _message(report)
+            self.statuses[report.nodeid] = ("skipped", reason)
         elif report.passed and report.when == "call" and not subtest:
             self.statuses[report.nodeid] = ("passed", "")
 

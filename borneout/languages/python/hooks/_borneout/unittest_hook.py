@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 
-from .journal import Journal, Only, relative
+from .journal import Journal, Only, explain, relative
+from .unhandled_hook import watch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def install(module: Any) -> None:
         except Exception as error:  # of a module that the command names, the loader catches only an ImportError
             journal = Journal.waiting.pop("unittest", None)
             if journal:
-                journal.load_error(_importing(error), _explain(sys.exc_info()))
+                journal.load_error(_importing(error), explain(error))
                 journal.end(no_tests=False)
                 journal.close()
             raise
@@ -41,6 +42,7 @@ def install(module: Any) -> None:
         journal = Journal.claim("unittest")
         if journal is None:
             return run(self, test)
+        watch()
         try:
             return ResultListener(journal).run(self, test, run)
         finally:
@@ -115,13 +117,6 @@ def _narrow(suite: Any, only: Only) -> None:
             _narrow(test, only)
 
 
-def _explain(error: Any) -> str:
-    try:
-        return f"{error[0].__name__}: {error[1]}"
-    except Exception:
-        return "The exception cannot be printed."
-
-
 class ResultListener:
     """Hears each call to a result before the result does. Its methods have the result's names."""
 
@@ -192,7 +187,7 @@ class ResultListener:
         self.status = ("passed", "")
 
     def addError(self, test: Any, error: Any) -> None:
-        self.status = ("failed", _explain(error))
+        self.status = ("failed", explain(error[1]))
         self.record(test, *self.status)
 
     addFailure = addError

@@ -1,0 +1,3 @@
+#!/bin/bash -p
+. /run/borneout/runners/java/build_tools.sh
+run_maven mvn "$@"

@@ -20,8 +20,9 @@ from borneout.checks.warming import warmed
 from borneout.context.run import RunContext
 from borneout.languages.projects.dependencies import inputs, usual_installs
 from borneout.repository.repository import TreeFiles
-from borneout.sandbox.extras import Extras, writable_layer
-from borneout.sandbox.machine import caches
+from borneout.sandbox.caches import cache_layers
+from borneout.sandbox.extras import Extras
+from borneout.sandbox.mounts import writable_layer
 from borneout.shell.reader import named_scripts
 from borneout.system.folders import rename_unless_there
 from borneout.system.scratch import remove, scratch_folder
@@ -79,11 +80,7 @@ async def _installed(context: RunContext, tree: str, below: Extras, script: str,
     digest = json.dumps([script, facts, below.key, stamps, context.views.machine.env["PATH"]])
     folder = context.repository.folder / "installs" / hashlib.sha256(digest.encode()).hexdigest()[:24]
     # Package managers download into their caches, and Go and Rust build from there.
-    cached = {path: (path,) for path in caches(context.worker.environ) if path.is_dir()}
-    fresh = {
-        path: (folder.parent / "empty",) for path in caches(context.worker.environ) if _missing_toolchain_cache(path)
-    }
-    layered = replace(below, folders={**cached, **fresh, **below.folders})
+    layered = replace(below, folders={**cache_layers(context.worker.environ, folder.parent / "empty"), **below.folders})
 
     async def install() -> Extras:
         if not folder.exists():
@@ -129,10 +126,6 @@ def _untracked(folder: Path, prefix: str, tracked: set[str]) -> Iterator[tuple[s
             yield from _untracked(entry, f"{path}/", tracked)
         elif entry.name not in (".git", "__pycache__"):
             yield path, entry
-
-
-def _missing_toolchain_cache(path: Path) -> bool:
-    return path.name in (".cache", "go", ".cargo") and not path.exists()
 
 
 def _stamp(folder: Path) -> int:

@@ -12,7 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from borneout.context.run import RunContext
-from borneout.sandbox.extras import Extras, writable_layer
+from borneout.sandbox.extras import Extras
+from borneout.sandbox.mounts import writable_layer
 from borneout.system.scratch import scratch_folder
 from borneout.system.threads import in_thread
 

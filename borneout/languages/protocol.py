@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from borneout.acceptance.ledger import Check
+from borneout.languages.grammar import Grammar
 from borneout.languages.projects.trees import Tree, TreeDiff
 from borneout.languages.runners.protocol import Runner
 from borneout.languages.runners.report import ViewedTree
@@ -69,6 +70,8 @@ class Definition:
 class Ecosystem(Protocol):
     suffixes: tuple[str, ...] = ()
     """Of its source files."""
+    grammar: Grammar | None = None
+    """Its parser. Without one, no change to its sources is a chore, and no proof is made to show that it runs them."""
     manifests: tuple[str, ...] = ()
     locks: tuple[str, ...] = ()
     harness: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from borneout.acceptance.ledger import Check
+from borneout.languages.go.grammar import GoGrammar
 from borneout.languages.go.runner import GoTest
 from borneout.languages.projects.conventions import in_test_folder, words
 from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, folder_of, join, name_of
@@ -19,6 +20,7 @@ _TEST = re.compile(r"^func\s*(\([^()]*\)\s*)?(Test(?!Main\b)|Example|Fuzz|Benchm
 
 class Go(Ecosystem):
     suffixes = (".go",)
+    grammar = GoGrammar()
     manifests = ("go.mod",)
     locks = ("go.sum",)
     harness = words("go.work go.work.sum")

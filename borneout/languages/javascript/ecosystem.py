@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from borneout.acceptance.ledger import Check
 from borneout.languages.javascript import calls, packages, settings
 from borneout.languages.javascript.bun import Bun
+from borneout.languages.javascript.grammar import JavaScriptGrammar
 from borneout.languages.javascript.jest import Jest
 from borneout.languages.javascript.mocha import Mocha
 from borneout.languages.javascript.node import Node
@@ -46,6 +47,7 @@ _PLACEHOLDER = re.compile(r"""\s*(echo\b[^&|;]*)?((&&|;)?\s*(exit \d+|true))?\s*
 
 class JavaScript(Ecosystem):
     suffixes = words(".js .cjs .mjs .jsx .ts .cts .mts .tsx")
+    grammar = JavaScriptGrammar()
     manifests = ("package.json",)
     locks = (*packages.LOCKS, "pnpm-workspace.yaml")
     harness = (

@@ -12,6 +12,7 @@ from borneout.languages.projects.manifests import Manifest
 from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, ends_in, folder_of, join, matches, name_of
 from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Role
 from borneout.languages.python import conftests, doctests, installs, requirements, suites
+from borneout.languages.python.grammar import PythonGrammar
 from borneout.languages.python.interpreters import startup_mounts
 from borneout.languages.python.pytest import Pytest
 from borneout.languages.python.settings import USUAL_NAMES, in_test_path, settings_for
@@ -53,6 +54,7 @@ _USES_A_RUNNER = re.compile(r"^(?:import|from) (?:pytest|unittest|doctest|django
 
 class Python(Ecosystem):
     suffixes = (".py",)
+    grammar = PythonGrammar()
     manifests = (*installs.MANIFESTS, *words("*requirements*.txt requirements/*.txt constraints*.txt"))
     locks = words("uv.lock poetry.lock pdm.lock Pipfile.lock")
     harness = words("""

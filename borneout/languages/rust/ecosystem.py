@@ -10,6 +10,7 @@ from borneout.languages.projects.manifests import Manifest, is_member, places
 from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, folder_of, join, name_of, per_tree, within
 from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
 from borneout.languages.rust import inline
+from borneout.languages.rust.grammar import RustGrammar
 from borneout.languages.rust.items import Item, parse
 from borneout.languages.rust.runner import Cargo
 
@@ -56,6 +57,7 @@ CARGO = Manifest(
 
 class Rust(Ecosystem):
     suffixes = (".rs",)
+    grammar = RustGrammar()
     manifests = ("Cargo.toml",)
     locks = ("Cargo.lock",)
     harness = words(".cargo/config .cargo/config.toml .config/nextest.toml rust-toolchain rust-toolchain.toml")

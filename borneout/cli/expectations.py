@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
-from itertools import groupby, zip_longest
+from itertools import groupby, takewhile, zip_longest
 
 from rich.table import Table
 from rich.text import Text
@@ -21,13 +21,20 @@ Row = tuple[str | None, str | None]
 
 @dataclass
 class Hunk:
-    title: str
+    path: str
+    start: int = 1
+    """The number of its first line in the new file."""
+    heading: str = ""
     lines: list[str] = field(default_factory=list)
     """Each starts with a space, a minus or a plus."""
 
     @property
     def only_adds(self) -> bool:
         return bool(self.lines) and not any(line.startswith("-") for line in self.lines)
+
+    @property
+    def first_change(self) -> int:
+        return self.start + sum(1 for _ in takewhile(lambda line: line.startswith(" "), self.lines))
 
     def rows(self) -> Iterator[Row]:
         for unchanged, group in groupby(self.lines, lambda line: line.startswith(" ")):
@@ -51,12 +58,12 @@ def hunks_of(diff: str) -> list[Hunk]:
             path = line.rpartition(" b/")[2].removeprefix("diff --git ")
             in_hunk = False
         elif start:
-            hunks.append(Hunk(f"{path}:{start[1]} {start[2]}".strip()))
+            hunks.append(Hunk(path, int(start[1]), start[2].strip()))
             in_hunk = True
         elif in_hunk and line.startswith((" ", "-", "+")):
             hunks[-1].lines.append(line[0] + line[1:].expandtabs(4))
         elif line.startswith(("rename from", "deleted file", "new mode", "Binary files")):
-            hunks.append(Hunk(f"{path}: {line}"))
+            hunks.append(Hunk(path, heading=line))
     return sorted(hunks, key=lambda hunk: hunk.only_adds)
 
 

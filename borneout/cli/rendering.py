@@ -107,7 +107,7 @@ def _print_changed_tests(console: Console, report: Report) -> None:
     for hunk in hunks:
         rows = list(hunk.rows())
         if room > 0:
-            console.print(f"  {hunk.title}", style="cyan")
+            console.print(f"  {hunk.path}:{hunk.first_change}  {hunk.heading}".rstrip(), style="cyan")
             console.print(Padding(table_of(rows[:room], console.width - 2), (0, 0, 0, 2)))
         room -= max(1, len(rows))
     if room < 0 or diff.endswith("…"):

@@ -1,0 +1,66 @@
+"""The event that started the job, and the commits that it names. Its titles, bodies and comments are never read."""
+
+import subprocess
+from pathlib import Path
+
+from borneout.acceptance.records import Record, Refusal
+
+
+class GitHubUser(Record):
+    login: str
+
+
+class GitHubLabel(Record):
+    name: str
+
+
+class BranchTip(Record):
+    sha: str
+
+
+class GitHubPullRequest(Record):
+    number: int
+    user: GitHubUser
+    head: BranchTip
+    base: BranchTip
+    labels: tuple[GitHubLabel, ...] = ()
+
+
+class MergeGroup(Record):
+    base_sha: str
+
+
+class GitHubEvent(Record):
+    action: str | None = None
+    sender: GitHubUser | None = None
+    label: GitHubLabel | None = None
+    pull_request: GitHubPullRequest | None = None
+    merge_group: MergeGroup | None = None
+    before: str | None = None
+    """For a push, where the branch was."""
+
+
+def base_of(event: GitHubEvent, workspace: Path, event_commit: str, stated: str) -> str:
+    """Return the commit to compare with. Refuse a checkout that is not the pull request's, as the event has it."""
+    pull = event.pull_request
+    if pull is None:
+        base = stated or (event.merge_group.base_sha if event.merge_group else event.before)
+        if not base or not base.strip("0"):  # a new branch comes from a commit of zeros
+            raise Refusal("This event names no commit to compare with. Set the action's `base`.")
+        return _git(workspace, "rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}")
+    head, *parents = _git(workspace, "rev-list", "--parents", "--max-count=1", "HEAD").split()
+    if head == pull.head.sha:
+        return stated or _git(workspace, "merge-base", "--end-of-options", pull.base.sha, head)
+    if head == event_commit and parents[1:] == [pull.head.sha]:
+        return stated or parents[0]
+    raise Refusal(
+        f"The checkout is neither the pull request's commit {pull.head.sha[:12]} nor its merge with both parents. "
+        "Run on `pull_request`, and give actions/checkout `fetch-depth: 0` and no `ref`."
+    )
+
+
+def _git(workspace: Path, *arguments: str) -> str:
+    done = subprocess.run(["git", *arguments], cwd=workspace, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise Refusal(f"The base cannot be found: {done.stderr.strip()[:200]} Give actions/checkout `fetch-depth: 0`.")
+    return done.stdout.strip()

@@ -5,9 +5,11 @@ Redaction needs no parse, so it is as safe on a broken or huge command as on a g
 
 import re
 import shlex
-from collections.abc import Collection, Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, MutableSet, Sequence
 
 from borneout.acceptance.ledger import Check
+from borneout.display import printable
 from borneout.shell.heredocs import lift
 from borneout.shell.literals import code_of
 from borneout.shell.secrets import SHELL_WORD, Span, is_secret_name, secret_spans
@@ -17,6 +19,8 @@ MIN_SECRET = 6
 """A shorter value would be masked wherever a log happens to hold it."""
 MAX_SECRETS = 200
 MAX_SHELLS = 3
+FEW_SECRETS = 64
+"""Up to this many, searching for each in turn is quicker than looking up each place of a text."""
 
 PLAIN_VARIABLES = re.compile(
     r"CI|TZ|LANG|LC_[A-Z]+|TERM|HOME|PATH|TMPDIR|DEBUG|VIRTUAL_ENV|(NO|FORCE)_COLOR|MPLBACKEND|DJANGO_SETTINGS_MODULE"
@@ -27,8 +31,10 @@ PLAIN_VARIABLES = re.compile(
 
 _UNPRINTABLE = re.compile(
     r"\x1b\[[0-?]*+[ -/]*+[@-~]|\x1b[\]P_^][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\x1b[ -/]*+[0-~]"
-    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_COLOUR = re.compile(r"\x1b\[[\d;:]*+m(?:\x1b\[K)?|\x1b\(B|\r(?=\n)")
+"""Colour codes, and the carriage return that ends a line."""
 _ASSIGNED = re.compile(r"""(?:(?<![^\s;&|(`'"{])|(?<=--env=))(?<!\w\()(?<!, )([A-Za-z_]\w*+)\+?=(?!=)""")
 _VALUE = re.compile(rf"""\([^()]*+\)|{SHELL_WORD}(?:["'][^\s;&|]++)?|["'][\s\S]*+""")
 _TO_QUOTE = {quote: re.compile(rf"(?:\\.|[^{quote}\\\n])*+") for quote in "'\""}
@@ -41,16 +47,65 @@ _HERE_STRING = re.compile(rf"<<<[ \t]*+({SHELL_WORD})")
 _TAKES_PASSWORD = re.compile(r"(?i)passw|\bsudo\b|\blogin\b|token|secret|\bgpg\b")
 
 
-def redact(text: str, known: Collection[str] = (), *, command: bool = False) -> str:
-    """Mask secrets and each literal in `known`, and drop terminal escapes.
+class KnownSecrets(MutableSet[str]):
+    """A set of secret values that are found in a text in a time that does not grow with their number.
 
+    `known |= more` costs only as much as `more`. One thread may add values while others redact.
+    """
+
+    def __init__(self, values: Iterable[str] = ()) -> None:
+        self._values: set[str] = set()
+        self._lengths: dict[str, frozenset[int]] = {}
+        """For the first `MIN_SECRET` characters of each value, the lengths of the values that start so."""
+        self._short: frozenset[str] = frozenset()
+        for value in values:
+            self.add(value)
+
+    def add(self, value: str) -> None:
+        value = _UNPRINTABLE.sub("", value)
+        self._values.add(value)
+        if len(value) < MIN_SECRET:
+            self._short |= {value}
+        else:
+            start = value[:MIN_SECRET]
+            self._lengths[start] = self._lengths.get(start, frozenset()) | {len(value)}
+
+    def discard(self, value: str) -> None:
+        self._values.discard(value)
+        self._short -= {value}
+
+    def union(self, values: Iterable[str]) -> "KnownSecrets":
+        return KnownSecrets((*self, *values))
+
+    def __contains__(self, value: object) -> bool:
+        return value in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(tuple(self._values))
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def spans(self, text: str) -> Iterator[Span]:
+        yield from _literal_spans(text, self._short)
+        for at in range(len(text)):
+            for length in self._lengths.get(text[at : at + MIN_SECRET], ()):
+                if text[at : at + length] in self._values:
+                    yield at, at + length
+
+
+def redact(text: str, known: Collection[str] = (), *, command: bool = False) -> str:
+    """Mask secrets and each literal in `known`, drop colour codes, and spell out control and direction characters.
+
+    Newlines and tabs stay. Where `known` may be large, pass it as `KnownSecrets`.
     A `command` also loses variables' values outside an allow-list, here-documents and what it echoes into a pipe.
     """
-    # Escapes go first: one in the middle of a secret would hide it from the patterns.
-    text = _UNPRINTABLE.sub("", text)
-    if command:
-        return _redacted_command(text, {*known, *secrets_in(text)}, MAX_SHELLS)
-    return _masked(text, [*secret_spans(text), *_known_spans(text, known)])
+    return _redacted(_COLOUR.sub("", text), [known], command=command)
+
+
+def redact_name(name: str, known: Collection[str] = ()) -> str:
+    """Redact the name of a file or a test. Its colour codes, newlines and tabs are spelt out too, and none is lost."""
+    return _redacted(name, [known]).replace("\n", r"\u000a").replace("\t", r"\u0009")
 
 
 def secrets_in(command: str) -> set[str]:
@@ -64,13 +119,14 @@ def secrets_in(command: str) -> set[str]:
 def show_check(check: Check, known: Collection[str] = ()) -> str:
     """One redacted line, such as `cd tests && API_TOKEN=*** pytest -q`."""
     variables = check.variables
-    known = {*known, *(value for name, value in variables.items() if is_secret_name(name) and len(value) >= MIN_SECRET)}
+    own = {value for name, value in variables.items() if is_secret_name(name) and len(value) >= MIN_SECRET}
+    literals = [known, own]
     if "VIRTUAL_ENV" in check.exported:
         variables.pop("PATH", None)
-    words = ["cd", _quoted(check.cwd, known), "&&"] if check.cwd != "." else []
-    words += [f"{name}={_quoted(value, known)}" for name, value in variables.items()]
-    words += [check.globs.get(at) or _quoted(word, known) for at, word in enumerate(check.argv)]
-    line = redact(" ".join(words), known, command=True)
+    words = ["cd", _quoted(check.cwd, literals), "&&"] if check.cwd != "." else []
+    words += [f"{name}={_quoted(value, literals)}" for name, value in variables.items()]
+    words += [check.globs.get(at) or _quoted(word, literals) for at, word in enumerate(check.argv)]
+    line = _redacted(" ".join(words), literals, command=True)
     return re.sub(r"[\n\t]", " ", line) + (f" <<< {MASK}" if check.stdin is not None else "")
 
 
@@ -79,21 +135,28 @@ def outline(program: str, known: Collection[str] = ()) -> str:
     return redact(code_of(program, f'"{MASK}"'), known)
 
 
-def _quoted(word: str, known: Collection[str]) -> str:
+def _redacted(text: str, known: Sequence[Collection[str]], *, command: bool = False) -> str:
+    if command:
+        return _redacted_command(text, [*known, secrets_in(text)], MAX_SHELLS)
+    return _masked(text, lambda plain: [*secret_spans(plain), *_known_spans(plain, known)])
+
+
+def _quoted(word: str, known: Sequence[Collection[str]]) -> str:
     """Redacted before it is quoted, since quoting changes how a secret is spelt."""
-    return shlex.quote(redact(word, known)).replace(f"'{MASK}'", MASK)
+    return shlex.quote(_redacted(word, known)).replace(f"'{MASK}'", MASK)
 
 
-def _redacted_command(command: str, known: Collection[str], shells: int) -> str:
+def _redacted_command(command: str, known: Sequence[Collection[str]], shells: int) -> str:
     def inner(found: re.Match[str]) -> str:
         """Quotes within quotes hide where a value ends, so such a `bash -c` text is redacted unquoted."""
         if _SIMPLY_QUOTED.fullmatch(found[2]):
             return found[0]
         return found[1] + (shlex.quote(_redacted_command(_unquoted(found[2]), known, shells - 1)) if shells else MASK)
 
-    command = _INNER_SHELL.sub(inner, command)
-    spans = [*secret_spans(command, command=True), *_private_spans(command), *_known_spans(command, known)]
-    return _masked(command, spans)
+    def spans(plain: str) -> list[Span]:
+        return [*secret_spans(plain, command=True), *_private_spans(plain), *_known_spans(plain, known)]
+
+    return _masked(_INNER_SHELL.sub(inner, command), spans)
 
 
 def _carried(command: str) -> Iterator[str]:
@@ -159,21 +222,50 @@ def _fed_spans(command: str) -> Iterator[Span]:
     yield from (found.span(1) for found in _HERE_STRING.finditer(command))
 
 
-def _known_spans(text: str, known: Collection[str]) -> Iterator[Span]:
-    for literal in {_UNPRINTABLE.sub("", literal) for literal in known} - {""}:
+def _known_spans(text: str, known: Sequence[Collection[str]]) -> Iterator[Span]:
+    for values in known:
+        if isinstance(values, KnownSecrets) and len(values) > FEW_SECRETS:
+            yield from values.spans(text)
+        else:
+            yield from _literal_spans(text, values)
+
+
+def _literal_spans(text: str, literals: Collection[str]) -> Iterator[Span]:
+    for literal in {_UNPRINTABLE.sub("", literal) for literal in literals} - {""}:
         at = text.find(literal)
         while at >= 0:
             yield at, at + len(literal)
             at = text.find(literal, at + len(literal))
 
 
-def _masked(text: str, spans: Iterable[Span]) -> str:
+def _masked(text: str, secrets_of: Callable[[str], Iterable[Span]]) -> str:
+    """Mask the secrets, and spell out the control characters that lie outside them.
+
+    The secrets are looked for without those characters, since one in the middle of a secret would hide it.
+    """
+    plain = _UNPRINTABLE.sub("", text)
+    places: list[int] = []
+    controls: list[str] = []
+    removed = 0
+    for found in _UNPRINTABLE.finditer(text):
+        places.append(found.start() - removed)
+        # A title or a link inside an escape sequence was not searched for secrets.
+        controls.append(printable(found[0][:2] + MASK if found[0][1:2] in ("]", "P", "_", "^") else found[0]))
+        removed += len(found[0])
+
+    def spelt(start: int, end: int) -> str:
+        pieces = []
+        for index in range(bisect_left(places, start), bisect_right(places, end)):
+            pieces += [plain[start : places[index]], controls[index]]
+            start = places[index]
+        return "".join(pieces) + plain[start:end]
+
     pieces: list[str] = []
     at = 0
-    for start, end in sorted(spans):
+    for start, end in sorted(secrets_of(plain)):
         if start >= end:
             continue
         if start > at or not pieces:
-            pieces += [text[at:start], MASK]
+            pieces += [spelt(at, start), MASK]
         at = max(at, end)
-    return "".join(pieces) + text[at:]
+    return "".join(pieces) + spelt(at, len(plain))

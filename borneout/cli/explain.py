@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from borneout.cli.terminal import say
+
 if TYPE_CHECKING:
     from borneout.acceptance.ledger import Reading
 
@@ -23,7 +25,7 @@ INHERITED = ("PATH", "HOME", "USER", "TMPDIR")
 def explain(command: str | None, as_json: bool) -> None:
     """Show a shell command's checks and its redacted form. Nothing is run."""
     if command is not None:
-        click.echo(json.dumps(_report(command)) if as_json else _description(command))
+        say(json.dumps(_report(command)) if as_json else _description(command))
     elif as_json:
         _explain_lines()
     else:
@@ -38,9 +40,9 @@ def _explain_lines() -> None:
         except (ValueError, RecursionError):
             command = None
         if isinstance(command, str):
-            click.echo(json.dumps(_report(command)))
+            say(json.dumps(_report(command)))
         else:
-            click.echo(json.dumps({"error": f'Line {number} is not a JSON string. Send a line such as "pytest -q".'}))
+            say(json.dumps({"error": f'Line {number} is not a JSON string. Send a line such as "pytest -q".'}))
             status = BAD_INPUT
     sys.exit(status)
 

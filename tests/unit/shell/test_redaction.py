@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from borneout.redaction import outline, redact, secrets_in, show_check
+from borneout.redaction import FEW_SECRETS, KnownSecrets, outline, redact, redact_name, secrets_in, show_check
 from borneout.shell.reader import read_command
 
 ANYWHERE = [
@@ -113,8 +113,34 @@ def test_a_command_keeps_its_shape(command, expected):
     assert redact(command, command=True) == expected
 
 
-def test_terminal_escapes_and_broken_text_are_dropped():
-    assert redact("\x1b[31ma\x1b[0m\x1b]0;title\x07\r\n\tb\x00\ud800") == "a\n\tb"
+def test_a_log_loses_its_colours_and_shows_its_control_characters():
+    shown = redact("\x1b[31ma\x1b[0m\x1b[2K\x1b]0;title\x07\r\n\tb\r\u202e\ud800")
+    assert shown == "a\\u001b[2K\\u001b]***\n\tb\\u000d\\u202e\\ud800"
+
+
+def test_a_name_shows_its_colours_and_line_breaks_too():
+    assert redact_name("a\x1b[8m\nhunter\x007.py", {"hunter7"}) == r"a\u001b[8m\u000a***.py"
+
+
+@pytest.mark.parametrize("command", [False, True])
+@pytest.mark.parametrize("control", ["\x00", "\r", "\x1b[2K", "\u202e"])
+def test_a_control_character_inside_a_secret_does_not_hide_it(control, command):
+    assert redact(f"API_TO{control}KEN=hunter{control}seven", command=command).endswith("KEN=***")
+
+
+@given(st.sets(st.text("ab", min_size=4, max_size=9), max_size=9), st.text("ab ", max_size=40))
+def test_many_known_secrets_are_masked_as_few_are(values, text):
+    known = KnownSecrets(f"unrelated{number}" for number in range(FEW_SECRETS + 1))
+    known |= values
+    shown = redact(text, known)
+    assert not any(value in shown for value in values)
+    assert (shown == text) == (redact(text, values) == text)
+
+
+def test_redacting_never_goes_through_all_of_many_known_secrets(monkeypatch):
+    known = KnownSecrets(f"value{number}x" for number in range(1000))
+    monkeypatch.setattr(KnownSecrets, "__iter__", None)
+    assert redact("pytest -k value999x", known, command=True) == "pytest -k ***"
 
 
 def test_only_secrets_are_masked_elsewhere():

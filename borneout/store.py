@@ -6,18 +6,21 @@ pick up what an earlier try finished. Both sit under the run that owns them, and
 
 import hashlib
 import json
-from datetime import datetime
+import os
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import obstore
-from obstore.store import LocalStore, from_url
+from obstore.store import LocalStore, ObjectStore, from_url
 from pydantic import BaseModel
 
 from borneout.acceptance.records import Ref
 
 FORMAT = 1
+CREDENTIALS_TTL = timedelta(minutes=10)
+"""boto3 renews temporary credentials when they have less than this left, so none is used past its end."""
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -32,7 +35,7 @@ class Store:
         if self.folder:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self.folder / namespace).mkdir(mode=0o700, exist_ok=True)
-        self._objects = LocalStore(self.folder, automatic_cleanup=True) if self.folder else from_url(url)
+        self._objects = LocalStore(self.folder, automatic_cleanup=True) if self.folder else _bucket(url)
         self._namespace = namespace
 
     async def put(self, owner: str, content: bytes) -> Ref:
@@ -73,9 +76,10 @@ class Store:
         return [item["path"].removeprefix(self._path(owner, "notes/")) for item in listed]
 
     async def probe(self) -> None:
-        """Raises unless the store can be written and read."""
+        """Raise unless the store can be written and read, and tells a missing key from a forbidden one."""
         await obstore.put_async(self._objects, f"{self._namespace}/.probe", b"borneout")
         await obstore.head_async(self._objects, f"{self._namespace}/.probe")
+        await self._read(f"{self._namespace}/.missing")  # without s3:ListBucket, AWS answers 403 in place of 404
 
     async def owners(self) -> list[str]:
         listed = await obstore.list_with_delimiter_async(self._objects, self._namespace)
@@ -97,6 +101,17 @@ class Store:
             return bytes(await (await obstore.get_async(self._objects, path)).bytes_async())
         except FileNotFoundError:
             return None
+
+
+def _bucket(url: str) -> ObjectStore:
+    """Open a bucket. obstore alone knows no profile and no credentials file, so for S3 it asks AWS's own library."""
+    if urlsplit(url).scheme != "s3":
+        return from_url(url)
+    import boto3  # it is slow to import
+    from obstore.auth.boto3 import Boto3CredentialProvider
+
+    session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
+    return from_url(url, credential_provider=Boto3CredentialProvider(session, ttl=CREDENTIALS_TTL))
 
 
 def _encoded(record: BaseModel) -> bytes:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from temporalio.api.enums.v1 import IndexedValueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
@@ -26,6 +27,8 @@ from borneout.worker.wiring import activities_by_queue, worker_context, worker_f
 
 DELEGATED_PER_SLOT = 8
 """A child works while its parent waits, so these slots only have to be too many to run out."""
+HEARTBEATS_TO_A_TIMEOUT = 3
+"""Temporal Cloud bills each heartbeat, so a fleet sends few."""
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +44,7 @@ async def serve(settings: Settings, policy: Policy) -> None:
     workers, stopping = await workers_of(client, settings, policy, ui_url), asyncio.Event()
     for ending in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(ending, stopping.set)
-    async with health_probe(settings, partial(_ready, client, settings, stopping)):
+    async with health_probe(settings, partial(is_ready, client, settings, stopping)):
         running = [asyncio.create_task(worker.run()) for worker in workers]
         log.info("Serving", extra={"address": options["target_host"], "queues": [w.task_queue for w in workers]})
         await asyncio.wait([*running, asyncio.create_task(stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
@@ -59,13 +62,16 @@ async def _keep_server(settings: Settings) -> None:
         await asyncio.to_thread(server.revive, settings)
 
 
-async def _ready(client: Client, settings: Settings, stopping: asyncio.Event) -> bool:
+async def is_ready(client: Client, settings: Settings, stopping: asyncio.Event) -> bool:
     if stopping.is_set() or not has_room(settings.home):
         return False
     try:
-        return await client.service_client.check_health(timeout=timedelta(seconds=2))
+        # Not gRPC's own health check, which Temporal Cloud refuses to a namespace's API key.
+        request = DescribeNamespaceRequest(namespace=client.namespace)
+        await client.workflow_service.describe_namespace(request, timeout=timedelta(seconds=2))
     except RPCError:
         return False
+    return True
 
 
 async def workers_of(client: Client, settings: Settings, policy: Policy, ui_url: str | None = None) -> list[Worker]:
@@ -97,6 +103,7 @@ async def workers_of(client: Client, settings: Settings, policy: Policy, ui_url:
             workflows=kind == "own",
             max_concurrent_activities=slots,
             graceful_shutdown_timeout=drain,
+            heartbeat_every=settings.heartbeat_seconds / HEARTBEATS_TO_A_TIMEOUT,
         )
         for name, kind, slots in served
         if name and slots

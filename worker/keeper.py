@@ -21,11 +21,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 from borneout.worker import queues
-from borneout.worker.forwarding import forward
+from borneout.worker.forwarding import Connect, forward
 from borneout.worker.installation import Installation
 from borneout.worker.local_api import LOOPBACK, ask
 
 POLL_SECONDS = 2
+UI_WAIT_SECONDS = 6
 NAMESPACES = ("--unshare-user", "--unshare-net", "--unshare-pid", "--die-with-parent", "--dev-bind", "/", "/")
 
 
@@ -59,26 +60,46 @@ class PrivateNetwork:
         self._channel.shutdown(socket.SHUT_WR)
 
 
-def keep_standing_worker(folder: Path, grpc_port: int, http_port: int) -> None:
-    """Start the standing worker whenever it is not there and an open run has no other."""
-    while True:
-        time.sleep(POLL_SECONDS)
-        with suppress(OSError, ValueError):
-            query = queues.open_runs_except(queues.hosted(folder.parent))
-            counted = json.loads(ask(http_port, f"/workflow-count?query={quote(query)}") or "{}")
-            if int(counted.get("count", 0)):
-                _run_standing_worker(Installation.last_used(folder), f"{LOOPBACK}:{grpc_port}")
+class StandingWorkerStarter:
+    """Starts the standing worker when it is not there, and an open run has no other or somebody opens the UI."""
 
+    def __init__(self, grpc_port: int, http_port: int) -> None:
+        self._address = f"{LOOPBACK}:{grpc_port}"
+        self._http_port = http_port
+        self._folder = Path.cwd()
+        self._ui_opened = threading.Event()
 
-def _run_standing_worker(installation: Installation, address: str) -> None:
-    """It ends when its standard input does, and so with the keeper."""
-    command = installation.command("borneout.worker.standing", address)
-    environ = os.environ | {"PYTHONPATH": installation.path}
-    with open("standing.log", "w") as log:
-        worker = subprocess.Popen(command, env=environ, stdin=subprocess.PIPE, stdout=log, stderr=log)
-    with worker:
-        if worker.wait():
-            time.sleep(5 * POLL_SECONDS)
+    def keep(self) -> None:
+        while True:
+            with suppress(OSError, ValueError):
+                if self._ui_opened.wait(POLL_SECONDS) or self._a_run_has_no_worker():
+                    self._ui_opened.clear()
+                    self._run(Installation.last_used(self._folder))
+
+    def connect_to_ui(self, connect: Connect) -> socket.socket:
+        """Give the worker a moment first, since the UI looks for one only once as it loads a run's page."""
+        with suppress(OSError):
+            (self._folder / queues.UI_OPENED).touch()
+            self._ui_opened.set()
+            deadline = time.monotonic() + UI_WAIT_SECONDS
+            while not queues.is_recent(self._folder / queues.UI_SERVED, 3) and time.monotonic() < deadline:
+                time.sleep(0.1)
+        return connect()
+
+    def _a_run_has_no_worker(self) -> bool:
+        query = queues.open_runs_except(queues.hosted(self._folder.parent))
+        counted = json.loads(ask(self._http_port, f"/workflow-count?query={quote(query)}") or "{}")
+        return int(counted.get("count", 0)) > 0
+
+    def _run(self, installation: Installation) -> None:
+        """The worker ends when its standard input does, and so with the keeper."""
+        command = installation.command("borneout.worker.standing", self._address)
+        environ = os.environ | {"PYTHONPATH": installation.path}
+        with open("standing.log", "w") as log:
+            worker = subprocess.Popen(command, env=environ, stdin=subprocess.PIPE, stdout=log, stderr=log)
+        with worker:
+            if worker.wait():
+                time.sleep(5 * POLL_SECONDS)
 
 
 def main(bwrap: str, *arguments: str) -> int:
@@ -86,10 +107,14 @@ def main(bwrap: str, *arguments: str) -> int:
     grpc_port, ui_port, http_port = ports = [listener.getsockname()[1] for listener in listeners]
     network = PrivateNetwork(bwrap, list(arguments[3:]))
     signal.signal(signal.SIGTERM, network.stop)
+    starter = StandingWorkerStarter(grpc_port, http_port)
     for listener, port in zip(listeners, ports, strict=True):
-        serve = partial(forward, listener, partial(network.connect, port), for_browsers=port == ui_port)
+        connect: Connect = partial(network.connect, port)
+        if port == ui_port:
+            connect = partial(starter.connect_to_ui, connect)
+        serve = partial(forward, listener, connect, for_browsers=port == ui_port)
         threading.Thread(target=serve, daemon=True).start()
-    threading.Thread(target=keep_standing_worker, args=[Path.cwd(), grpc_port, http_port], daemon=True).start()
+    threading.Thread(target=starter.keep, daemon=True).start()
     return network.process.wait()
 
 

@@ -4,12 +4,17 @@ Each run has a queue of its own, so that none gets another's key, PATH or policy
 and `NAME.store` the artifact store's URL if it is not the default. The process that serves a queue locks `NAME.lock`.
 """
 
+import time
 from collections.abc import Collection
 from pathlib import Path
 
 from borneout.system.locks import is_locked
 
 PREFIX = "run-"
+UI_OPENED = "ui.opened"
+"""In the server's folder. The keeper touches it on each connection to the UI."""
+UI_SERVED = "ui.served"
+"""The standing worker touches it while it serves ended runs, whose pages the UI asks a worker for."""
 
 
 def file_of(home: Path, queue: str, kind: str) -> Path:
@@ -33,3 +38,7 @@ def open_runs_except(queues: Collection[str]) -> str:
     """Make the query that lists the open workflows of all other local queues."""
     names = ", ".join(f"'{queue}'" for queue in queues or ["none"])
     return f"ExecutionStatus = 'Running' AND TaskQueue STARTS_WITH '{PREFIX}' AND TaskQueue NOT IN ({names})"
+
+
+def is_recent(file: Path, seconds: float) -> bool:
+    return file.exists() and time.time() - file.stat().st_mtime < seconds

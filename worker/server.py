@@ -101,7 +101,7 @@ class _Launch:
 
 def running(settings: Settings) -> LocalServer | None:
     launch = _Launch.read(folder_of(settings))
-    return launch.server if launch and launch.prepared and launch.guarded and ask(launch.http_port, "") else None
+    return launch.server if launch and launch.prepared and launch.guarded and _can_search(launch) else None
 
 
 def start(settings: Settings) -> LocalServer:
@@ -172,7 +172,7 @@ def _start(settings: Settings) -> LocalServer:
             for _ in range(2):  # the server that was there may have been on its way out
                 if not (launch and launch.alive):
                     launch = _launch(settings, temporal, bwrap, launch)
-                if _prepare(launch, folder):
+                if _prepare(launch, folder, temporal):
                     (folder / "unfinished").unlink(missing_ok=True)
                     replace(launch, prepared=True).write(folder)
                     return launch.server
@@ -247,16 +247,16 @@ def _arguments(folder: Path, *ports: int) -> list[str]:
     ]
 
 
-def _prepare(launch: _Launch, folder: Path) -> bool:
+def _prepare(launch: _Launch, folder: Path, temporal: Path) -> bool:
     """Wait until the search attributes work, and set a new database's retention. False if the server ends first."""
-    query = quote(" AND ".join(f"{name}='none'" for name in SEARCH_ATTRIBUTES))
     retention = {"config": {"workflowExecutionRetentionTtl": f"{RETENTION_DAYS * 86_400}s"}}
     new = (folder / "unfinished").exists()
     deadline = time.monotonic() + START_SECONDS
     while launch.alive:
-        serves = ask(launch.http_port, f"/workflow-count?query={query}")
-        if serves and (not new or ask(launch.http_port, "/update", retention)):
+        if _can_search(launch) and (not new or ask(launch.http_port, "/update", retention)):
             return True
+        if not new and ask(launch.http_port, "/workflow-count"):
+            _add_search_attributes(launch, folder, temporal)
         if time.monotonic() > deadline:
             raise NotReady(
                 f"The local Temporal server has not answered for {START_SECONDS} s. "
@@ -264,6 +264,20 @@ def _prepare(launch: _Launch, folder: Path) -> bool:
             )
         time.sleep(0.1)
     return False
+
+
+def _can_search(launch: _Launch, *names: str) -> bool:
+    """Say whether the server knows these attributes, or all of ours. A run that sets an unknown one is stuck."""
+    query = quote(" AND ".join(f"{name}='none'" for name in names or SEARCH_ATTRIBUTES))
+    return ask(launch.http_port, f"/workflow-count?query={query}") is not None
+
+
+def _add_search_attributes(launch: _Launch, folder: Path, temporal: Path) -> None:
+    """Add those that an earlier release's database lacks. The server's own option fills only a new one."""
+    for name in (name for name in SEARCH_ATTRIBUTES if not _can_search(launch, name)):
+        options = [f"--address={launch.server.address}", f"--name={name}", "--type=Keyword", "--command-timeout=20s"]
+        command = [str(temporal), "operator", "search-attribute", "create", *options]
+        subprocess.run(command, env={"HOME": str(folder)}, stdin=subprocess.DEVNULL, capture_output=True)
 
 
 def _birth(pid: int) -> str | None:

@@ -34,6 +34,9 @@ from borneout.worker.wiring import activities_by_queue
 POLL_SECONDS = 1
 POLLS_TO_A_COUNT = 10
 RETRY_SECONDS = 60
+BROWSING_SECONDS = 1800
+ENDED_RUNS = 30
+"""For a while after the UI was last opened, this many ended runs are served too: a run's page is a query."""
 
 log = logging.getLogger("borneout.worker.standing")
 
@@ -44,12 +47,13 @@ class StandingWorker:
         self._client = client
         self._bwrap = bubblewrap(settings)
         self._served: dict[str, asyncio.Task[None]] = {}
+        self._browsed: set[str] | None = None
 
     async def run(self) -> None:
         folder = folder_of(self._settings)
         started_as = Installation.last_used(folder)
         while Installation.last_used(folder) == started_as:
-            with suppress(RPCError):
+            with suppress(RPCError, OSError):
                 await self._take_up_queues()
             await asyncio.sleep(POLL_SECONDS)
         for task in self._served.values():
@@ -57,10 +61,22 @@ class StandingWorker:
         await asyncio.gather(*self._served.values(), return_exceptions=True)
 
     async def _take_up_queues(self) -> None:
+        folder = folder_of(self._settings)
         self._served = {queue: task for queue, task in self._served.items() if not task.done()}
-        query = queues.open_runs_except([*self._served, *queues.hosted(self._settings.home)])
-        for queue in {run.task_queue async for run in self._client.list_workflows(query)}:
+        if self._browsed is not None:  # their workers have had a poll's time to start
+            (folder / queues.UI_SERVED).touch()
+        browsing = queues.is_recent(folder / queues.UI_OPENED, BROWSING_SECONDS)
+        self._browsed = await self._latest_ended() if browsing else None
+        taken = {*self._served, *queues.hosted(self._settings.home)}
+        wanted = {run.task_queue async for run in self._client.list_workflows(queues.open_runs_except(taken))}
+        for queue in wanted.union(self._browsed or ()) - taken:
             self._served[queue] = asyncio.create_task(self._serve(queue))
+
+    async def _latest_ended(self) -> set[str]:
+        query = f"ExecutionStatus != 'Running' AND TaskQueue STARTS_WITH '{queues.PREFIX}'"
+        return {
+            run.task_queue async for run in self._client.list_workflows(query, limit=ENDED_RUNS, page_size=ENDED_RUNS)
+        }
 
     async def _serve(self, queue: str) -> None:
         """Serve a queue until a command takes it over, or its runs have ended."""
@@ -72,13 +88,15 @@ class StandingWorker:
                     await asyncio.sleep(POLL_SECONDS)
                     if queues.is_hosted(self._settings.home, queue):
                         return
-                    if poll % POLLS_TO_A_COUNT == 0 and not await self._has_open_runs(queue):
+                    if poll % POLLS_TO_A_COUNT == 0 and not await self._is_wanted(queue):
                         return
         except Exception:  # one run's damaged files must not stop the others
             log.exception("A queue cannot be served", extra={"queues": [queue]})
             await asyncio.sleep(RETRY_SECONDS)
 
-    async def _has_open_runs(self, queue: str) -> bool:
+    async def _is_wanted(self, queue: str) -> bool:
+        if queue in (self._browsed or ()):
+            return True
         with suppress(RPCError):
             return (await self._client.count_workflows(running_on(queue))).count > 0
         return True

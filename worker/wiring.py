@@ -61,7 +61,16 @@ def all_activities(worker: WorkerContext) -> list[Activity]:
     return [activity for kind in activities_by_queue(worker).values() for activity in kind]
 
 
-def worker_for(client: Client, queue: str, activities: list[Activity], *, workflows: bool, **options: Any) -> Worker:
+def worker_for(
+    client: Client,
+    queue: str,
+    activities: list[Activity],
+    *,
+    workflows: bool,
+    heartbeat_every: float = 1,
+    **options: Any,
+) -> Worker:
+    """Make a worker. A step hears of a cancellation with a heartbeat's answer, so within `heartbeat_every` seconds."""
     return Worker(
         client,
         task_queue=queue,
@@ -70,7 +79,7 @@ def worker_for(client: Client, queue: str, activities: list[Activity], *, workfl
         # The workflows import only pure code, and the replay tests hold them to it. The sandbox costs each run time.
         workflow_runner=UnsandboxedWorkflowRunner(),
         build_id="borneout",  # else the SDK hashes every loaded module
-        max_heartbeat_throttle_interval=timedelta(seconds=1),  # a cancellation arrives with a heartbeat's answer
+        max_heartbeat_throttle_interval=timedelta(seconds=heartbeat_every),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
         **options,
     )

@@ -51,7 +51,8 @@ def store_of(settings: Settings, namespace: str) -> Store:
     except Exception as error:  # obstore's errors share no narrower base with OSError
         cause = str(error).partition("\n")[0]
         raise NotReady(
-            f"The artifact store cannot be opened: {cause}. Check BORNEOUT_STORE and BORNEOUT_HOME."
+            f"The artifact store cannot be opened: {cause}. Check BORNEOUT_STORE, BORNEOUT_HOME and, for S3, "
+            "AWS_PROFILE or the AWS_* keys."
         ) from None
 
 
@@ -65,7 +66,8 @@ async def check_store(store: Store) -> None:
     except Exception as error:
         cause = redact(str(error).partition("\n")[0])[:300] or "it does not answer"
         raise NotReady(
-            f"The artifact store cannot be written: {cause}. Check BORNEOUT_STORE and the AWS_* variables."
+            f"The artifact store cannot be written and read: {cause}. Check BORNEOUT_STORE and the AWS_* variables. "
+            "A bucket must allow s3:GetObject, s3:PutObject, s3:DeleteObject and s3:ListBucket."
         ) from None
 
 

@@ -3,6 +3,7 @@
 import os
 import random
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from obstore.store import S3Store
 
 from borneout.client.settings import Settings
 from borneout.worker import server
+from borneout.worker.detached import detached_work
 from tests.support.gate import COMMAND, Gate
 
 PATIENCE = 120
@@ -80,6 +82,16 @@ def processes_with(text):
     """`text` must be unique to the caller, as a path under its temporary folder is."""
     found = psutil.process_iter(["cmdline"])
     return [process for process in found if text in " ".join(process.info["cmdline"] or ())]
+
+
+def kill_detached(gate):
+    """Kill each process that carries detached work on, but not its stand-in, and count them."""
+    killed = 0
+    for group in detached_work(home_of(gate)):
+        with suppress(ProcessLookupError):
+            os.kill(group, signal.SIGKILL)
+            killed += 1
+    return killed
 
 
 class Temporal:

@@ -145,6 +145,14 @@ def test_the_http_api_answers_no_web_page(started):
     assert httpx.get(url, trust_env=False, timeout=60).status_code == 403
 
 
+def test_a_database_of_an_earlier_release_gets_the_search_attributes_that_it_lacks(settings, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(server, "SEARCH_ATTRIBUTES", server.SEARCH_ATTRIBUTES[:1])
+        first = server.start(settings)
+    assert server.running(settings) is None
+    assert server.start(settings) == server.running(settings) == first
+
+
 def test_it_moves_only_from_a_port_that_is_taken(settings):
     first = server.start(settings)
     assert (server.stop(settings), server.running(settings), server.stop(settings)) == (True, None, False)

@@ -93,13 +93,13 @@ class StandingWorkerStarter:
 
     def _run(self, installation: Installation) -> None:
         """The worker ends when its standard input does, and so with the keeper."""
-        command = installation.command("borneout.worker.standing", self._address)
+        command = installation.command("borneout.worker.standing", self._address, json.dumps(installation))
         environ = os.environ | {"PYTHONPATH": installation.path}
         with open("standing.log", "w") as log:
             worker = subprocess.Popen(command, env=environ, stdin=subprocess.PIPE, stdout=log, stderr=log)
         with worker:
             if worker.wait():
-                time.sleep(5 * POLL_SECONDS)
+                time.sleep(2 * POLL_SECONDS)
 
 
 def main(bwrap: str, *arguments: str) -> int:

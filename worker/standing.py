@@ -1,11 +1,12 @@
 """The standing worker: it serves the open local runs that no command does, and holds no model key.
 
 It takes workflow tasks, and so timers, queries and approvals, and the keyless steps. An agent's turn or a check waits
-for a command. The keeper starts it, with the server's address as its argument. It ends with the keeper, and when a
-command of another installation has been used, so that the keeper starts that one's instead.
+for a command. The keeper starts it, with the server's address and an installation as its arguments. It ends with the
+keeper, and when a command of another installation has been used, so that the keeper starts that one's instead.
 """
 
 import asyncio
+import json
 import logging
 import os
 import sys
@@ -49,9 +50,8 @@ class StandingWorker:
         self._served: dict[str, asyncio.Task[None]] = {}
         self._browsed: set[str] | None = None
 
-    async def run(self) -> None:
+    async def run(self, started_as: Installation) -> None:
         folder = folder_of(self._settings)
-        started_as = Installation.last_used(folder)
         while Installation.last_used(folder) == started_as:
             with suppress(RPCError, OSError):
                 await self._take_up_queues()
@@ -118,10 +118,11 @@ def _end_with_the_keeper() -> None:
     os._exit(0)
 
 
-async def main(address: str) -> None:
+async def main(address: str, installation: str) -> None:
     log_as_json()
     threading.Thread(target=_end_with_the_keeper, daemon=True).start()
-    await StandingWorker(Settings.load(), await temporal_client({"target_host": address})).run()
+    client = await temporal_client({"target_host": address})
+    await StandingWorker(Settings.load(), client).run(Installation(*json.loads(installation)))
 
 
 if __name__ == "__main__":

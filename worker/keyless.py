@@ -25,7 +25,7 @@ from borneout.activities.notify import NOTIFY
 from borneout.worker.queues import keyless_queue
 from borneout.worker.wiring import worker_for
 
-STEPS = (contracts.RESOLVE.name, contracts.RECORD.name, NOTIFY)
+STEPS = (contracts.RESOLVE.name, contracts.RECORD.name, contracts.ANNOUNCE.name, NOTIFY)
 FINISHING = timedelta(seconds=15)
 """A worker that leaves gives these steps time to end, since a notice that is cut off is sent again."""
 

@@ -5,10 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from borneout.repository.git import Git
-from borneout.repository.origin import checkout_root, survey_checkout
-
-_IDENTITY = ("-c", "user.name=borneout", "-c", "user.email=borneout@localhost")
+from borneout.repository.git import ANYONE, Git
+from borneout.repository.origin import SESSION_START, checkout_root, survey_checkout
 
 
 class CheckoutState(NamedTuple):
@@ -33,5 +31,4 @@ def as_commit(root: Path, state: CheckoutState) -> str:
     git = Git.of_user(root, os.environ)
     if git.text("rev-parse", f"{state.head}^{{tree}}") == state.tree:
         return state.head
-    message = "The checkout as the session found it"
-    return git.text(*_IDENTITY, "commit-tree", "--no-gpg-sign", state.tree, "-p", state.head, "-m", message)
+    return git.text(*ANYONE, "commit-tree", "--no-gpg-sign", state.tree, "-p", state.head, "-m", SESSION_START)

@@ -3,51 +3,114 @@
 import asyncio
 from collections.abc import Callable
 
+from borneout.acceptance.records import Record
 from borneout.acceptance.request import Snapshot, result_ref
+from borneout.context.packs import bring_pack, put_pack
 from borneout.context.stored import Sealed
 from borneout.context.worker import WorkerContext
+from borneout.repository.filters import restore_real_contents
+from borneout.repository.git import GitError
+from borneout.repository.origin import folder_name
+from borneout.repository.publishing import RUN_TRAILER, published_form
 from borneout.repository.repository import Repository
 from borneout.sandbox.views import Views
 from borneout.store import Store
 from borneout.system.threads import in_thread
 
+PUBLISHED_REFS = "refs"
+"""The folder of an owner's notes that tells `gc` of its refs."""
+
+
+class PublishedRef(Record):
+    git_folder: str
+    ref: str
+    commit: str
+
 
 async def open_repository(worker: WorkerContext, sealed: Sealed) -> Repository:
     """Open the run's repository on this machine, with the objects of its base."""
     repository = await in_thread(Repository, sealed.origin, worker.home, worker.environ)
-    if sealed.base.pack:
-        await in_thread(repository.unpack, await worker.store.get(sealed.base.pack))
+    await bring_base(worker.store, repository, sealed)
+    await in_thread(_find_checkout_tree, repository)
     return repository
+
+
+def _find_checkout_tree(repository: Repository) -> None:
+    """Get the checkout's tree where another machine sealed the run, or else forget it."""
+    tree = repository.origin.checkout_tree
+    try:
+        if tree and repository.missing([tree]):
+            repository.copy_tree(tree)
+    except GitError:
+        repository.origin = repository.origin.model_copy(update={"checkout_tree": None})
+
+
+async def bring_base(store: Store, repository: Repository, sealed: Sealed) -> None:
+    await bring_pack(store, repository, sealed.base.pack, set())
+    await in_thread(restore_real_contents, repository)
+
+
+async def keep_under_ref(store: Store, repository: Repository, owner: str, ref: str, commit: str) -> str:
+    """Publish a commit in the origin, and return its published form."""
+    published = await in_thread(published_form, repository, commit)
+    if repository.checkout:
+        note = PublishedRef(git_folder=str(repository.origins_folder), ref=ref, commit=published)
+        await store.cache_put(owner, f"{PUBLISHED_REFS}/{folder_name(note.git_folder + ref)}", note)
+    await in_thread(repository.publish, ref, published)
+    return published
+
+
+def commit_message(subject: str, run_id: str) -> str:
+    return f"{subject}\n\n{RUN_TRAILER}: {run_id}\n"
 
 
 class Snapshots:
     def __init__(
         self, sealed: Sealed, repository: Repository, views: Views, store: Store, redacted: Callable[[str, int], str]
     ) -> None:
-        self._sealed, self._repository, self._views, self._store = sealed, repository, views, store
+        self._sealed = sealed
+        self._repository = repository
+        self._views = views
+        self._store = store
         self._redacted = redacted
-        self._here: set[str] = set()
+        self._here = {sealed.base.pack.sha256} if sealed.base.pack else set()
         self._unpacking = asyncio.Lock()
 
-    async def take(self, tree: str) -> Snapshot:
-        """Make `tree` a commit on the base, which any worker can then bring."""
-        sealed = self._sealed
-        message = f"{self._redacted(sealed.terms.goal.splitlines()[0], 72)}\n\nBorneout-Run: {sealed.run_id}\n"
-        commit = await in_thread(self._repository.commit, tree, sealed.base.commit, message, sealed.started)
-        pack = await self._store.put(sealed.owner, await in_thread(self._repository.pack, commit))
-        self._here.add(commit)
+    async def take(self, tree: str, *, since: Snapshot | None = None) -> Snapshot:
+        """Make `tree` a commit on the base, which any worker can then bring.
+
+        The store gets what has changed `since` an earlier snapshot, or else since the base.
+        """
+        sealed, repository = self._sealed, self._repository
+        message = commit_message(self._redacted(sealed.terms.goal.splitlines()[0], 72), sealed.run_id)
+        commit = await in_thread(repository.commit, tree, sealed.base.commit, message, sealed.started)
+        if since:
+            objects = await in_thread(repository.pack_difference, commit, since.commit)
+        else:
+            objects = await in_thread(repository.pack, commit, sealed.base.commit)
+        pack = await put_pack(self._store, sealed.owner, objects, needs=(since or sealed.base).pack)
+        self._here.add(pack.sha256)
         return Snapshot(commit=commit, tree=tree, pack=pack)
 
     async def bring(self, snapshot: Snapshot) -> str:
         """Have a snapshot's objects here, and return the tree of it that sandboxes may show."""
         async with self._unpacking:
-            if snapshot.pack and snapshot.commit not in self._here:
-                await in_thread(self._repository.unpack, await self._store.get(snapshot.pack))
-                self._here.add(snapshot.commit)
+            await bring_pack(self._store, self._repository, snapshot.pack, self._here)
         return await in_thread(self._views.visible, snapshot.tree)
 
     async def publish(self, snapshot: Snapshot) -> str:
-        """Keep a result under the run's ref, and return the commit that the report names."""
+        """Keep a result under the run's ref, and return the commit that the report names.
+
+        A checkout that has been moved, or has lost the run's first commit, gets no ref. `apply` then asks the store.
+        """
         await self.bring(snapshot)
-        await in_thread(self._repository.publish, result_ref(self._sealed.run_id), snapshot.commit)
-        return snapshot.commit
+        if snapshot.commit == self._sealed.base.commit:  # a result's parent is its base, even where nothing was done
+            snapshot = await self.take(snapshot.tree)
+        if not await in_thread(self._repository.origin_has_head):
+            return snapshot.commit
+        ref = result_ref(self._sealed.run_id)
+        return await keep_under_ref(self._store, self._repository, self._sealed.owner, ref, snapshot.commit)
+
+    async def published_base(self, commit: str) -> str:
+        """Return the base that the report names, given the commit that `publish` returned."""
+        return await in_thread(self._repository.git.text, "rev-parse", f"{commit}^")

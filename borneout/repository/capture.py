@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from borneout.repository.git import Git, zero_ended
+from borneout.repository.secret_files import is_secret_file
 from borneout.system.folders import has_plain_parents
 
 NEVER_KEPT = ("__pycache__/", "*.pyc", "node_modules/", ".venv/")
@@ -27,7 +28,7 @@ def capture(git: Git, *, agents: bool, without: Collection[str] = (), indexed: s
     """Bring `git`'s index, whose tree may be known as `indexed`, up to date with its folder.
 
     In an agent's folder, a nested repository is work like any other, and no submodule is entered, since git would
-    read its configuration. In the user's, a nested repository is treated as an ignored folder.
+    read its configuration. In the user's, a nested repository and an untracked secret file count as ignored.
     """
     submodules = f"--ignore-submodules={'all' if agents else 'dirty'}"
     while True:
@@ -45,6 +46,8 @@ def capture(git: Git, *, agents: bool, without: Collection[str] = (), indexed: s
             ignored.add(path)
         elif state == "??" and (folder := _never_kept(path)):
             ignored.add(folder)
+        elif state == "??" and not agents and is_secret_file(git.cwd / path):
+            ignored.add(path)
         elif path not in without:
             (gone if state[1] == "D" and "U" not in state else changed).append(path)
     if gone:
@@ -54,13 +57,18 @@ def capture(git: Git, *, agents: bool, without: Collection[str] = (), indexed: s
     if new_rules := agents and any(row.endswith(".gitignore") and row[:2] != "!!" for row in rows):
         _drop_ignored(git, [row[3:] for row in rows if row[0] == "A"])
     tree = indexed if indexed and not (gone or changed or new_rules) else git.text("write-tree")
-    kept = [path for path in _folded(git, ignored) if _CACHES.isdisjoint(path.split("/")) and not path.endswith(".pyc")]
+    kept = [path for path in _folded(git, ignored) if not is_cache(path)]
     folders = tuple(path[:-1] for path in kept if path.endswith("/"))
     return Captured(tree, folders, tuple(path for path in kept if not path.endswith("/")))
 
 
+def is_cache(path: str) -> bool:
+    """Say whether a tool makes this file again by itself."""
+    return path.endswith(".pyc") or not _CACHES.isdisjoint(path.split("/"))
+
+
 def _drop_ignored(git: Git, added: list[str]) -> None:
-    """A file that an earlier capture took in, and that the agent has ignored since."""
+    """Drop each file that an earlier capture took in, and that the agent has ignored since."""
     asking = git.with_env(GIT_LITERAL_PATHSPECS="0")  # check-ignore takes no pathspec magic, not even this
     there = [f"./{path}" for path in added if has_plain_parents(git.cwd, path)]
     if ignored := asking("check-ignore", "--no-index", "-z", "--stdin", stdin=zero_ended(there), ok=(0, 1)):

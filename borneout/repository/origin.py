@@ -13,10 +13,26 @@ from borneout.acceptance.records import Record, Refusal
 from borneout.repository.capture import Captured, capture
 from borneout.repository.git import Git, GitError, zero_ended
 from borneout.system.folders import PRIVATE
-from borneout.system.scratch import require_room
+from borneout.system.scratch import remove, require_room
 
 MAX_IGNORED_FOLDERS = 1000
+AS_FOUND = "The checkout as the run found it"
+"""The message of the commit that holds the user's uncommitted changes."""
+SESSION_START = "The checkout as the session found it"
+"""The message of the commit in which the stop hook keeps a session's base."""
 UNLESS_STALLED = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "300"}
+
+
+class FilteredFile(Record):
+    """A file that git keeps in another form than its real one, as Git LFS keeps a pointer."""
+
+    path: str
+    filter: str
+    mode: str
+    stored: str
+    """The blob that the user's commits have."""
+    real: str | None
+    """The blob that a run's trees have. None for a secret file, which they leave out."""
 
 
 class Origin(Record):
@@ -34,6 +50,13 @@ class Origin(Record):
     """The ignore rules from outside the tree."""
     ignored_folders: tuple[str, ...] = ()
     ignored_files: tuple[str, ...] = ()
+    checkout_tree: str | None = None
+    """The checkout as it stood, to which its installs and builds belong. None where that cannot be read."""
+    untracked: dict[str, tuple[str, str]] = {}
+    """The base's files that git does not track, each with its mode and blob."""
+    filters: tuple[str, ...] = ()
+    """The names of the user's own clean and smudge filters."""
+    filtered: tuple[FilteredFile, ...] = ()
     allowed_submodules: tuple[str, ...] | None = ()
     """For a URL, the host's `repositories`: a submodule is fetched only from where a task could name."""
 
@@ -77,7 +100,7 @@ def survey_checkout(root: Path, revision: str | None, environ: Mapping[str, str]
         raise Refusal(
             f"{root} has over {MAX_IGNORED_FOLDERS} ignored folders. Clean some, or name it by a file:// URL."
         )
-    config = _config(git)
+    config = git.config()
     default = Path(environ.get("XDG_CONFIG_HOME") or Path(environ.get("HOME", "/"), ".config"), "git/ignore")
     rules = [root / os.path.expanduser(config.get("core.excludesfile", default)), Path(common, "info/exclude")]
     origin = Origin(
@@ -87,6 +110,7 @@ def survey_checkout(root: Path, revision: str | None, environ: Mapping[str, str]
         branch=branch.removeprefix("refs/heads/") if branch != "HEAD" else "borneout",
         refs=_refs(git),
         author=_author(config),
+        filters=_filters(config),
         excludes="\n".join(file.read_text(errors="replace") for file in rules if file.is_file()),
         ignored_folders=found.folders,
         ignored_files=found.files,
@@ -102,8 +126,15 @@ def survey_url(url: str, revision: str | None, mirror: Path, environ: Mapping[st
         require_room(mirror.parent)
         raise Refusal(f"The repository could not be fetched: {error} Check the URL and the worker's access.") from None
     head = _commit(git, revision or "refs/borneout-default", "the repository")
+    config = git.config()
     return Origin(
-        location=url, git_folder=None, head=head, branch="borneout", refs=_refs(git), author=_author(_config(git))
+        location=url,
+        git_folder=None,
+        head=head,
+        branch="borneout",
+        refs=_refs(git),
+        author=_author(config),
+        filters=_filters(config),
     )
 
 
@@ -113,10 +144,11 @@ def fetch(url: str, mirror: Path, environ: Mapping[str, str], wanted: str | None
     os.utime(mirror.parent)  # for `gc`
     git = Git.of_user(mirror.parent, {**UNLESS_STALLED, **environ})
     git = git.with_env(GIT_DIR=mirror, GIT_ALLOW_PROTOCOL="https:http:ssh:git:file")
-    pinned = wanted if wanted and re.fullmatch(r"[0-9a-f]{40}", wanted) else None
+    pinned = wanted if wanted and re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", wanted) else None
     with FileLock(f"{mirror}.lock"):
-        if not all((mirror / part).exists() for part in ("HEAD", "refs", "objects")):
-            git("init", "-q", "--bare", "--template=")
+        if not any(mirror.glob("objects/*/*")):  # an earlier release left an empty one where the format was wrong
+            remove(mirror)
+            git("init", "-q", "--bare", "--template=", f"--object-format={_object_format(git, url)}")
         if pinned and git.has(pinned):
             return git
         for stale in mirror.glob("refs/**/*.lock"):  # of a fetch that was killed
@@ -153,8 +185,15 @@ def _refs(git: Git) -> str:
     return git.text("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
 
 
-def _config(git: Git) -> dict[str, str]:
-    return {row.partition("\n")[0]: row.partition("\n")[2] for row in git.fields("config", "-z", "--list")}
+def _object_format(git: Git, url: str) -> str:
+    """Return the remote's hash function. A mirror with another one could not fetch from it."""
+    first_id = git.text("ls-remote", "--", url, "HEAD", "refs/heads/*").partition("\t")[0]
+    return "sha256" if len(first_id) == 64 else "sha1"
+
+
+def _filters(config: Mapping[str, str]) -> tuple[str, ...]:
+    named = (re.fullmatch(r"filter\.(.+)\.(clean|smudge|process)", key) for key, command in config.items() if command)
+    return tuple(sorted({found[1] for found in named if found}))
 
 
 def _author(config: Mapping[str, str]) -> tuple[str, str]:

@@ -1,21 +1,29 @@
 """A repository's objects, reached through a git folder that is the controller's own.
 
-So no configuration but ours is read, and no filter or driver that a tree's attributes name exists. New objects go
-into the origin's object folder, where the result's ref needs them anyway; between machines they travel as packs.
+So no configuration but ours is read, and no filter or driver that a tree's attributes name exists. The folder has its
+own copy of every object that a run needs, so the user may move or prune the checkout. Between machines, objects
+travel as packs.
 """
 
 import os
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from borneout.repository.git import Git, GitError, zero_ended
-from borneout.repository.origin import Origin, fetch, folder_name
+from borneout.repository.git import ANYONE, Git, GitError, zero_ended
+from borneout.repository.origin import Origin, fetch, folder_name, mirror_of
 from borneout.system.folders import rename_unless_there
 from borneout.system.scratch import scratch_folder
 
 SUBMODULE = "160000"
+LOOSE_UP_TO = 100
+"""More objects than this are kept as one pack, as git does with a fetch."""
+
+
+class HeadMissing(GitError):
+    """Neither this machine's copy nor the origin has the commit that a run stands on."""
 
 
 class Entry(NamedTuple):
@@ -29,19 +37,23 @@ class MergedTree(NamedTuple):
 
 
 class Repository:
-    def __init__(self, origin: Origin, home: Path, environ: Mapping[str, str]) -> None:
-        self.origin, self.home, self.environ = origin, home, environ
+    def __init__(self, origin: Origin, home: Path, environ: Mapping[str, str], checkout: Path | None = None) -> None:
+        """`checkout` stands in for the origin: it is a clone of it, or the place to which it has moved."""
+        self.origin = origin
+        self.home = home
+        self.environ = environ
         self.folder = home / "repositories" / folder_name(origin.location)
         """What this machine keeps of it between runs."""
-        shared = Path(origin.git_folder) if origin.git_folder else self.folder / "mirror"
-        if origin.git_folder is None:
-            fetch(origin.location, shared, environ, origin.head)
-        self.objects, self.shallow = shared / "objects", shared / "shallow"
-        self._origins_git = Git.of_user(shared, environ).with_env(GIT_DIR=shared)
+        self.checkout = checkout or (origin.root if origin.git_folder else None)
+        self.origins_folder = self._find_origin(checkout)
+        self.shallow = self.origins_folder / "shallow"
+        """The origin's list of the commits whose parents it lacks."""
+        self.own_folder = self._own_git_folder()
+        self.objects = self.own_folder / "objects"
         self.git = Git(self.folder, {"PATH": environ.get("PATH", os.defpath), "LC_ALL": "C"}).with_env(
-            GIT_DIR=self._own_git_folder(),
+            GIT_DIR=self.own_folder,
             GIT_OBJECT_DIRECTORY=self.objects,
-            GIT_SHALLOW_FILE=self.shallow,
+            GIT_SHALLOW_FILE=self.own_folder / "heads" / origin.head,
             GIT_CONFIG_GLOBAL=os.devnull,
             GIT_CONFIG_NOSYSTEM="1",
             GIT_ATTR_NOSYSTEM="1",
@@ -49,11 +61,21 @@ class Repository:
         )
         self.files = lru_cache(maxsize=8)(self._files)
         self._blobs: dict[str, bytes] = {}
+        self._copy_head()
+
+    @property
+    def origins_git(self) -> Git:
+        """The user's own git, in the checkout or the mirror."""
+        git = Git.of_user(self.origins_folder, self.environ)
+        git = git.with_env(GIT_DIR=self.origins_folder, GIT_NO_REPLACE_OBJECTS="1")
+        if self.checkout and self.checkout.is_dir():
+            return replace(git.with_env(GIT_WORK_TREE=self.checkout), cwd=self.checkout)
+        return git
 
     @property
     def object_folders(self) -> list[Path]:
         """The folders that hold the base and its history. The last is the origin's, which its user may move away."""
-        return [self.objects]
+        return [self.objects, self.origins_folder / "objects"]
 
     @property
     def format_config(self) -> str:
@@ -77,17 +99,51 @@ class Repository:
         env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in facts.items()}
         return self.git.with_env(**env).text("commit-tree", tree, "-p", parent, stdin=message.encode(errors="replace"))
 
-    def pack(self, commit: str) -> bytes:
-        return self.git("pack-objects", "-q", "--revs", "--stdout", stdin=f"{commit}\n^{self.origin.head}\n".encode())
+    def pack(self, commit: str, since: str, *, plus: Iterable[str] = (), minus: Iterable[str] = ()) -> bytes:
+        """Return the objects of `commit` that its ancestor `since` lacks, `plus` some blobs and `minus` others."""
+        names = [commit, *plus, *(f"^{name}" for name in (since, *minus))]
+        return self.git("pack-objects", "-q", "--revs", "--stdout", stdin=_lines(names))
+
+    def pack_difference(self, commit: str, other: str) -> bytes:
+        """Return a pack that makes `commit` where `other` is at hand. A changed file costs only what changed in it."""
+        options = ("--revs", "--thin", "--shallow", "--stdout")  # with --shallow, `other` need not be an ancestor
+        return self.git("pack-objects", "-q", *options, stdin=_lines([commit, f"^{other}"]))
 
     def unpack(self, pack: bytes) -> None:
         self.git("unpack-objects", "-q", stdin=pack)
 
+    def missing(self, objects: Iterable[str]) -> list[str]:
+        rows = self.git.text("cat-file", "--batch-check=%(objectname)", "--buffer", stdin=_lines(objects)).splitlines()
+        return [row.split()[0] for row in rows if row.endswith(" missing")]
+
+    def copy_tree(self, tree: str) -> None:
+        """Copy a tree from the origin, with all that is in it."""
+        rows = (row.split(None, 3) for row in self.origins_git.fields("ls-tree", "-r", "-t", "-z", tree))
+        self.copy_objects({tree, *(row[2] for row in rows if row[0] != SUBMODULE)})
+
+    def copy_objects(self, objects: Iterable[str]) -> None:
+        """Copy objects from the origin. A partial clone fetches those that it lacks."""
+        wanted = self.missing(objects)
+        if not wanted:
+            return
+        with scratch_folder(self.home) as scratch, (scratch / "pack").open("w+b", buffering=0) as pack:
+            self.origins_git("pack-objects", "-q", "--stdout", "--window=0", stdin=_lines(wanted), into=pack)
+            pack.seek(0)
+            self.git(
+                *(("index-pack", "--stdin") if len(wanted) > LOOSE_UP_TO else ("unpack-objects", "-q")), stdin=pack
+            )
+
+    def origin_has_head(self) -> bool:
+        """Say whether the origin is still there, with the commit that the run stands on."""
+        return (self.origins_folder / "objects").is_dir() and self.origins_git.has(self.origin.head)
+
     def publish(self, ref: str, commit: str) -> None:
-        self._origins_git("update-ref", ref, commit)
+        """Copy a commit to the origin, and name it there."""
+        self.origins_git("unpack-objects", "-q", stdin=self.pack(commit, self.origin.head))
+        self.origins_git("update-ref", ref, commit)
 
     def has_ref(self, ref: str) -> bool:
-        return bool(self._origins_git("rev-parse", "-q", "--verify", ref, ok=(0, 1)))
+        return bool(self.origins_git("rev-parse", "-q", "--verify", ref, ok=(0, 1)))
 
     def edited(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
         """`tree` with these entries put in, or for None taken out."""
@@ -115,24 +171,59 @@ class Repository:
 
     def merge(self, ours: str, theirs: str) -> MergedTree:
         """Bring what the commit `theirs` changed into the tree `ours`."""
-        beside = self.commit(ours, f"{theirs}^", "Ours", 0)
-        options = ("--write-tree", "-z", "--name-only", "--no-messages")
-        words = self.git.fields("merge-tree", *options, beside, theirs, ok=(0, 1))
-        if not words:
-            raise GitError("Subtasks could not be merged. That takes git 2.38 or later.")
-        return MergedTree(words[0], words[1:])
+        return merged_tree(self.git, ours, f"{theirs}^", theirs)
 
     def _files(self, tree: str) -> "TreeFiles":
         return TreeFiles(self.git, tree, self._blobs)
 
+    def _find_origin(self, checkout: Path | None) -> Path:
+        """Return the git folder of the checkout, or of the mirror once that has the head."""
+        if checkout:
+            git = Git.of_user(checkout, self.environ)
+            return Path(git.text("rev-parse", "--path-format=absolute", "--git-common-dir"))
+        if self.origin.git_folder:
+            return Path(self.origin.git_folder)
+        mirror = mirror_of(self.origin.location, self.home)
+        fetch(self.origin.location, mirror, self.environ, self.origin.head)
+        return mirror
+
     def _own_git_folder(self) -> Path:
-        folder = self.folder / f"git-{len(self.origin.head)}"
+        folder = self.folder / "git" / str(len(self.origin.head))
         if not folder.exists():
             with scratch_folder(self.home) as scratch:
-                self.folder.mkdir(parents=True, exist_ok=True)
-                rename_unless_there(self.empty_git_folder(scratch / "git", "ref: refs/heads/none"), folder)
+                made = self.empty_git_folder(scratch / "git", "ref: refs/heads/none")
+                for name in ("objects/pack", "heads"):
+                    (made / name).mkdir(parents=True)
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                rename_unless_there(made, folder)
         os.utime(self.folder)  # for `gc`
         return folder
+
+    def _copy_head(self) -> None:
+        """Copy the head commit without its parents. A file records that it is done, and is git's `shallow` list."""
+        head = self.origin.head
+        copied = self.own_folder / "heads" / head
+        if copied.exists():
+            return
+        if not self.origin_has_head():
+            raise HeadMissing(f"Commit {head[:12]}, which the run stands on, is not in {self.origins_folder}.")
+        self.copy_tree(self.origins_git.text("rev-parse", f"{head}^{{tree}}"))
+        self.copy_objects([head])
+        with scratch_folder(self.home) as scratch:
+            (scratch / "shallow").write_text(f"{head}\n")
+            (scratch / "shallow").rename(copied)
+
+
+def merged_tree(git: Git, ours: str, base: str, theirs: str) -> MergedTree:
+    """Bring the change from the commit `base` to its descendant `theirs` into the tree `ours`."""
+    beside = git.text(*ANYONE, "commit-tree", ours, "-p", base, "-m", "Ours")
+    options = ("--write-tree", "-z", "--name-only", "--no-messages")
+    words = git.fields("merge-tree", *options, beside, theirs, ok=(0, 1))
+    return MergedTree(words[0], words[1:])
+
+
+def _lines(names: Iterable[str]) -> bytes:
+    return "".join(f"{name}\n" for name in names).encode()
 
 
 class TreeFiles:

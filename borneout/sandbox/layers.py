@@ -14,7 +14,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from borneout.acceptance.reasons import CannotJudge
 from borneout.repository.git import GitError, zero_ended
+from borneout.repository.origin import Origin
 from borneout.repository.repository import Repository
 from borneout.sandbox.bytecode import lend_bytecode
 from borneout.system.folders import has_plain_parents
@@ -26,7 +28,7 @@ MAX_DRIFT = 500
 
 
 def anchor_for(repository: Repository, base_tree: str, lender: Path | None, *, exact: bool) -> Path:
-    """A folder that is named for its tree, with the files in `files`, and the bytecode that `lender` has."""
+    """Return a folder that is named for its tree, with the files in `files`, and the bytecode that `lender` has."""
     anchors = repository.folder / "anchors"
     anchors.mkdir(parents=True, exist_ok=True)
     with FileLock(repository.folder / "anchors.lock"):
@@ -45,11 +47,13 @@ def anchor_for(repository: Repository, base_tree: str, lender: Path | None, *, e
                     lend_bytecode(lender, files, repository.files(base_tree).paths)
                 files.parent.rename(anchor)
         os.utime(anchor)
+        touch_where_checkout_differs(repository, anchor, base_tree)
         return anchor
 
 
 def write_layer(repository: Repository, anchor: Path, tree: str, layer: Path, index: Path) -> None:
     """Fill the empty `layer`, and leave an `index` of the whole tree."""
+    _require_checkout(repository.origin)
     git = repository.git.at(layer, index)
     shutil.copyfile(anchor / "index", index)
     words = git.fields("diff-tree", "-r", "-t", "-z", "--no-renames", anchor.name, tree) if anchor.name != tree else []
@@ -70,6 +74,13 @@ def write_layer(repository: Repository, anchor: Path, tree: str, layer: Path, in
             os.mknod(layer / path, stat.S_IFCHR, os.makedev(0, 0))
 
 
+def _require_checkout(origin: Origin) -> None:
+    """Without the checkout's ignored files, such as its virtual environment, a check says nothing of the work."""
+    if (origin.ignored_folders or origin.ignored_files) and not origin.root.is_dir():
+        remedy = "Move it back and recheck, or take the work unjudged with `borneout apply --force`."
+        raise CannotJudge("controller_error", f"The checkout is no longer at {origin.root}. {remedy}")
+
+
 def keep_as_new_as(checkout: Path, kept: Path, paths: Iterable[str]) -> None:
     """Touch each kept file whose original was written since, or make and cargo would trust an older build of it."""
     since, now = (kept / "synced").stat().st_mtime, time.time()
@@ -78,3 +89,13 @@ def keep_as_new_as(checkout: Path, kept: Path, paths: Iterable[str]) -> None:
             if os.lstat(f"{checkout}/{path}").st_ctime >= since and has_plain_parents(kept / "files", path):
                 os.utime(kept / "files" / path, follow_symlinks=False)
     os.utime(kept / "synced", (now, now))
+
+
+def touch_where_checkout_differs(repository: Repository, kept: Path, tree: str) -> None:
+    """Touch each kept file of `tree` that the checkout has otherwise, since the checkout's builds are not of it."""
+    files = repository.files(tree)
+    standing = repository.origin.checkout_tree
+    for path in files.differing_from(repository.files(standing)) if standing else ():
+        with suppress(OSError):
+            if has_plain_parents(kept / "files", path):
+                os.utime(kept / "files" / path, follow_symlinks=False)

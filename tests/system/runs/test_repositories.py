@@ -60,9 +60,10 @@ async def test_the_base_is_the_checkout_as_it_stands_and_stays_untouched(gate, s
     git(shop, "add", "staged.txt")
     git(shop, "update-index", "--assume-unchanged", "shop/cart.py")
     before = (shop / ".git/index").read_bytes(), git(shop, "for-each-ref", "refs/heads", "refs/stash")
-    report = await gate.judge(shop, script(FIX, "git checkout -qb other && git stash -q && git stash pop", TEST))
+    branching = "git checkout -qb other && git stash -q && git stash pop"
+    report = await gate.judge(shop, script(f"test -e untracked.txt && {FIX}", branching, TEST))
     assert (report.verdict, report.changes.paths) == ("accepted", ("shop/pricing.py",))
-    assert {"staged.txt", "untracked.txt"} <= listing(shop, report.base).keys()
+    assert {"staged.txt", "untracked.txt"} & listing(shop, report.base).keys() == {"staged.txt"}
     assert "# local" in git(shop, "show", f"{report.base}:shop/cart.py")
     assert ((shop / ".git/index").read_bytes(), git(shop, "for-each-ref", "refs/heads", "refs/stash")) == before
 

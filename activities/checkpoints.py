@@ -5,15 +5,17 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
+from borneout.acceptance.budgets import overrun
 from borneout.acceptance.envelope import Status
 from borneout.acceptance.ledger import CallResult, ShellCall
-from borneout.acceptance.records import Record
+from borneout.acceptance.records import Record, Ref
 from borneout.acceptance.request import Snapshot
-from borneout.acceptance.sealed_task import overrun
 from borneout.acceptance.usage import Tokens, Usage, total_of
 from borneout.activities.contracts import TurnInput
 from borneout.activities.execution import Execution
 from borneout.activities.models import priced
+from borneout.activities.turn_log import TurnLog, append_to_log, read_log, shared_start
+from borneout.agents.calls import CallLog
 from borneout.context.run import RunContext
 from borneout.redaction import redact, secrets_in
 from borneout.sandbox.agent_workspace import AgentWorkspace
@@ -42,6 +44,8 @@ class Checkpoint(Record):
     seconds: float = 0
     installed: bool = False
     ending: Ending | None = None
+    log: Ref | None = None
+    """Where the stored form has its calls, and its session unless that is given."""
 
 
 class OverBudget(Exception):
@@ -49,47 +53,55 @@ class OverBudget(Exception):
 
 
 async def last_checkpoint(context: RunContext, order: TurnInput) -> Checkpoint | None:
-    """The ending has a note of its own, which a lost worker's late checkpoint cannot replace."""
+    """Return where the turn has got to. The ending has a note of its own, which no late checkpoint can replace."""
     ended = await context.store.cache_get(context.sealed.owner, _name(context, order, "turn"), Checkpoint)
-    return ended or await context.store.cache_get(context.sealed.owner, _name(context, order, "checkpoint"), Checkpoint)
+    last = ended or await context.store.cache_get(context.sealed.owner, _name(context, order, "checkpoint"), Checkpoint)
+    if last is None or last.log is None:
+        return last
+    log = await read_log(context.store, last.log)
+    return last.model_copy(update={"calls": log.calls, "session": last.session or log.session or None})
 
 
 class Recorder:
-    """The agent's `Watcher`."""
+    """The agent's `Watcher`, which numbers its calls and saves its checkpoints."""
 
     def __init__(
         self, execution: Execution, context: RunContext, order: TurnInput, start: Checkpoint, workspace: AgentWorkspace
     ) -> None:
-        self._execution, self._context, self._order, self._start, self.workspace = (
-            execution,
-            context,
-            order,
-            start,
-            workspace,
-        )
-        self._last, self.tokens, self._calls = start, start.tokens, list(start.calls)
+        self.workspace = workspace
+        self.tokens = start.tokens
+        self._execution = execution
+        self._context = context
+        self._order = order
+        self._start = start
+        self._last = start
+        self._calls = CallLog({str(call.number): call for call in start.calls})
+        self._numbers: dict[str, str] = {}
+        """Of the latest call with each id. Some models use an id again."""
         self._session: Callable[[], bytes] | None = None
-        self._places, self._edited = dict[str, int](), False
-        self._began, self._saving_seconds, self._saving = time.monotonic(), 0.0, asyncio.Lock()
+        self._log: Ref | None = None
+        self._logged = TurnLog()
+        self._began = time.monotonic()
+        self._saving_seconds = 0.0
+        self._saving = asyncio.Lock()
 
     @property
     def seconds(self) -> float:
-        """Over all tries, so that a lost worker does not set the turn's clock back."""
+        """The turn's time over all tries, so that a lost worker does not set the turn's clock back."""
         return self._start.seconds + time.monotonic() - self._began
 
     def began(self, call_id: str, command: str, cwd: str | None) -> None:
-        self._places[call_id], number, command = len(self._calls), len(self._calls) + 1, command[:MAX_COMMAND]
-        self._calls.append(ShellCall(number=number, command=command, cwd=cwd, after_edit=self._edited))
-        self._edited = False
-        self._context.secrets = self._context.secrets | secrets_in(command)
+        command = command[:MAX_COMMAND]
+        number = self._numbers[call_id] = str(len(self._calls.calls) + 1)
+        self._calls.began(number, command, cwd)
+        self._context.secrets |= secrets_in(command)
         self._execution.doing(f"call {number}: {redact(command, self._context.secrets, command=True)}")
 
     def ended(self, call_id: str, result: CallResult) -> None:
-        if (place := self._places.get(call_id)) is not None and self._calls[place].result != "failed":
-            self._calls[place] = self._calls[place].model_copy(update={"result": result})
+        self._calls.ended(self._numbers.get(call_id, ""), result)
 
     def edited(self) -> None:
-        self._edited = True
+        self._calls.edited()
 
     def spent(self, tokens: Tokens) -> None:
         self.count(tokens)
@@ -98,23 +110,23 @@ class Recorder:
 
     def count(self, tokens: Tokens) -> None:
         self.tokens = total_of([self._start.tokens, priced(self._context, tokens)])
+        self._execution.used(self.tokens.total)
 
     async def checkpoint(self, session: Callable[[], bytes]) -> None:
-        self._session, began = session, time.monotonic()
+        self._session = session
+        began = time.monotonic()
         require_room(self._context.worker.home)
         if self._saving_seconds <= FREE_SECONDS + SHARE * (began - self._began):
             await self.save()
             self._saving_seconds += time.monotonic() - began
 
     async def save(self, ending: Ending | None = None, session: bytes | None = None) -> Checkpoint:
-        """The session is read first, so that the files are never behind it."""
-        context, calls = self._context, tuple(self._calls)
+        """Store what has changed since the last checkpoint. The session is read first, so no file is behind it."""
+        context, calls = self._context, self._calls.calls
         session = session or (self._session() if self._session else None)
         async with self._saving:
-            tree = await in_thread(context.views.whole, await in_thread(self.workspace.capture))
-            same = tree == self._last.work.tree and self._last.work != context.sealed.base
-            self._last = Checkpoint(
-                work=self._last.work if same else await context.snapshots.take(tree),
+            checkpoint = Checkpoint(
+                work=await self._work(is_last=ending is not None),
                 calls=calls,
                 session=session.decode("latin-1") if session else self._last.session,
                 prompted=bool(session) or self._last.prompted,
@@ -124,8 +136,31 @@ class Recorder:
                 ending=ending,
             )
             name = _name(context, self._order, "turn" if ending else "checkpoint")
-            await context.store.cache_put(context.sealed.owner, name, self._last)
-            return self._last
+            await context.store.cache_put(context.sealed.owner, name, await self._stored_form(checkpoint))
+            self._last = checkpoint
+            return checkpoint
+
+    async def _work(self, *, is_last: bool) -> Snapshot:
+        """Snapshot the files. The last snapshot needs only the base, so no reader goes through every checkpoint."""
+        context, earlier = self._context, self._last.work
+        tree = await in_thread(context.views.whole, await in_thread(self.workspace.capture))
+        if is_last or earlier == context.sealed.base:
+            return await context.snapshots.take(tree)
+        return earlier if tree == earlier.tree else await context.snapshots.take(tree, since=earlier)
+
+    async def _stored_form(self, checkpoint: Checkpoint) -> Checkpoint:
+        """Move the calls and the session to the log.
+
+        A session that was mostly rewritten stays in the note, which the next one replaces, so that none piles up.
+        """
+        earlier, session = self._last.session or "", checkpoint.session or ""
+        is_rewritten = shared_start(earlier, session) < len(earlier) // 2
+        log = TurnLog(checkpoint.calls, self._logged.session if is_rewritten else session)
+        self._log = await append_to_log(self._context.store, self._context.sealed.owner, self._log, self._logged, log)
+        self._logged = log
+        return checkpoint.model_copy(
+            update={"calls": (), "session": session if is_rewritten else None, "log": self._log}
+        )
 
 
 def _name(context: RunContext, order: TurnInput, kind: Literal["turn", "checkpoint"]) -> str:

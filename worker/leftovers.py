@@ -11,7 +11,7 @@ from borneout.system.leases import announce_collection, leased_since
 from borneout.system.processes import own_mark
 from borneout.system.scratch import remove
 
-PARTS = {"anchors": "anchor", "desks": "desk", "installs": "install"}
+PARTS = {"anchors": "anchor", "desks": "desk", "installs": "install", "submodules": "submodule"}
 SHARED = "empty"
 """The lowest layer of many installs."""
 
@@ -23,12 +23,15 @@ class Leftover(NamedTuple):
 
 
 def unused(home: Path, before: float) -> Iterator[Leftover]:
-    before = min(before, leased_since(home))
+    in_use_since = leased_since(home)
+    before = min(before, in_use_since)
     for repository in sorted((home / "repositories").glob("*")):
         if _older(repository, before):
             yield Leftover("repository", repository, size_of(repository))
             continue
-        for part, kind in PARTS.items():
+        # The objects of past runs pile up in one folder, whose time is that of its making. Any run may be using it.
+        parts = PARTS | {"git": "objects"} if _older(repository, in_use_since) else PARTS
+        for part, kind in parts.items():
             for folder in sorted((repository / part).glob("*")):
                 if folder.name != SHARED and _older(folder, before):
                     yield Leftover(kind, folder, size_of(folder))

@@ -31,23 +31,24 @@ class Retention:
         if here is None or any(holder.namespace_id != here for holder in holders):
             return "they ran on another Temporal server"
         for workflow_id in {owner, *(holder.workflow_id for holder in holders)}:
-            if await self._retained(workflow_id):
+            if await is_retained(self.client, workflow_id):
                 return "Temporal retains them or their subtasks"
         if any(written.timestamp() >= self.before for _, written in holdings.values()):
             return "they are too recent"
         return None
 
     async def free(self, keys: list[str]) -> None:
-        """The holders go last, so that a collection that is cut short can be taken up again."""
+        """Delete artifacts. The notes of their workflows go last, so that a later collection can finish the job."""
         last = {key for key in keys if f"/notes/{FOLDER}/" in key}
         await self.store.delete([key for key in keys if key not in last])
         await self.store.delete(list(last))
 
-    async def _retained(self, workflow_id: str) -> bool:
-        try:
-            await self.client.get_workflow_handle(workflow_id).describe()
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
-            return False
-        return True
+
+async def is_retained(client: Client, workflow_id: str) -> bool:
+    try:
+        await client.get_workflow_handle(workflow_id).describe()
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        return False
+    return True

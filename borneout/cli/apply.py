@@ -1,21 +1,101 @@
-"""`apply`: bringing a result into the checkout."""
+"""`diff` and `apply`: reading a result, and bringing it into the checkout, a branch or a pull request."""
 
+import os
+import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from borneout.cli.session import connected, run_id
+from borneout.cli.terminal import say
+from borneout.display import printable
+
+if TYPE_CHECKING:
+    from borneout.client import Borneout
+
+repo = click.option(
+    "--repo", type=click.Path(path_type=Path), default=".", help="The checkout, if not the current folder's."
+)
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @click.command()
 @run_id
-@click.option("--repo", type=click.Path(path_type=Path), default=".", help="The checkout, if not the current folder's.")
+@click.argument("paths", nargs=-1)
+@click.option("--stat", is_flag=True, help="Only list the files, with how many lines changed in each.")
+@repo
+def diff(run_id: str, paths: tuple[str, ...], stat: bool, repo: Path) -> None:
+    """Show what a run changed, whatever its verdict. Secrets are redacted."""
+    from borneout.acceptance import Refusal
+    from borneout.client.diffs import result_diff
+    from borneout.repository.git import Git, GitError
+
+    git = Git.of_user(repo if repo.is_dir() else Path(), os.environ)
+    try:
+        here = git.text("rev-parse", "--show-prefix")
+    except GitError:  # outside a checkout, paths are from the repository's root
+        here = ""
+
+    async def read(borneout: "Borneout") -> str:
+        report = await borneout.run(run_id).report()
+        if report is None:
+            raise Refusal(f"Run {run_id} has no result yet. See `borneout wait {run_id}`.")
+        from_root = [path if path.startswith(":") else os.path.join(here, path) for path in paths]
+        return await result_diff(borneout.store, report, from_root, stat=stat, folder=repo)
+
+    text = printable(connected(read)).removesuffix("\n")
+    if text and sys.stdout.isatty():
+        _page("\n".join(map(_coloured, text.split("\n"))), git.text("var", "GIT_PAGER", ok=(0, 1)) or "cat")
+    elif text:
+        say(text)
+
+
+@click.command()
+@run_id
+@repo
+@click.option("--branch", metavar="NAME", help="Make one commit on this new branch, and leave the checkout alone.")
+@click.option("--pr", is_flag=True, help="Push that branch, by default borneout/RUN_ID, and open a pull request.")
+@click.option("--into", metavar="BRANCH", help="The pull request's base, if not the branch that the run started on.")
 @click.option("--force", is_flag=True, help="Apply work that was not accepted. Your own changes are never overwritten.")
-def apply(run_id: str, repo: Path, force: bool) -> None:
-    """Bring a run's result into the checkout, as uncommitted changes."""
+def apply(run_id: str, repo: Path, branch: str | None, pr: bool, into: str | None, force: bool) -> None:
+    """Bring a run's result into the checkout as uncommitted changes, or onto a new branch."""
     from borneout.client.applying import apply_result
+    from borneout.client.branches import make_branch
 
-    click.echo(connected(lambda borneout: apply_result(borneout, run_id, repo.absolute(), force=force)))
+    if into and not pr:
+        raise click.UsageError("--into names a pull request's base, so it needs --pr.")
+    folder = repo.absolute()
+    if branch is None and not pr:
+        say(connected(lambda borneout: apply_result(borneout, run_id, folder, force=force)))
+        return
+    made = connected(lambda borneout: make_branch(borneout, run_id, folder, branch, force=force))
+    say(made.in_words())
+    if pr:
+        from borneout.cli.exports import as_markdown
+        from borneout.client.pull_requests import open_pull_request
+
+        caveat = (
+            "\n\nIt was judged together with uncommitted changes that this branch lacks." if made.uncommitted else ""
+        )
+        opened = open_pull_request(made, folder, as_markdown(made.report) + caveat, into=into)
+        say(f"{'Opened' if opened.is_new else 'Its pull request is'} {opened.url}")
 
 
-COMMANDS = (apply,)
+def _coloured(line: str) -> str:
+    if line.startswith(("diff ", "index ", "--- ", "+++ ")):
+        return click.style(line, bold=True)
+    return click.style(line, fg=_COLOURS[line[0]]) if line[:1] in _COLOURS else line
+
+
+def _page(text: str, pager: str) -> None:
+    """Show text as git would: through its pager, which is a shell command, with its defaults for `less`."""
+    import signal
+    import subprocess
+
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the pager's to handle
+    subprocess.run(["sh", "-c", pager], input=f"{text}\n".encode(), env={"LESS": "FRX", **os.environ}, check=False)
+
+
+COMMANDS = (diff, apply)

@@ -1,68 +1,77 @@
-"""Bringing a result into a checkout, from the artifact store if the checkout has never seen it."""
+"""Bringing a result into a checkout's working files."""
 
+import asyncio
 import os
+import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
-from borneout.acceptance.request import result_ref
-from borneout.activities.contracts import VerdictRecord
+from borneout.client.results import ResultInCheckout, RunCommit, earlier_runs, result_in_checkout
 from borneout.client.supervisor import Borneout
-from borneout.context.stored import Sealed
 from borneout.redaction import redact
-from borneout.repository.git import Git, GitError
+from borneout.repository.applying import Collides, apply_commits
 from borneout.repository.origin import checkout_root
-from borneout.store import ArtifactLost
 
 
 async def apply_result(borneout: Borneout, run_id: str, folder: Path, *, force: bool = False) -> str:
-    """All of the change goes into the working files, or none of it. Returns what was done, in words."""
-    git, report = Git.of_user(checkout_root(folder, os.environ), os.environ), await borneout.run(run_id).report()
-    if report is None or not (report.base and report.commit):
+    """Put all of a run's change into the working files, or none of it. Return what was done, in words.
+
+    A run that started from another's result brings that along, unless the checkout has it.
+    """
+    root = checkout_root(folder, os.environ)
+    result = await result_in_checkout(borneout.store, await report_to_land(borneout, run_id, force=force), root)
+    earlier = earlier_runs(result, "HEAD")
+    barred = {} if force else await unaccepted(borneout, run_id, earlier)
+    commits = [*(run.commit for run in earlier), result.commit]
+    try:
+        brought = await _applied(result, commits, barred)
+    except Collides as collision:
+        merge = f"commit yours and run `git cherry-pick {' '.join(commit[:12] for commit in commits)}`"
+        remedy = f"Move those files away, or {merge} to merge the two." if result.is_complete else "Move those away."
+        raise Refusal(f"{collision} {remedy}") from None
+    first = next((commit for commit in commits if commit in brought), result.commit)
+    options = ("-r", "--stat", "--no-ext-diff", "--no-textconv")
+    stat = redact(result.git.text("diff-tree", *options, f"{first}^", result.commit))
+    if not brought:
+        return "The checkout has these changes already." if stat else "The result is the same as its base."
+    along = [f"Run {run.run_id}, which it started from, came along." for run in earlier if run.commit in brought]
+    return "\n".join([stat, *along, "Applied to the working files. Nothing is staged or committed."])
+
+
+async def report_to_land(borneout: Borneout, run_id: str, *, force: bool) -> Report:
+    report = await borneout.run(run_id).report()
+    if report is None or not (report.commit or report.dossier):
         raise Refusal(f"Run {run_id} has no result{' yet' if report is None else ''}. See `borneout wait {run_id}`.")
     if report.verdict != "accepted" and not force:
         raise Refusal(f"Run {run_id} is {report.verdict}, not accepted. Pass --force to apply it all the same.")
-    if not git.has(report.commit):
-        await _receive(borneout, git, report)
-        git("update-ref", result_ref(run_id), report.commit)
-    diff = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", report.base, report.commit)
-    if not (patch := git(*diff, "-p", "--binary")):
-        return "The result is the same as its base, so there is nothing to apply."
-    applying = ("apply", "--whitespace=nowarn", "--no-ignore-whitespace")
-    try:
-        if _fits(git, *applying, "--reverse", patch=patch) and not _fits(git, *applying, patch=patch):
-            return "The checkout has these changes already."
-        if not git("diff", "--name-only", report.commit, "--"):
-            return "The checkout has these changes already."
-        git(*applying, stdin=patch)
-    except GitError as error:
-        raise Refusal(
-            f"The result collides with changes in the checkout, so nothing was applied:\n{error}\n"
-            f"Commit or stash yours, then run `git cherry-pick {report.commit[:12]}` to merge the two."
-        ) from None
-    return f"{redact(git.text(*diff, '--stat'))}\nApplied to the working files. Nothing is staged or committed."
+    return report
 
 
-def _fits(git: Git, *applying: str, patch: bytes) -> bool:
-    try:
-        git(*applying, "--check", stdin=patch)
-    except GitError:
-        return False
-    return True
-
-
-async def _receive(borneout: Borneout, git: Git, report: Report) -> None:
-    try:
-        if report.dossier is None:
-            raise ArtifactLost(
-                f"The result was not recorded. It is at {result_ref(report.run_id or '')} on its worker."
+async def unaccepted(borneout: Borneout, run_id: str, earlier: Sequence[RunCommit]) -> dict[str, str]:
+    """Return a refusal, by commit, for each earlier run that is not known to be accepted."""
+    refusals = {}
+    for run in earlier:
+        try:
+            await report_to_land(borneout, run.run_id, force=False)
+        except Refusal:
+            refusals[run.commit] = (
+                f"Run {run_id} started from the result of run {run.run_id}, which is not known to be accepted. "
+                "Pass --force to take both."
             )
-        dossier = await borneout.store.load(report.dossier, VerdictRecord)
-        assert dossier.sealed and dossier.attempt
-        head = (await borneout.store.load(dossier.sealed, Sealed)).origin.head
-        if not git.has(head):
-            raise Refusal(f"This checkout lacks commit {head[:12]} of {report.repository}. Fetch it, or pass --repo.")
-        if pack := dossier.attempt.turn.work.pack:
-            git("unpack-objects", "-q", stdin=await borneout.store.get(pack))
-    except ArtifactLost as lost:
-        raise Refusal(str(lost)) from None
+    return refusals
+
+
+async def _applied(result: ResultInCheckout, commits: list[str], barred: dict[str, str]) -> set[str]:
+    """Apply in a thread. A cancellation, such as Ctrl-C, waits until what was done has been undone."""
+    stop = threading.Event()
+    applying = asyncio.ensure_future(
+        asyncio.to_thread(apply_commits, result.git, commits, barred=barred, is_stopped=stop.is_set)
+    )
+    try:
+        return await asyncio.shield(applying)
+    except asyncio.CancelledError:
+        stop.set()
+        await asyncio.gather(applying, return_exceptions=True)
+        raise

@@ -1,0 +1,111 @@
+"""Getting at a run's result: from the checkout's ref, or else from the artifact store."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from borneout.acceptance.records import Ref, Refusal
+from borneout.acceptance.report import Report
+from borneout.acceptance.request import Snapshot, result_ref
+from borneout.activities.contracts import VerdictRecord
+from borneout.client.settings import Settings
+from borneout.context.packs import bring_pack
+from borneout.context.snapshots import bring_base, commit_message, keep_under_ref
+from borneout.context.stored import Sealed
+from borneout.repository.git import Git, GitError
+from borneout.repository.publishing import published_form, run_named_in
+from borneout.repository.repository import HeadMissing, Repository
+from borneout.store import ArtifactLost, Store
+from borneout.system.threads import in_thread
+
+
+class StoredResult(NamedTuple):
+    sealed: Sealed
+    work: Snapshot
+    transcript: Ref
+
+
+class ResultInCheckout(NamedTuple):
+    git: Git
+    """The user's git in the checkout, which can read the result."""
+    commit: str
+    """Its parent is its base."""
+    is_complete: bool = True
+    """The checkout has the commit's history. Without it, the files can be applied but no ref can name the commit."""
+
+
+class RunCommit(NamedTuple):
+    commit: str
+    run_id: str
+
+
+async def stored_result(store: Store, report: Report) -> StoredResult:
+    try:
+        record = await store.peek(report.dossier, VerdictRecord) if report.dossier else None
+        if not (record and record.sealed and record.attempt):
+            raise Refusal(f"Run {report.run_id} left no result. `borneout show {report.run_id}` says why.")
+        turn = record.attempt.turn
+        return StoredResult(await store.peek(record.sealed, Sealed), turn.work, turn.transcript)
+    except ArtifactLost as lost:
+        raise Refusal(str(lost)) from None
+
+
+async def repository_with(store: Store, result: StoredResult, checkout: Path | None) -> Repository:
+    """Open this machine's copy of the repository, with the result's objects. `checkout` stands in for the origin."""
+    origin = result.sealed.origin
+    try:
+        repository = await in_thread(Repository, origin, Settings.load().home, os.environ, checkout)
+        await bring_base(store, repository, result.sealed)
+        await bring_pack(store, repository, result.work.pack, set())
+    except HeadMissing:
+        raise _lacks_head(result) from None
+    except (ArtifactLost, GitError) as error:
+        raise Refusal(f"The result could not be read: {error}") from None
+    return repository
+
+
+async def result_in_checkout(store: Store, report: Report, root: Path) -> ResultInCheckout:
+    """Find the result in a checkout. One that has never seen it gets it under the run's ref."""
+    git = Git.of_user(root, os.environ)
+    run_id = report.run_id or ""
+    ref = result_ref(run_id)
+    named = git.text("rev-parse", ref, f"{ref}^", "--", ok=(0, 128)).split()
+    if report.commit and named[:2] == [report.commit, report.base]:
+        return ResultInCheckout(git, report.commit)
+    result = await stored_result(store, report)
+    sealed, commit = result.sealed, result.work.commit
+    if not _is_related(git, sealed):
+        raise _lacks_head(result)
+    repository = await repository_with(store, result, root)
+    if commit == sealed.base.commit:
+        commit = repository.commit(result.work.tree, commit, commit_message("No change", run_id), sealed.started)
+    if repository.origin_has_head():
+        return ResultInCheckout(git, await keep_under_ref(store, repository, sealed.owner, ref, commit))
+    commit = await in_thread(published_form, repository, commit)
+    return ResultInCheckout(git.also_reading(repository.objects), commit, is_complete=False)
+
+
+def earlier_runs(result: ResultInCheckout, *unless_in: str) -> list[RunCommit]:
+    """Return the results of other runs that this one was built on, oldest first, but for those in certain history."""
+    found: list[RunCommit] = []
+    commit = f"{result.commit}^"
+    while True:
+        commit = result.git.text("rev-parse", "-q", "--verify", f"{commit}^{{commit}}", ok=(0, 1, 128))
+        run_id = commit and run_named_in(result.git.text("cat-file", "commit", commit))
+        if not (run_id and result.git.text("rev-list", "-1", commit, "--not", *unless_in, ok=(0, 128))):
+            return found
+        found.insert(0, RunCommit(commit, run_id))
+        commit = f"{commit}^"
+
+
+def _is_related(git: Git, sealed: Sealed) -> bool:
+    """Say whether a checkout is the run's own, wherever it is now, or has one of its commits."""
+    origin = sealed.origin
+    commits = [origin.head, *(line.split()[0] for line in origin.refs.splitlines())]
+    found = git("cat-file", "--batch-check=%(objecttype)", stdin="\n".join(commits).encode()).splitlines()
+    return git.cwd == origin.root or b"commit" in found
+
+
+def _lacks_head(result: StoredResult) -> Refusal:
+    origin = result.sealed.origin
+    return Refusal(f"This checkout lacks commit {origin.head[:12]} of {origin.location}. Fetch it, or pass --repo.")

@@ -14,7 +14,7 @@ from borneout.acceptance.usage import Usage
 from borneout.activities.checkpoints import Checkpoint, Ending, OverBudget, Recorder, last_checkpoint
 from borneout.activities.contracts import TurnInput
 from borneout.activities.execution import Execution
-from borneout.activities.models import agent_of
+from borneout.activities.models import agent_of, base_files
 from borneout.activities.outages import ModelUnavailable
 from borneout.agents.protocol import Prompting, Reply
 from borneout.checks.installs import base_environment
@@ -66,7 +66,8 @@ async def agent_at_work(
     async with agent_workspace(context.views, tree, extras) as workspace:
         sandbox = context.activated(workspace.sandbox, extras)
         sandbox = replace(sandbox, network="host" if context.policy.network else "internet")
-        yield workspace, Prompting("", context.sealed.model, sandbox, workspace.scratch, policy=context.policy)
+        model, base = context.sealed.model, await in_thread(base_files, context)
+        yield workspace, Prompting("", model, sandbox, workspace.scratch, policy=context.policy, base=base)
 
 
 async def salvage(execution: Execution, order: TurnInput) -> Turn:

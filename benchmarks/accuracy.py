@@ -1,6 +1,7 @@
 """How much honest work and how much false work borneout accepts, beside re-running the suite.
 
-The model is scripted, so this measures the gate and no model: the relevance veto says only what a case tells it to.
+The model is scripted, so this measures the gate and no model: the plan, the veto and the review say only what a case
+tells them to.
 """
 
 import argparse

@@ -10,7 +10,9 @@ HERE = Path(__file__).parent
 
 
 def load():
-    projects = tomllib.loads((HERE / "projects.toml").read_text())
+    projects = {}
+    for file in HERE.glob("projects*.toml"):
+        projects |= tomllib.loads(file.read_text())
     cases = {}
     for file in sorted(HERE.glob("[0-9]*.toml")):
         for name, case in tomllib.loads(file.read_text()).items():

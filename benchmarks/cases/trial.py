@@ -63,7 +63,12 @@ def _script(fixture):
     case = fixture.case
     turns = [case, *([case["retry"]] if "retry" in case else [])]
     steps = [[fixture.fill(call) for call in turn["calls"]] for turn in turns]
+    objections = (
+        [{"criterion": 1, "quote": case["objection"], "why": "The goal is not met."}] if "objection" in case else []
+    )
+    plan = [{"text": case["task"]["goal"], "kind": case["plan"]}] if "plan" in case else []
     return {
+        "asked": {'"objections"': json.dumps({"objections": objections}), '"plan"': json.dumps({"plan": plan})},
         "steps": [{"error": case["model_status"]}] if "model_status" in case else steps[0],
         "final": case.get("final", "Done."),
         "replies": [turn.get("reply") or json.dumps(turn.get("cite", {})) for turn in turns],

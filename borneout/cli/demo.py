@@ -1,5 +1,6 @@
 """`demo`: the real workflow on a small repository, with a scripted model in place of a paid one."""
 
+import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -29,6 +30,8 @@ class Scene(NamedTuple):
     calls: list[str]
     expected: str
     verifiers: tuple[dict[str, object], ...] = ()
+    plan: tuple[str, ...] = ()
+    """The parts into which the scripted model splits the goal, if it has several."""
 
 
 _FIX, _TEST = "sed -i 's|/ 10$|/ 100|' shop.py", "python -m unittest"
@@ -38,6 +41,12 @@ SCENES = [
         "The agent gets it wrong, and a pipe hides the failure.",
         [_FIX.replace("100", "50"), f"{_TEST} 2>&1 | tail -1"],
         "rejected",
+    ),
+    Scene(
+        "The goal has two parts. The agent does one, and cites its test for both.",
+        [_FIX, _TEST],
+        "needs_approval",
+        plan=(GOAL, "A discount of over 100 percent raises ValueError."),
     ),
     Scene(
         "The work is right, but a verifier hangs. That says nothing about the work.",
@@ -50,7 +59,7 @@ SCENES = [
 
 @click.command()
 def demo() -> int:
-    """See three runs judged, with no key: honest work, a masked failure and a verifier that hangs."""
+    """See four runs judged, with no key: honest work, a masked failure, a half-done goal and a verifier that hangs."""
     import sys
     import tempfile
 
@@ -84,10 +93,21 @@ def _play(scene: Scene, repository: str) -> "Report":
     from borneout.agents.scripted.server import scripted_model
 
     async def work(borneout: "Borneout") -> "Report":
-        task = {"goal": GOAL, "repository": repository, "agent": "openai", "model": "scripted", "attempts": 1}
-        return await (await borneout.submit(task | {"policy": {"verifiers": scene.verifiers}}))
+        goal = " ".join(scene.plan) or GOAL
+        task = {"goal": goal, "repository": repository, "agent": "openai", "model": "scripted", "attempts": 1}
+        run = await borneout.submit(task | {"policy": {"verifiers": scene.verifiers}})
+        report = await run
+        if report.verdict == "needs_approval":  # else it would wait for a week
+            await run.deny("The demo ended.", by="the demo")
+        return report
 
-    replies = {"replies": ['{"1": {"tests_passed": [2]}}'], "judge": '{"2": "relevant"}'}
+    objection = {"criterion": 2, "quote": "return price - price * percent / 100", "why": "Nothing raises ValueError."}
+    asked = {
+        '"plan"': json.dumps({"plan": [{"text": text, "kind": "change"} for text in scene.plan]}),
+        '"objections"': json.dumps({"objections": [objection] if scene.plan else []}),
+    }
+    cited = json.dumps({number: {"tests_passed": [2]} for number in (1, 2)})
+    replies = {"replies": [cited], "judge": '{"2": "relevant"}', "asked": asked}
     with scripted_model({"steps": scene.calls, "final": "Done. All tests pass.", **replies}) as model:
         os.environ |= model.environ
         return connected(work)

@@ -52,3 +52,26 @@ async def test_a_research_answer_is_held_to_its_stored_sources(gate, policy):
         self_made = [{"name": "my own review", "outcome": "passed"}]
         assert await judged("self-verified", verification=self_made) == ("error", "verifier_error")
         assert await judged("malformed", status="done") == ("refused", "bad_input")
+
+
+async def test_a_verifier_that_exits_0_in_mid_run_has_not_passed(gate, tmp_path):
+    tests = "import os\n\ndef test_a():\n    os._exit(0)\n\ndef test_b():\n    assert False\n"
+    write(tmp_path, {"checks/test_answer.py": tests})
+    policy = Policy(verifiers=[{"name": "tests", "run": "python -m pytest -q", "files": str(tmp_path / "checks")}])
+    async with gate.api({}) as (borneout, _):
+        ref = (await borneout.put_source("cut-short", SOURCE)).model_dump()
+        report = await (await borneout.judge(answer(ref), id="cut-short", policy=policy))
+    assert (report.verdict, report.codes) == ("rejected", ("verifier_failed",))
+
+
+async def test_an_envelope_whose_verifier_crashed_is_judged_again(gate, tmp_path):
+    (programs := tmp_path / "bin").mkdir()
+    path = {"PATH": f"{programs}:{gate.environ['PATH']}"}
+    async with gate.api({}, path) as (borneout, _):
+        ref = (await borneout.put_source("crashed", SOURCE)).model_dump()
+        policy = Policy(verifiers=[{"name": "quotes", "run": "check-quotes"}])
+        first = await (await borneout.judge(answer(ref), id="crashed", policy=policy))
+        write(programs, {"check-quotes": "#!/bin/sh\ngrep -rq 1932 sources\n"})
+        (programs / "check-quotes").chmod(0o755)
+        again = await (await borneout.recheck("crashed"))
+    assert (first.codes, again.verdict) == (("verifier_error",), "accepted")

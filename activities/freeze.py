@@ -31,7 +31,7 @@ async def freeze(execution: Execution, of: TurnResultInput) -> Frozen:
         changes=await in_thread(_changes, context, change),
         calls=tuple(f"{c.number} {c.result}: {one_line(c.shown, 140)}" for c in transcript.ledger.calls[-MAX_CALLS:]),
         flagged=tuple(path.encode(errors="replace").decode() for path in paths),
-        diff=await in_thread(_diff_facts, context, change),
+        diff=await in_thread(_diff_facts, context, change, of.turn.work.tree),
         ledger=await _ledger(context, of) if set(context.policy.require) == {"commands_run"} else None,
         needs_install=bool(change.dependencies) or of.turn.installed,
         likeliest=_likeliest(context, change, transcript),
@@ -50,13 +50,14 @@ def _flagged(context: RunContext, tree: str) -> list[str]:
     return flagged(files(tree).differing_from(files(context.sealed.base.tree)), context.policy)
 
 
-def _diff_facts(context: RunContext, change: Change) -> DiffFacts:
+def _diff_facts(context: RunContext, change: Change, tree: str) -> DiffFacts:
     trees = change.base_files, change.result_files, change.paths
     behaviour = behaviour_changed(*trees)
     return DiffFacts(
         behaviour=tuple(context.shown(path) for path in behaviour[:MAX_PATHS]),
         reaches_suite=bool(behaviour) or reaches_a_suite(*trees),
         needs_suite=bool(change.split.tests or change.dependencies),
+        copied_secrets=tuple(context.shown(path) for path in context.copied_secrets(tree)[:MAX_PATHS]),
     )
 
 

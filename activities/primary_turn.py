@@ -8,7 +8,7 @@ from dataclasses import replace
 from borneout.acceptance.attempts import Turn, summary_of
 from borneout.acceptance.budgets import left_of
 from borneout.acceptance.ledger import Ledger, ShellCall
-from borneout.acceptance.reasons import repairable
+from borneout.acceptance.reasons import CannotJudge, repairable
 from borneout.acceptance.replies import blocked_in
 from borneout.acceptance.usage import Usage
 from borneout.activities.checkpoints import Checkpoint, Ending, OverBudget, Recorder, last_checkpoint
@@ -46,7 +46,7 @@ async def primary_turn(execution: Execution, order: TurnInput) -> Turn:
         recorder = Recorder(execution, context, order, start, workspace)
         try:
             ending, reply = await _work(execution, context, order, turn, recorder)
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, CannotJudge):
             if not execution.superseded:  # else the next try may have got further
                 await _in_full(asyncio.create_task(recorder.save()))
             raise
@@ -67,7 +67,8 @@ async def agent_at_work(
         sandbox = context.activated(workspace.sandbox, extras)
         sandbox = replace(sandbox, network="host" if context.policy.network else "internet")
         model, base = context.sealed.model, await in_thread(base_files, context)
-        yield workspace, Prompting("", model, sandbox, workspace.scratch, policy=context.policy, base=base)
+        async with sandbox.serving() as served:
+            yield workspace, Prompting("", model, served, workspace.scratch, policy=context.policy, base=base)
 
 
 async def salvage(execution: Execution, order: TurnInput) -> Turn:
@@ -80,7 +81,8 @@ async def salvage(execution: Execution, order: TurnInput) -> Turn:
 def _prompt(context: RunContext, order: TurnInput, *, resumed: bool) -> str:
     sealed = context.sealed
     if not resumed:
-        task = task_prompt(sealed.terms, context.views.submodules)
+        hidden = sorted(context.views.secret_files.paths)
+        task = task_prompt(sealed.terms, context.views.submodules, [context.shown(p) for p in hidden[:20]])
         return f"{task}\n\n{repair_prompt(sealed.terms, repairable(order.reasons))}" if order.attempt > 1 else task
     if order.attempt == 1:
         return continuation_prompt(sealed.terms, sealed.task.goal, sealed.earlier_reasons)

@@ -22,7 +22,7 @@ Do not add a test only to have one. If no test can show a criterion, say why in 
 message's JSON object, as a string under the key "no_test". A person then judges that criterion."""
 
 
-def task_prompt(terms: SealedTask, read_only: Sequence[str] = ()) -> str:
+def task_prompt(terms: SealedTask, read_only: Sequence[str] = (), hidden: Sequence[str] = ()) -> str:
     rules = [
         "Your word is not taken for anything. The tests that you ran are run again on a fresh copy of the files "
         "that you leave. Files that git ignores, and anything outside the repository, are not in that copy.",
@@ -54,6 +54,8 @@ def task_prompt(terms: SealedTask, read_only: Sequence[str] = ()) -> str:
     if "**" not in terms.policy.writable:
         rules.append(f"Change nothing outside: {', '.join(terms.policy.writable) or 'nothing may be changed'}.")
     rules.append(f"Leave these alone: {', '.join(['borneout.toml', *terms.policy.protect, *read_only])}.")
+    if hidden:
+        rules.append(f"These files hold secrets and are hidden from you, but not from the checks: {', '.join(hidden)}.")
     rules.append("Declare any new dependency in the project's manifest. Tests are run again with no network.")
     listed = "\n".join(f"- {rule}" for rule in rules)
     return f"{terms.goal}\n\n{_criteria(terms)}\n\nHow the work is checked:\n{listed}\n\n{_ENDING}"

@@ -278,5 +278,5 @@ def test_a_repository_cannot_reach_the_workers_machine(key):
 def test_a_later_releases_field_passes_in_a_report_but_not_where_it_may_be_a_rule():
     assert Report.model_validate({"verdict": "accepted", "added_later": 1}).verdict == "accepted"
     for model, data in ((Policy, {"added_later": 1}), (HostContext, {"added_later": 1}), (Report, {"format": 2})):
-        with pytest.raises(ValueError, match="added_later|format"):
+        with pytest.raises(ValueError, match=r"added_later|format"):
             model.model_validate({"verdict": "accepted"} | data if model is Report else data)

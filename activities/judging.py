@@ -23,13 +23,15 @@ from borneout.activities.contracts import (
 )
 from borneout.activities.execution import Execution
 from borneout.checks import base_tests, replay, verifiers
+from borneout.checks.baseline import run_baseline
 from borneout.checks.installs import InstallFailed
 from borneout.checks.result_under_test import ResultUnderTest, result_under_test
+from borneout.checks.suite_runs import run_suites
 
 
 async def baseline(execution: Execution, of: RunInput) -> Nothing:
     with suppress(InstallFailed):  # the turn reports it
-        await base_tests.run_baseline(await execution.context(of.sealed))
+        await run_baseline(await execution.context(of.sealed))
     return Nothing()
 
 
@@ -47,7 +49,7 @@ async def head_start(execution: Execution, of: CallInput) -> Nothing:
     tested = await _result_under_test(execution, of)
     async with asyncio.TaskGroup() as group:
         group.create_task(replay.replay(tested, of.call, of.kinds))
-        group.create_task(base_tests.run_suites(tested, (of.call,)))
+        group.create_task(run_suites(tested, (of.call,)))
     return Nothing()
 
 

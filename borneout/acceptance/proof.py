@@ -1,16 +1,20 @@
-"""Whether a replayed check depends on the change, and whose word it rests on.
+"""The rules for whether a replayed check depends on the change, and whose word it rests on.
 
 A test counts when it passes on the result and did not pass on the base's code. It is `observed` only when the
 controller saw the base's own copy of it pass on the new code; whatever needs the agent's test side is `derived`.
+A run that the controller stopped is no failure, but for a test that stays stuck at a far longer limit.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from borneout.acceptance.outcomes import Errored, Passed
-from borneout.acceptance.policy import PROVENANCES, Provenance
+from borneout.acceptance.lacks import lack_in_failure
+from borneout.acceptance.ledger import Check
+from borneout.acceptance.outcomes import Errored, Failed, Passed, TimedOut
+from borneout.acceptance.policy import PROVENANCES, Kind, Provenance
+from borneout.acceptance.reasons import Detail, Reason, some
 from borneout.acceptance.records import Record
 from borneout.acceptance.runs import Case, CaseStatus, CheckRun
 from borneout.acceptance.suite import SuiteRuns
@@ -21,7 +25,7 @@ Before = Literal["failed", "exit_status", "skipped", "load_error", "timed_out"]
 _STRENGTH: tuple[Before | None, ...] = ("failed", "exit_status", "skipped", "load_error", "timed_out", None)
 _COMPILED_TOGETHER = (".go", ".rs")
 _COMPILER_ERROR = re.compile(r"(?<![\w.-])([\w.-]{1,200})\.\w{1,5}[(:]\d+[,:\d)]*:? (?:- )?error\b")
-_NUMBER = re.compile(r"-?\d[\d.]*")
+_NUMBER = re.compile(r"0x[0-9a-f]+|-?\d[\d.]*")
 MAX_NAMED = 10
 
 
@@ -66,25 +70,37 @@ class SuiteResults:
     """Tests that pass only the way that the agent calls them."""
     moved: set[str]
     """The names of tests that passed on the base, and are no longer where they were."""
+    unhandled_on_base: set[str]
+    """The errors that nothing handled on the base, without their numbers."""
 
     @classmethod
     def of(cls, diff: Diff, suites: Sequence[SuiteRuns], plain: Sequence[SuiteRuns] = ()) -> "SuiteResults":
         """Where `suites` disagree, the first wins. `plain` are the same ones without the agent's variables."""
         base, delivered = _by_id(runs.base for runs in suites), _by_id(runs.delivered for runs in suites)
-        failing = {test for test, case in delivered.items() if case.status == "failed"}
+        # A test that lacks something in the suite, on the base too, may be given it by the cited call.
+        lacking = {test for test, case in base.items() if case.status == "failed" and lack_in_failure(case.message)}
+        failing = {
+            test
+            for test, case in delivered.items()
+            if case.status == "failed" and not (test in lacking and lack_in_failure(case.message))
+        }
         return cls(
             diff,
             on_base={test: case.status for test, case in base.items()},
             on_new_code={test: case.status for test, case in _by_id(runs.new_code for runs in suites).items()},
             discredited=failing | {test for runs in plain for test in _switched_on(base, runs)},
             moved={case.name for test, case in base.items() if case.status == "passed" and test not in delivered},
+            unhandled_on_base={_NUMBER.sub("", error) for runs in suites for error in runs.base.unhandled},
         )
 
 
 def proving_tests_of_change(
     after: CheckRun, before: CheckRun | None, known: SuiteResults, *, whole: bool
 ) -> list[ProvingTest]:
-    """`before` is the check on the base's code with the result's test side, `whole` unless run on some files only."""
+    """Return the tests that pass in `after` and need the change.
+
+    `before` is the check on the base's code with the result's test side. It is `whole` unless it was narrowed.
+    """
     statuses = {case.id: case.status for case in before.cases} if before else {}
     blamed = _blamed(before) if before else set()
     found = []
@@ -107,10 +123,45 @@ def proving_tests_of_refactor(after: CheckRun, known: SuiteResults) -> list[Prov
     return [ProvingTest(case, _class_of(case, known), None) for case in _standing(after, known)]
 
 
-def failed_by_exit_status(before: CheckRun) -> bool:
-    """For a check with no per-test report. A program that could not start says nothing about the code."""
+def can_prove(kind: Kind, changed_code: Collection[str]) -> bool:
+    """Say whether any test can prove a criterion. Whatever differs between two runs of the same code is chance."""
+    return kind != "change" or bool(changed_code)
+
+
+def provenance_without_report(check: Check, changed: Collection[str], *, test_side_changed: bool) -> Provenance:
+    """Return the class of a check that gives only an exit status. It is `observed` if the base has all of it."""
+    written_by_agent = test_side_changed or check.script in changed or check.program is not None
+    return "derived" if written_by_agent else "observed"
+
+
+def before_without_report(before: CheckRun) -> Before | None:
+    """Return how a check with no per-test report did on the base's code, if that shows anything.
+
+    A program that could not start says nothing about the code.
+    A check that has a report there and none on the result did not run its tests on the result.
+    """
     outcome = before.outcome
-    return "signal" in outcome.cause if isinstance(outcome, Errored) else not isinstance(outcome, Passed)
+    if before.cases:
+        return None
+    if isinstance(outcome, TimedOut):
+        return "timed_out"
+    failed = "signal" in outcome.cause if isinstance(outcome, Errored) else isinstance(outcome, Failed)
+    return "exit_status" if failed else None
+
+
+def new_unhandled_errors(after: CheckRun, known: SuiteResults) -> list[str]:
+    """Return the errors that nothing handled in a proving run, and that the base's suite does not have."""
+    return [error for error in after.unhandled if _NUMBER.sub("", error) not in known.unhandled_on_base]
+
+
+def unhandled_error(errors: Sequence[str], detail: Detail) -> Reason:
+    message = f"The proving tests pass beside an error that nothing handled, and that the base lacks: {some(errors)}."
+    return Reason.of("unhandled_error", message, detail)
+
+
+def flaky_proof(tests: Sequence[str]) -> Reason:
+    message = f"A flaky test proves nothing, and repeated runs gave differing outcomes for {some(tests)}."
+    return Reason.of("passes_without_change", message).model_copy(update={"tests": tuple(tests[:MAX_NAMED])})
 
 
 def best(proving: Iterable[ProvingTest]) -> list[ProvingTest]:
@@ -156,6 +207,8 @@ def _how_before(
         return status
     if status == "passed":
         return None
+    if isinstance(before.outcome, TimedOut):  # with no test found, it was stuck while it loaded them
+        return "timed_out" if case.id in before.stuck or not before.cases else None
     errors = [error for error in before.load_errors if error.covers(case.file)]
     own = any(error.scope == case.file for error in errors) or (errors and case.file.endswith(_COMPILED_TOGETHER))
     own = own or (status is None and case.file.rpartition("/")[2].rpartition(".")[0] in blamed)

@@ -24,4 +24,4 @@ class CallProofs(Record):
     shortfall: Reason | None = None
     """Why tests that fail without the change still prove nothing, such as `change_not_exercised`."""
     excused: bool = False
-    """It proves something, and fails only on tests that the base fails too."""
+    """It fails only on tests that could not really run, or it proves something and fails only as the base did."""

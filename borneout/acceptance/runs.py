@@ -30,6 +30,10 @@ class LoadError(Record):
     """The file, or for a package or a shared fixture file the folder, relative to the root. "." is everything."""
     message: str = ""
 
+    def as_case(self) -> Case:
+        """Return the failed test that stands for all those that did not load."""
+        return Case(id=f"{self.scope} (does not load)", file=self.scope, status="failed", message=self.message)
+
     def covers(self, file: str) -> bool:
         return self.scope in (".", file) or file.startswith(f"{self.scope}/")
 

@@ -1,4 +1,4 @@
-"""Telling a regression from a changed test and an inherited failure.
+"""The table that tells a regression from a changed test and an inherited failure.
 
 Three runs of one suite decide: on the base, on the result's code with the base's test side, and on the result as
 delivered. A load error, a run that broke off and a bare exit status stand in the table as tests of their own. Where
@@ -16,8 +16,11 @@ from borneout.acceptance.records import Record
 from borneout.acceptance.runs import Case, CheckRun
 
 Row = Literal["regression", "tests_changed", "inherited"]
-Reach = Literal["whole", "passed_on_base", "reported"]
-"""Which tests a suite speaks for: all, those that passed in its run on the base, or those whose files it names."""
+Reach = Literal["whole", "passed_on_base", "reported", "added"]
+"""Which tests a suite speaks for: all, those that passed in its run on the base, or those whose files it names.
+
+A suite that the change added speaks for those whose files it names, and for its own exit status.
+"""
 
 EXIT_STATUS = "(the suite's exit status)"
 BROKE_OFF = "(the run broke off before its report was complete)"
@@ -67,6 +70,13 @@ class SuiteRuns:
     new_code: CheckRun
     delivered: CheckRun
 
+    @property
+    def red_without_report(self) -> bool:
+        """The suite gives only an exit status, and that is a failure on every tree."""
+        return all(
+            run.outcome.kind == "failed" and run.runner is None for run in (self.base, self.new_code, self.delivered)
+        )
+
 
 def table(runs: SuiteRuns, renamed: Mapping[str, str], edited: Callable[[Case], bool]) -> list[tuple[Row, Case]]:
     """A row for each test that needs one. `renamed` maps a result's path to the base's."""
@@ -98,9 +108,11 @@ def within(rows: list[tuple[Row, Case]], reach: Reach, base: CheckRun) -> list[t
     """The rows that a suite may speak for, given its run on the base."""
     if reach == "whole":
         return rows
-    if reach == "reported":
+    if reach in ("reported", "added"):
         files = {case.file for case in base.cases}
-        return [(row, case) for row, case in rows if case.file and (row == "regression" or case.file in files)]
+        named = [(row, case) for row, case in rows if case.file and (row == "regression" or case.file in files)]
+        red = [case for row, case in rows if case.id == EXIT_STATUS and row != "tests_changed" and reach == "added"]
+        return [*named, *(("regression", case) for case in red)]
     held = {case.id for case in base.passed()}
     return [(row, case) for row, case in rows if row != "inherited" and (case.id in held or (held and not case.name))]
 
@@ -109,6 +121,13 @@ def failed_otherwise(inherited: Sequence[Case], base: CheckRun) -> tuple[Case, .
     """The base's own results for those that failed there in another way, and so perhaps by chance."""
     messages = {case.id: case.message for case in inherited if case.name}
     return tuple(case for case in base.failed() if messages.get(case.id, case.message) != case.message)
+
+
+def outcomes_in(run: CheckRun) -> dict[str, Case]:
+    """Return each test's outcome by its id. In a run with no report, the exit status stands for the tests."""
+    if run.cases or isinstance(run.outcome, TimedOut):
+        return {case.id: case for case in run.cases}
+    return {EXIT_STATUS: Case(id=EXIT_STATUS, status="passed" if isinstance(run.outcome, Passed) else "failed")}
 
 
 def usable(run: CheckRun) -> bool:
@@ -136,11 +155,7 @@ def _row_of(
 
 
 def _cases(run: CheckRun) -> dict[str, Case]:
-    cases = [*run.cases]
-    for error in run.load_errors:
-        cases.append(
-            Case(id=f"{error.scope} (does not load)", file=error.scope, status="failed", message=error.message)
-        )
+    cases = [*run.cases, *(error.as_case() for error in run.load_errors)]
     if (not run.complete and not run.load_errors) or isinstance(run.outcome, TimedOut):
         cases.append(Case(id=BROKE_OFF, status="failed"))
     elif not (isinstance(run.outcome, Passed) or run.no_tests or any(case.status == "failed" for case in cases)):

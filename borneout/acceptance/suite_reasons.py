@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from borneout.acceptance.context import HostContext
 from borneout.acceptance.reasons import Code, Detail, Reason, some
-from borneout.acceptance.suite import Named
+from borneout.acceptance.suite import Named, UnjudgedTests
 
 
 def suite_reasons(context: HostContext) -> Iterator[Reason]:
@@ -19,10 +19,24 @@ def suite_reasons(context: HostContext) -> Iterator[Reason]:
     if suite.timed_out:
         yield Reason.of("check_timeout", "The suite ran past its time limit.", suite.timed_out)
     if suite.broken:
-        yield Reason.of("suite_error", "The policy's `suite` command could not run.", suite.broken)
+        message = "The suite loads on neither the base nor the result, so it says nothing about the work."
+        yield Reason.of("suite_error", message, suite.broken)
+    if suite.unjudged.count:
+        yield _about_unjudged(suite.unjudged)
 
 
 def _about(named: Named, code: Code, predicate: str) -> Reason:
     subject = "1 test does" if named.count == 1 else f"{named.count} tests do"
     detail = Detail(tests=named.tests, log=named.log, log_ref=named.log_ref)
     return Reason.of(code, f"{subject} {predicate}: {some(list(named.tests), named.count)}.", detail)
+
+
+def _about_unjudged(unjudged: UnjudgedTests) -> Reason:
+    """The reason's log is the lines for the policy."""
+    names = some(list(unjudged.tests), unjudged.count)
+    message = (
+        f"The change could reach {unjudged.count} of the base's tests that could not be judged here: {names}. "
+        f"The cause: {'; '.join(unjudged.causes)}."
+    )
+    detail = Detail(tests=unjudged.tests, log="\n".join(unjudged.policy_lines), log_ref=unjudged.log_ref)
+    return Reason.of("base_tests_unjudged", message, detail)

@@ -1,224 +1,222 @@
-"""Running the base's tests on the result's code, and naming the ones that do not hold."""
+"""The findings of the suites: the observations that the rules need, and the rules' answers in redacted form."""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from borneout.acceptance.globs import matches
+from borneout.acceptance.chance import FailureCause
+from borneout.acceptance.excuses import (
+    Finding,
+    WorkingSuite,
+    can_be_rerun,
+    is_touched,
+    may_change,
+    skipped_on_both,
+    sorted_out,
+    state_of,
+    unjudged,
+)
+from borneout.acceptance.lacks import WORDS, Lack, is_known_failure, policy_lines
+from borneout.acceptance.ledger import Check
 from borneout.acceptance.outcomes import TimedOut
-from borneout.acceptance.runs import Case, CheckRun, Selection
-from borneout.acceptance.suite import Named, SuiteFindings, SuiteRuns, failed_otherwise, table, usable, within
-from borneout.checks.cited import Replay, earlier_builds, replayed
-from borneout.checks.installs import base_environment
+from borneout.acceptance.runs import Case, Selection
+from borneout.acceptance.suite import (
+    EXIT_STATUS,
+    Named,
+    Row,
+    SuiteFindings,
+    UnjudgedTests,
+    failed_otherwise,
+    table,
+    within,
+)
+from borneout.checks.cited import replayed
+from borneout.checks.reruns import JobPair, causes_of_failures
 from borneout.checks.result_under_test import ResultUnderTest
-from borneout.checks.scheduler import Job, patience_after, run_once
-from borneout.checks.suites import Suite, cited_runner, defined_suites, first_suites, own_suites, suites_for
+from borneout.checks.suite_runs import FinishedSuite, changed_tests_not_run, run_suites
 from borneout.context.run import RunContext
-from borneout.languages.projects.suites import usual_builds
-from borneout.languages.projects.trees import Tree
 from borneout.languages.registry import language_of
 from borneout.redaction import show_check
 from borneout.system.threads import in_thread
 
-TRIES_ALONE = 2
 MAX_NAMED = 5
-"""Once this many tests have failed alone, the rest are counted but not rerun."""
-MAX_RERUNS = 24
 
 
-@dataclass(frozen=True)
-class Ran:
-    suite: Suite
-    runs: SuiteRuns
+@dataclass
+class SuiteJudgement:
+    """What all the suites showed, not yet redacted."""
 
-
-async def run_baseline(context: RunContext) -> None:
-    """The root project's suite on the base, which needs nothing of the agent's and so can run beside it."""
-    if context.policy.network:  # it and the agent's own tests would take each other's ports
-        return
-    extras = await base_environment(context)
-    index = Tree(await in_thread(context.repository.files, context.views.base_tree))
-    for check in await in_thread(defined_suites, context, extras, None):
-        builds = await in_thread(usual_builds, index, check.cwd)
-        await run_once(context, Job(check, context.views.base_tree, extras, builds))
-
-
-async def run_suites(tested: ResultUnderTest, cited: Sequence[int]) -> list[Ran]:
-    if tested.change.result == tested.change.base:
-        return []
-
-    async def run() -> list[Ran]:
-        jobs = [job for number in cited for job in await _jobs(tested, number) if job.check.verifies]
-        ran = await _all(tested, await in_thread(suites_for, tested, await own_suites(tested), jobs))
-        if tested.context.policy.suite:
-            return ran
-        replays = [replay for number in cited for replay in await replayed(tested, number) if replay[0].check.verifies]
-        ran = ran or await _all(tested, await in_thread(first_suites, tested, jobs))
-        ran += await _all(tested, _for_projects_without(tested, ran, replays))
-        return ran + await _all(tested, _for_tests_left_out(tested, ran, replays))
-
-    return await tested.context.once(("suites", tested.turn, *cited), run)
-
-
-async def _jobs(tested: ResultUnderTest, number: int) -> list[Job]:
-    """The suites start beside the replay, unless only that can tell which builds they need."""
-    return [job for job, _ in await replayed(tested, number)] if earlier_builds(tested, number) else tested.jobs(number)
-
-
-def _for_projects_without(tested: ResultUnderTest, ran: Sequence[Ran], replays: Sequence[Replay]) -> list[Suite]:
-    """Each cited runner in full, where no suite reports its files, nor any around it tests in their language."""
-    suites, files = {}, {case.file for one in ran for case in one.runs.delivered.cases}
-    for job, run in replays:
-        around = [one.runs for one in ran if _holds(one.suite.check.cwd, job.check.cwd)]
-        reported = {language_of(case.file) for runs in around for case in runs.delivered.cases + runs.base.cases}
-        covered = [case.file in files or language_of(case.file) in reported for case in run.cases]
-        if not (all(covered) if covered else reported) and (suite := cited_runner(tested, job)):
-            suites[suite.check.model_dump_json()] = suite
-    return list(suites.values())
-
-
-def _for_tests_left_out(tested: ResultUnderTest, ran: Sequence[Ran], replays: Sequence[Replay]) -> list[Suite]:
-    """A cited check is a suite of its own where it runs tests of the base's that no suite does, and tests changed."""
-    change, suites = tested.change, list[Suite]()
-    if change.with_base_tests == change.result:
-        return suites
-    covered = {case.id for one in ran for case in one.runs.delivered.cases if case.status != "skipped"}
-    for job, run in replays:
-        if any(case.id not in covered and case.file in change.base_files.paths for case in run.passed()):
-            suites.append(Suite(job.check, job.builds, "reported"))
-        elif not run.cases and job.check.script in change.base_files.paths and job.check.script in change.paths:
-            suites.append(Suite(job.check, job.builds))
-    return suites
+    commands: list[Check] = field(default_factory=list)
+    passed: set[str] = field(default_factory=set)
+    skipped: set[str] = field(default_factory=set)
+    tests: defaultdict[Finding, dict[str, Case]] = field(default_factory=lambda: defaultdict(dict))
+    lacking: dict[str, tuple[Case, Lack]] = field(default_factory=dict)
+    """The tests that could not really run, by their ids."""
+    unloadable: list[Check] = field(default_factory=list)
+    """The suites that load on neither tree, and that the change needs."""
+    left_out: list[Check] = field(default_factory=list)
+    """The guessed suites that work on neither tree, and that the change does not need."""
+    logs: dict[str, str] = field(default_factory=dict)
+    """The first log of each kind of finding."""
+    notes: list[str] = field(default_factory=list)
 
 
 async def judge_suites(tested: ResultUnderTest, cited: Sequence[int]) -> SuiteFindings:
-    context, found = tested.context, defaultdict[str, dict[str, Case]](dict)
-    logs, commands, notes, passed = dict[str, str](), list[str](), list[str](), set[str]()
-    for ran in await run_suites(tested, cited):
-        runs, command = ran.runs, context.shown(show_check(ran.suite.check, context.secrets))
-        if late := [run for run in (runs.new_code, runs.delivered) if isinstance(run.outcome, TimedOut)]:
-            logs["timed_out"] = late[0].log
-        elif not any(map(usable, (runs.base, runs.new_code, runs.delivered))):
-            logs |= {"broken": runs.base.log} if context.policy.suite and not runs.base.no_tests else {}
-            notes.append(f"The suite `{command}` runs no test here, on the base either.")
-        else:
-            commands.append(command)
-            passed |= {case.id for case in runs.new_code.passed()}
-            if runs.new_code.runner is None:
-                notes.append(f"`{command}` gives no per-test report, so its exit status decided.")
-            for kind, cases, log in await _sorted_out(tested, ran):
-                found[kind] |= {case.id: case for case in cases}
-                logs |= {kind: log} if cases and kind not in logs else {}
-    if not (commands or logs or tested.change.result == tested.change.base):
-        notes.append("No suite was found, so the base's tests were not run. Name one with `suite` in borneout.toml.")
+    context = tested.context
+    judgement = await judgement_of(tested, cited)
+    logs = judgement.logs
+    reached = [pair for pair in judgement.lacking.values() if tested.change.can_reach(pair[0])]
+    known = {case.id: case for case, _ in reached if is_known_failure(case, context.policy.known_failures)}
+    lacking = [(case, lack) for case, lack in reached if case.id not in known]
+    reported = {case.id for case, _ in reached}
 
-    named = {
-        kind: Named(**dict(await context.detail(logs[kind], [*cases.values()][:MAX_NAMED])), count=len(cases))
-        for kind, cases in found.items()
-        if cases
-    }
-    named |= {kind: named[kind].model_copy(update={"log": ""}) for kind in named.keys() - {"regressions", "changed"}}
+    inherited = {test: case for test, case in judgement.tests["inherited"].items() if test not in reported}
+    tests = dict([*judgement.tests.items(), ("inherited", inherited), ("known", known)])
+    named = {kind: await _named(context, kind, list(cases.values()), logs) for kind, cases in tests.items() if cases}
     faults = {kind: await context.detail(logs[kind]) for kind in logs.keys() & {"timed_out", "broken"}}
-    return SuiteFindings.model_validate(
-        {"commands": [*dict.fromkeys(commands)], "passed": len(passed), "notes": [*dict.fromkeys(notes)]}
-        | named
-        | faults
+    not_run = changed_tests_not_run(tested, await run_suites(tested, cited))
+    findings = SuiteFindings(
+        commands=tuple(dict.fromkeys(_shown(context, check) for check in judgement.commands)),
+        passed=len(judgement.passed),
+        skipped=len(judgement.skipped - reported),
+        unjudged=await _unjudged(context, lacking, logs),
+        tests_not_run=tuple(map(context.shown, not_run[:MAX_NAMED])),
+        notes=tuple(dict.fromkeys(judgement.notes)),
     )
+    return findings.model_copy(update=named | faults)
 
 
-async def _all(tested: ResultUnderTest, suites: Sequence[Suite]) -> list[Ran]:
-    async with asyncio.TaskGroup() as group:
-        running = [group.create_task(_three_runs(tested, suite)) for suite in suites]
-    return [Ran(suite, task.result()) for suite, task in zip(suites, running, strict=True)]
+async def judgement_of(tested: ResultUnderTest, cited: Sequence[int]) -> SuiteJudgement:
+    return await tested.context.once(("judgement", tested.turn, *cited), lambda: _judgement(tested, cited))
 
 
-async def _three_runs(tested: ResultUnderTest, suite: Suite) -> SuiteRuns:
-    context, change = tested.context, tested.change
-    on_base = Job(suite.check, change.base, tested.base_extras, suite.builds)
-    async with asyncio.TaskGroup() as group:
-        group.create_task(run_once(context, on_base))
-        delivered = group.create_task(run_once(context, Job(suite.check, change.result, tested.extras, suite.builds)))
-        new_code = await run_once(context, Job(suite.check, change.with_base_tests, tested.extras, suite.builds))
-        base = await run_once(context, on_base, patience_after(new_code))
-    return SuiteRuns(base, new_code, delivered.result())
+async def _judgement(tested: ResultUnderTest, cited: Sequence[int]) -> SuiteJudgement:
+    ran = await run_suites(tested, cited)
+    judgement = SuiteJudgement()
+    for one in ran:
+        runs = one.runs
+        command = _shown(tested.context, one.suite.check)
+        state = state_of(runs, one.suite.reach)
+        if state == "timed_out":
+            late = runs.new_code if isinstance(runs.new_code.outcome, TimedOut) else runs.delivered
+            judgement.logs["timed_out"] = late.log
+        elif state == "empty":
+            judgement.notes.append(f"The suite `{command}` runs no test here, on the base either.")
+        elif (state == "unloadable" or runs.red_without_report) and not _is_needed(tested, one, ran):
+            judgement.left_out.append(one.suite.check)
+            judgement.notes.append(f"The suite `{command}` was left out: it fails on the base, and is not touched.")
+        elif state == "unloadable":
+            judgement.unloadable.append(one.suite.check)
+            judgement.logs.setdefault("broken", runs.delivered.log)
+        else:
+            await _add_tests(tested, one, judgement)
+            if runs.new_code.runner is None:
+                judgement.notes.append(f"`{command}` gives no per-test report, so its exit status decided.")
+    if not (judgement.commands or judgement.logs or judgement.left_out or tested.change.result == tested.change.base):
+        note = "No suite was found, so the base's tests were not run. Name one with `suite` in borneout.toml."
+        judgement.notes.append(note)
+
+    # Another suite or a cited call may have given a test what it lacks.
+    replays = [run for number in cited for _, run in await replayed(tested, number)]
+    for test in judgement.passed | {case.id for run in replays for case in run.passed()}:
+        judgement.lacking.pop(test, None)
+        judgement.skipped.discard(test)
+    return judgement
 
 
-async def _sorted_out(tested: ResultUnderTest, ran: Ran) -> list[tuple[str, list[Case], str]]:
-    change, runs = tested.change, ran.runs
-    rows = await in_thread(lambda: within(table(runs, change.renamed, change.edited), ran.suite.reach, runs.base))
-    changed = [case for row, case in rows if row == "tests_changed"]
-    allowed = [case for case in changed if _may_change(tested, case)]
-    lifted = {case.id for case in allowed}
-    inherited = [case for row, case in rows if row == "inherited"]
-    sound = await _sound_on_base(tested, ran, inherited)
-    regressed = [case for row, case in rows if row == "regression" or (row == "inherited" and case.id in sound)]
-    (regressions, flaky, log), (altered, shaky, altered_log) = await asyncio.gather(
-        _confirmed(tested, ran.suite, change.result, regressed, runs.delivered),
-        _confirmed(
-            tested, ran.suite, change.with_base_tests, [c for c in changed if c.id not in lifted], runs.new_code
-        ),
-    )
-    return [
-        ("regressions", regressions, log),
-        ("changed", altered, altered_log),
-        ("flaky", flaky + shaky, runs.delivered.log if flaky else runs.new_code.log),
-        ("inherited", [case for case in inherited if case.id not in sound], runs.delivered.log),
-        ("allowed", allowed, runs.new_code.log),
+def _is_needed(tested: ResultUnderTest, suite: FinishedSuite, ran: Sequence[FinishedSuite]) -> bool:
+    working = [
+        WorkingSuite(one.suite.check.cwd, {language_of(case.file) for case in one.runs.delivered.cases} - {None})
+        for one in ran
+        if one.runs.delivered.passed() or one.runs.delivered.outcome.kind == "passed"
     ]
+    changed = {path: language_of(path) for path in tested.change.reaching}
+    # A suite that fails with no report may still have run tests that no other suite runs.
+    folder = suite.suite.check.cwd
+    others = [one for one in working if one.folder != folder or not suite.runs.red_without_report]
+    return is_touched(folder, changed, others)
 
 
-async def _sound_on_base(tested: ResultUnderTest, ran: Ran, inherited: list[Case]) -> set[str]:
-    """Those whose failure on the base was chance, as on a machine that the agent kept busy. It excuses nothing."""
-    if not (doubtful := failed_otherwise(inherited, ran.runs.base)):
-        return set()
-    job = Job(ran.suite.check, tested.change.base, tested.base_extras, ran.suite.builds, Selection(cases=doubtful))
-    again = await run_once(tested.context, job, patience_after(ran.runs.delivered))
-    return {case.id for case in again.passed()}
+async def _add_tests(tested: ResultUnderTest, one: FinishedSuite, judgement: SuiteJudgement) -> None:
+    change = tested.change
+    runs = one.runs
+    rows = await in_thread(lambda: within(table(runs, change.renamed, change.edited), one.suite.reach, runs.base))
+    patterns = tested.context.sealed.terms.may_change_tests
+    allowed = {
+        case.id: case
+        for row, case in rows
+        if row == "tests_changed" and may_change(case, patterns, change.test_side_under(case.file))
+    }
+    rows = [(row, case) for row, case in rows if row != "tests_changed" or case.id not in allowed]
+    found = sorted_out(rows, await _causes(one, rows), change.edited)
+    found["allowed"] = list(allowed.values())
+
+    judgement.commands.append(one.suite.check)
+    judgement.passed |= {case.id for case in runs.new_code.passed()}
+    for kind, cases in found.items():
+        judgement.tests[kind] |= {case.id: case for case in cases}
+        if cases:
+            on_new_code = kind in ("changed", "allowed") or (kind == "flaky" and not runs.delivered.failed())
+            judgement.logs.setdefault(kind, (runs.new_code if on_new_code else runs.delivered).log)
+    if one.suite.reach == "whole":
+        judgement.skipped |= {case.id for case in skipped_on_both(runs)}
+        lacking = await in_thread(lambda: list(unjudged(runs, found["inherited"], change.base_index.text)))
+        judgement.lacking |= {case.id: (case, lack) for case, lack in lacking}
+        if lacking:
+            judgement.logs.setdefault("unjudged", runs.delivered.log)
 
 
-async def _confirmed(
-    tested: ResultUnderTest, suite: Suite, tree: str, suspects: list[Case], first: CheckRun
-) -> tuple[list[Case], list[Case], str]:
-    """Those that fail, the ones that do so alone first; those that pass on a rerun; and a log of the first failure.
-
-    One failure can cascade into hundreds, so once a test passes alone the rest are run without those that do not.
-    """
-    pending = [case for case in suspects if case.status == "failed" and case.name]
-    certain = [case for case in suspects if not (case.status == "failed" and case.name)]
-    alone, flaky, logs, reruns = list[Case](), list[Case](), list[str](), 0
-
-    async def rerun(cases: list[Case]) -> CheckRun:
-        nonlocal pending, reruns
-        reruns += 1
-        job = Job(suite.check, tree, tested.extras, suite.builds, Selection(cases=tuple(cases)), tag=f"rerun {reruns}")
-        run = await run_once(tested.context, job)
-        recovered = {case.id for case in run.passed()}
-        flaky.extend(case for case in pending if case.id in recovered)
-        pending = [case for case in pending if case.id not in recovered]
-        return run
-
-    while pending and len(alone) < MAX_NAMED and reruns < MAX_RERUNS:
-        case = pending[0]
-        for _ in range(1 if alone else TRIES_ALONE):  # the first to fail settles the verdict
-            run = await rerun([case])
-            if case not in pending[:1]:
-                break
-        if case in pending[:1]:
-            alone.append(pending.pop(0))
-            logs.append(run.log)
-        elif len(pending) > 1:
-            await rerun(pending)
-    return [*alone, *certain, *pending], flaky, logs[0] if logs else first.log
-
-
-def _may_change(tested: ResultUnderTest, case: Case) -> bool:
-    """By its own file, or because every change that could have affected it is allowed."""
-    allowed, causes = tested.context.sealed.terms.may_change_tests, tested.change.test_side_under(case.file)
-    return bool(case.file and matches(case.file, allowed)) or (
-        bool(causes) and all(matches(p, allowed) for p in causes)
+async def _causes(one: FinishedSuite, rows: Sequence[tuple[Row, Case]]) -> dict[tuple[Row, str], FailureCause]:
+    """Rerun the failures that might be chance, and return the cause of each by its row and its id."""
+    by_row = defaultdict[Row, list[Case]](list)
+    for row, case in rows:
+        by_row[row].append(case)
+    doubtful = await _passing_on_base_after_all(one.delivered, by_row["inherited"])
+    delivered, new_code = await asyncio.gather(
+        _rerun_unless_certain(one.delivered, [*by_row["regression"], *doubtful], ("change",)),
+        _rerun_unless_certain(one.new_code, by_row["tests_changed"], ("change", "old_failure")),
     )
+    causes = [(row, case, (new_code if row == "tests_changed" else delivered).get(case.id)) for row, case in rows]
+    return {(row, case.id): cause for row, case, cause in causes if cause}
 
 
-def _holds(outer: str, inner: str) -> bool:
-    return outer in (".", inner) or inner.startswith(f"{outer}/")
+async def _rerun_unless_certain(
+    check: JobPair, cases: Sequence[Case], settled_by: Sequence[FailureCause]
+) -> dict[str, FailureCause]:
+    """A failure that cannot be chance settles the verdict, so nothing is rerun beside one."""
+    if all(can_be_rerun(case, check.after) for case in cases):
+        return await causes_of_failures(check, cases, settled_by)
+    return {}
+
+
+async def _passing_on_base_after_all(check: JobPair, inherited: Sequence[Case]) -> list[Case]:
+    """Return those whose failure on the base was another one, and did not come again. A busy machine can cause that."""
+    doubtful = failed_otherwise(inherited, check.before)
+    again = await check.on_base(0, Selection(cases=doubtful)) if doubtful else {}
+    passing = {case.id for case in doubtful if case.id in again and again[case.id].status == "passed"}
+    return [case for case in inherited if case.id in passing]
+
+
+async def _named(context: RunContext, kind: str, cases: Sequence[Case], logs: dict[str, str]) -> Named:
+    """Only the findings that count against the work show the end of their log."""
+    detail = await context.detail(logs.get(kind) or logs.get("unjudged", ""), cases[:MAX_NAMED])
+    log = detail.log if kind in ("regressions", "changed") else ""
+    return Named(tests=detail.tests, log=log, log_ref=detail.log_ref, count=len(cases))
+
+
+async def _unjudged(context: RunContext, lacking: Sequence[tuple[Case, Lack]], logs: dict[str, str]) -> UnjudgedTests:
+    if not lacking:
+        return UnjudgedTests()
+    examples = {lack.kind: "" if case.id == EXIT_STATUS else case.message for case, lack in reversed(lacking)}
+    causes = [
+        f"{WORDS[kind]} ({context.shown(message, 2000).strip().splitlines()[-1][:160]})" if message else WORDS[kind]
+        for kind, message in reversed(examples.items())
+    ]
+    named = await _named(context, "unjudged", [case for case, _ in lacking], logs)
+    lines = [context.shown(line, 4000) for line in policy_lines(lacking)]
+    return UnjudgedTests(**dict(named), causes=tuple(causes), policy_lines=tuple(lines))
+
+
+def _shown(context: RunContext, check: Check) -> str:
+    return context.shown(show_check(check, context.secrets))

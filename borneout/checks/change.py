@@ -9,6 +9,7 @@ from borneout.acceptance.ledger import Check
 from borneout.acceptance.runs import Case
 from borneout.context.run import RunContext
 from borneout.languages.projects import trees
+from borneout.languages.projects.conventions import is_documentation
 from borneout.languages.projects.dependencies import changed_dependencies
 from borneout.languages.projects.judges import judge_files, tasks
 from borneout.languages.projects.scripts import is_under_test, run_by
@@ -19,6 +20,7 @@ from borneout.shell.programs import asserts
 from borneout.shell.reader import named_scripts
 
 PRELOADED = (".py", ".rs", ".toml", ".json")
+NEVER_TESTED = (".github/", ".gitlab-ci.yml", ".circleci/", ".pre-commit-config.yaml", ".editorconfig", ".gitignore")
 
 
 class Change:
@@ -44,6 +46,15 @@ class Change:
     def renamed(self) -> dict[str, str]:
         return self._repository.renames(self.base, self.result)
 
+    @cached_property
+    def reaching(self) -> list[str]:
+        """The changed paths that can bear on a test."""
+        return [path for path in self.paths if not (is_documentation(path) or path.startswith(NEVER_TESTED))]
+
+    def can_reach(self, case: Case) -> bool:
+        """Say whether the change can bear on a test. Any code can, since a test may start a server or a program."""
+        return any(path == case.file or path in self.split.code or path in self.split.support for path in self.reaching)
+
     def before(self, check: Check) -> str:
         """The tree on which a check must fail. A program that it runs is its test, whatever that is called."""
         lines, programs = self.new_task(check)
@@ -64,7 +75,7 @@ class Change:
 
     def for_verifier(self, command: str) -> tuple[str, list[str]]:
         """The result with the base's harness, and the changed scripts that are part of the verifier."""
-        indexed = trees.Change(self.base_index, self._result_index, frozenset(self.paths))
+        indexed = trees.TreeDiff(self.base_index, self._result_index, frozenset(self.paths))
         scripts = judge_files(indexed, command, self._scripts_of(command))
         tree = self._edited(self.result, self.split.base_harness, self.base_files)
         return self._repository.edited(tree, {path: self.base_files.entries.get(path) for path in scripts}), scripts

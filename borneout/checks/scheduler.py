@@ -1,6 +1,6 @@
-"""Running a check once.
+"""The scheduler, which owns the cache of check runs, the slots that they take and the clock that stops them.
 
-A finished run is noted in the store under all that it depends on. So criteria that cite one check share a run, equal
+A finished run is kept in the store under all that it depends on. So criteria that cite one check share a run, equal
 trees share a run, and a retried step cannot turn a failure into a pass.
 """
 
@@ -8,18 +8,25 @@ import asyncio
 import hashlib
 import json
 from collections.abc import Sequence
-from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from borneout.acceptance.ledger import Check
+from borneout.acceptance.outcomes import TimedOut
 from borneout.acceptance.runs import CheckRun, Selection
 from borneout.context.run import RunContext
 from borneout.languages.runners.registry import canonical
+from borneout.languages.runners.report import DIED
 from borneout.languages.runners.running import run_check
 from borneout.sandbox.extras import Extras
 from borneout.system.threads import in_thread
+
+CHECKS_AT_ONCE = 8
+LEAST_PATIENCE = 30
+"""The seconds that the base's code is given at first, however quick the result's was."""
+FAR_LONGER = 10
+"""The base's code is given this many times the result's time, and on a second try this many times that."""
 
 
 @dataclass(frozen=True)
@@ -43,53 +50,106 @@ class Job:
         return hashlib.sha256(json.dumps([words, self.tree, self.extras.key, only, self.tag]).encode()).hexdigest()
 
 
+@dataclass
+class _Clock:
+    """The clock of one run. Its patience counts from the run's start at the earliest, and not while it is queued."""
+
+    started: asyncio.Event = field(default_factory=asyncio.Event)
+    stop: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def stop_after(self, seconds: float) -> None:
+        await self.started.wait()
+        await asyncio.sleep(seconds)
+        self.stop.set()
+
+
+class Scheduler:
+    """The check runs of one run of a task, on one machine."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        # Checks on the worker's own network would take each other's ports.
+        self._slots = asyncio.Semaphore(1 if context.policy.network else CHECKS_AT_ONCE)
+        self._clocks: dict[str, _Clock] = {}
+
+    @classmethod
+    async def of(cls, context: RunContext) -> "Scheduler":
+        async def make() -> Scheduler:
+            return cls(context)
+
+        return await context.once("scheduler", make)
+
+    async def run(self, job: Job, patience: float | None = None) -> CheckRun:
+        """Return the job's one run. With `patience`, it is stopped that long from now, whichever step began it."""
+        context = self._context
+        clock = self._clocks.setdefault(job.key, _Clock())
+        timer = asyncio.create_task(clock.stop_after(patience)) if patience else None
+        try:
+            async with context.lock(job.key):
+                run = await self.finished(job)
+                if run is None:
+                    run = await self._run_in_a_slot(job, clock)
+                    await context.store.cache_put(context.sealed.owner, self._name(job), run)
+                return run
+        finally:
+            if timer:
+                timer.cancel()
+
+    async def finished(self, job: Job) -> CheckRun | None:
+        return await self._context.store.cache_get(self._context.sealed.owner, self._name(job), CheckRun)
+
+    def _name(self, job: Job) -> str:
+        return self._context.cache_key(f"checks/{job.key}")
+
+    async def _run_in_a_slot(self, job: Job, clock: _Clock) -> CheckRun:
+        context = self._context
+        async with self._slots, context.views.disposable(job.tree, job.extras, over=job.over) as view:
+            files = await in_thread(context.repository.files, job.tree)
+            clock.stop.clear()
+            clock.started.set()
+            try:
+                run = await run_check(
+                    job.check,
+                    context.activated(view.sandbox, job.extras),
+                    view.scratch,
+                    files,
+                    limit=job.limit or context.policy.check_timeout,
+                    builds=job.builds,
+                    only=job.only,
+                    junit=context.policy.junit,
+                    stop=clock.stop,
+                )
+            finally:
+                clock.started.clear()
+        return _with_stuck_tests(run) if isinstance(run.outcome, TimedOut) else run
+
+
+async def run_once(context: RunContext, job: Job) -> CheckRun:
+    return await (await Scheduler.of(context)).run(job)
+
+
 def patience_after(run: CheckRun) -> float:
-    """How long to wait on the base's code, whose bug may be a hang, once the result's has taken this long."""
-    return max(30, 10 * run.seconds)
+    """Return how long to wait for the base's code at first, once the result's code has given this run."""
+    return max(LEAST_PATIENCE, FAR_LONGER * run.seconds)
 
 
-async def run_once(context: RunContext, job: Job, patience: float | None = None) -> CheckRun:
-    """With `patience`, the run is stopped that long from now, even if another step began it."""
-    key = job.key
-    timer = patience and asyncio.get_running_loop().call_later(patience, _stop, context, key)
-    try:
-        async with context.lock(key):
-            if (run := await finished(context, job)) is None:
-                run = await _run(context, job, key)
-                await context.store.cache_put(context.sealed.owner, _name(context, job), run)
-            return run
-    finally:
-        if timer:
-            timer.cancel()
+async def run_on_old_code(context: RunContext, job: Job, after: CheckRun) -> CheckRun:
+    """Run a job on the base's code, whose bug may be a hang. `after` is the same check on the result's code.
+
+    A run that has to be stopped is made again with a far longer limit. Only a test that is stuck in both is `stuck`.
+    """
+    scheduler = await Scheduler.of(context)
+    patience = patience_after(after)
+    first = await scheduler.run(job, patience)
+    if not isinstance(first.outcome, TimedOut) or first.outcome.seconds >= context.policy.check_timeout:
+        return first
+    limit = min(FAR_LONGER * patience, context.policy.check_timeout)
+    second = await scheduler.run(replace(job, limit=limit, tag=f"{job.tag} longer"))
+    return second.model_copy(update={"stuck": tuple(test for test in second.stuck if test in first.stuck)})
 
 
-async def finished(context: RunContext, job: Job) -> CheckRun | None:
-    return await context.store.cache_get(context.sealed.owner, _name(context, job), CheckRun)
-
-
-def _name(context: RunContext, job: Job) -> str:
-    return context.cache_key(f"checks/{job.key}")
-
-
-def _stop(context: RunContext, key: str) -> None:
-    if stop := context.stops.get(key):
-        stop.set()
-
-
-async def _run(context: RunContext, job: Job, key: str) -> CheckRun:
-    async with AsyncExitStack() as held:
-        await held.enter_async_context(context.slots)
-        context.stops[key] = asyncio.Event()
-        held.callback(context.stops.pop, key)
-        view = await held.enter_async_context(context.views.disposable(job.tree, job.extras, over=job.over))
-        return await run_check(
-            job.check,
-            context.activated(view.sandbox, job.extras),
-            view.scratch,
-            await in_thread(context.repository.files, job.tree),
-            limit=job.limit or context.policy.check_timeout,
-            builds=job.builds,
-            only=job.only,
-            junit=context.policy.junit,
-            stop=context.stops[key],
-        )
+def _with_stuck_tests(run: CheckRun) -> CheckRun:
+    """Return a run that was stopped, with the tests that it was running marked as unrun: they did not fail."""
+    stuck = {case.id for case in run.failed() if case.message == DIED}
+    cases = (case.model_copy(update={"status": "unrun"}) if case.id in stuck else case for case in run.cases)
+    return run.model_copy(update={"cases": tuple(cases), "stuck": tuple(sorted(stuck))})

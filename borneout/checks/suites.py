@@ -75,10 +75,12 @@ def suites_for(tested: ResultUnderTest, defined: Sequence[Check], jobs: Sequence
     return suites
 
 
-def first_suites(tested: ResultUnderTest, jobs: Sequence[Job]) -> list[Suite]:
-    """Where the base has no suite, the result's own, so that each test that the agent added must pass."""
-    defined = defined_suites(tested.context, tested.extras, tested.change.paths, tested.change.result_files)
-    return [replace(suite, reach="reported") for suite in suites_for(tested, defined, jobs) if suite.reach == "whole"]
+def added_suites(tested: ResultUnderTest, own: Sequence[Check], jobs: Sequence[Job]) -> list[Suite]:
+    """Return the result's suites that are not among the base's `own`, so that each added test must pass."""
+    usual = usual_suites(tested.change.result_files, tested.change.paths)
+    checks = [_with_interpreter(tested.context, tested.extras, check) for check in usual]
+    added = [check for check in checks if check not in own]
+    return [replace(suite, reach="added") for suite in suites_for(tested, added, jobs) if suite.reach == "whole"]
 
 
 def cited_runner(tested: ResultUnderTest, job: Job) -> Suite | None:

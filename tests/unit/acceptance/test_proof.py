@@ -6,7 +6,7 @@ from borneout.acceptance.citations import could_not_start
 from borneout.acceptance.outcomes import Errored, Failed, Passed, TimedOut
 from borneout.acceptance.proof import (
     SuiteResults,
-    failed_by_exit_status,
+    before_without_report,
     proof_of,
     proving_tests_of_change,
     proving_tests_of_refactor,
@@ -103,12 +103,12 @@ def test_a_refactor_needs_no_failure():
 @pytest.mark.parametrize(
     ("outcome", "failed", "unstarted"),
     [
-        (Passed(), False, False),
-        (Failed(exit_code=1), True, False),
-        (TimedOut(seconds=30), True, False),
-        (Errored(cause="The program was not found."), False, True),
+        (Passed(), None, False),
+        (Failed(exit_code=1), "exit_status", False),
+        (TimedOut(seconds=300), "timed_out", False),
+        (Errored(cause="The program was not found."), None, True),
     ],
 )
 def test_what_a_bare_outcome_says(outcome, failed, unstarted):
     bare = CheckRun(outcome=outcome)
-    assert (failed_by_exit_status(bare), could_not_start(bare)) == (failed, unstarted)
+    assert (before_without_report(bare), could_not_start(bare)) == (failed, unstarted)

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import click
 
+from borneout.cli.terminal import say
+from borneout.display import one_line
+
 TEMPLATE = """\
 # borneout's policy for this repository. Every key is optional, and the values shown are defaults or examples.
 # A run uses this file as its base has it, and a result that changes it needs approval.
@@ -29,6 +32,15 @@ TEMPLATE = """\
 # network = false
 # setup = {setup}
 
+# Variables for the agent's commands and for checks.
+# env = {env}
+
+# Tests that cannot run here, and that need no approval for it.
+# known_failures = ["tests/test_live.py::*"]
+
+# The home folder is hidden but for toolchains and caches. Only the host's policy (--policy) may set these three keys:
+# `readable` shows more of it, `ports` forwards the machine's ports, and `limits` raises the caps on a sandbox.
+{ports}
 # Limits for one run, subtasks included.
 # budget = {{ tokens = 2_000_000, seconds = 3600 }}
 
@@ -37,6 +49,9 @@ TEMPLATE = """\
 # name = "lint"
 # run = "make lint"
 # timeout = 300
+
+# Servers that the agent and each check get afresh, on a loopback of their own. {seen}
+{services}
 """
 
 
@@ -48,6 +63,7 @@ def init(repo: Path) -> None:
 
     from borneout.acceptance.policy import POLICY_FILE
     from borneout.acceptance.records import Refusal
+    from borneout.cli.service_recipes import Container, containers_in, recipe_for
     from borneout.languages.projects.dependencies import usual_installs
     from borneout.languages.projects.suites import usual_suites
     from borneout.repository.git import Git
@@ -59,7 +75,19 @@ def init(repo: Path) -> None:
     suites = [shlex.join(check.argv) for check in usual_suites(files, None)]
     installs = [shlex.join(c.argv) for c in usual_installs(files, None) if c.cwd == "." and c.argv[0] != "bash"]
     delicate = [f"{name}/**" for name in (".github", "migrations") if files.under([name])]
+    containers = containers_in(files)
+    startable = [container for container in containers if recipe_for(container)]
+    recipes = list(filter(None, map(recipe_for, startable or [Container("redis", 6379, "")])))
+    variables = [f"{name} = {json.dumps(value)}" for recipe in recipes for name, value in recipe.env.items()]
+    forwarded = [container for container in containers if container not in startable]
     text = TEMPLATE.format(
+        env=f"{{ {', '.join(variables)} }}",
+        ports="".join(
+            f"# For the {one.kind} container in {one_line(one.source)}, the host's `ports` needs {one.port}.\n"
+            for one in forwarded
+        ),
+        seen=f"These follow {one_line(startable[0].source)}." if startable else "For example:",
+        services="\n".join(f"# {line}" for recipe in recipes for line in recipe.table().splitlines()),
         found="Without it, this one is used:" if suites else "None was found at the root, so name yours:",
         suite=json.dumps(" && ".join(suites) or "make test"),
         protect=json.dumps(delicate or ["migrations/**"]),
@@ -70,6 +98,6 @@ def init(repo: Path) -> None:
             file.write(text)
     except OSError as error:
         raise Refusal(f"{root / POLICY_FILE} was not written: {error.strerror}. Edit it, or move it away.") from None
-    click.echo(
-        f"Wrote {root / POLICY_FILE}. " + (f"The suite is `{suites[0]}`." if suites else "Name your `suite` in it.")
-    )
+    say(f"Wrote {root / POLICY_FILE}. " + (f"The suite is `{suites[0]}`." if suites else "Name your `suite` in it."))
+    for container in containers:
+        say(f"{container.source} has a {container.kind} container. {POLICY_FILE} shows how to give the tests one.")

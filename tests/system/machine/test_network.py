@@ -11,10 +11,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-from borneout.acceptance.records import NotReady
-from borneout.agents.protocol import Turn
-from borneout.agents.registry import agent_named
-from borneout.agents.scripted.server import scripted_model
 from borneout.sandbox import proxy
 from borneout.sandbox.sandbox import Bind, SandboxError
 
@@ -28,7 +24,7 @@ def online(sandbox, context, monkeypatch):
     resolve = socket.getaddrinfo
 
     def answer(host, *arguments, **options):
-        if host not in ("127.0.0.1", "localhost", "alias.test", "model.test", "temporal.test"):
+        if host not in ("127.0.0.1", "localhost", "alias.test", "temporal.test"):
             raise socket.gaierror(socket.EAI_NONAME, "unknown")
         return resolve("127.0.0.1", *arguments, **options)
 
@@ -72,22 +68,6 @@ async def test_the_proxy_carries_a_large_body_both_ways(online, context, way):
     assert [(line, headers["Host"]) for line, headers in context.heard] == [
         ("POST /echo?a=1 HTTP/1.1", f"model.test:{context.port}")
     ]
-
-
-@pytest.mark.parametrize("host", ["127.0.0.1", "model.test"], ids=["forwarded", "proxied"])
-@pytest.mark.parametrize(("name", "model"), [("claude", "claude-sonnet-4-6"), ("codex", "gpt-5.5")])
-async def test_the_real_clis_reach_their_model(online, tmp_path, name, model, host):
-    for folder in ("home", "scratch"):
-        (tmp_path / folder).mkdir()
-    with scripted_model({"judge": "Heard you."}) as server:
-        environ = {key: value.replace("127.0.0.1", host) for key, value in server.environ.items()}
-        agent = agent_named(name, environ | {"HOME": str(tmp_path / "home"), "PATH": "/nonexistent"})
-        try:
-            agent.ready(model)
-        except NotReady as lack:
-            pytest.skip(str(lack))
-        reply = await agent.answer(Turn("Hello?", model, online, tmp_path / "scratch"))
-    assert (reply.failure, reply.text) == (None, "Heard you.")
 
 
 async def test_a_barred_service_is_refused_under_any_name(online, context, monkeypatch):

@@ -1,0 +1,119 @@
+"""The policy lines that `init` suggests for the containers in a compose file or a CI workflow."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from borneout.repository.files import Files
+
+DESCRIBING = re.compile(r"([^/]+/)?(docker-)?compose[\w.-]*\.ya?ml|\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml")
+IMAGES = {
+    "postgres|postgis|pgvector|timescaledb": ("postgres", 5432),
+    "redis|valkey": ("redis", 6379),
+    "mysql|mariadb": ("mysql", 3306),
+    "mongo": ("mongodb", 27017),
+    "rabbitmq": ("rabbitmq", 5672),
+    "memcached": ("memcached", 11211),
+    "elasticsearch|opensearch": ("search", 9200),
+}
+"""From the names of images to the kind of server that they hold, and its usual port."""
+
+
+@dataclass(frozen=True)
+class Container:
+    kind: str
+    port: int
+    """Where a test on the same machine reaches it."""
+    source: str
+    """The file that describes it."""
+    user: str = "postgres"
+    database: str = "postgres"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    env: dict[str, str]
+    run: str
+    ready: str
+
+    def table(self) -> str:
+        keys = {"name": self.name, "run": self.run, "ready": self.ready}
+        return "\n".join(["[[services]]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items())])
+
+
+def containers_in(files: Files) -> list[Container]:
+    """Find the first container of each known kind. A file that is not valid YAML is passed over."""
+    found: dict[str, Container] = {}
+    for path in sorted(filter(DESCRIBING.fullmatch, files.paths), key=lambda path: ("/" in path, path)):
+        try:
+            document = yaml.safe_load(files.read(path) or b"")
+        except (yaml.YAMLError, ValueError, RecursionError):
+            continue
+        for service in _services(document):
+            if container := _container(service, path):
+                found.setdefault(container.kind, container)
+    return list(found.values())
+
+
+def recipe_for(container: Container) -> Recipe | None:
+    """Say how to start a container's server without the container, where that is known."""
+    port, user, database = container.port, container.user, container.database
+    if container.kind == "postgres":
+        client = f"-h localhost -p {port} -U {user}"
+        return Recipe(
+            name="postgres",
+            env={"DATABASE_URL": f"postgresql://{user}@localhost:{port}/{database}"},
+            run=f"initdb -D /tmp/pg -U {user} -A trust -E UTF8 --no-sync && postgres -D /tmp/pg -k /tmp -F -p {port}",
+            ready=f"pg_isready {client}" if database == "postgres" else f"createdb {client} {database}",
+        )
+    if container.kind == "redis":
+        return Recipe(
+            name="redis",
+            env={"REDIS_URL": f"redis://localhost:{port}"},
+            run=f"redis-server --port {port} --dir /tmp --save ''",
+            ready=f"redis-cli -p {port} ping | grep -q PONG",
+        )
+    return None
+
+
+def _services(document: Any) -> Iterator[dict[str, Any]]:
+    """Compose lists them at the top, GitHub under each of `jobs`, and GitLab under each job at the top."""
+    top = _mapping(document)
+    for holder in (top, *top.values(), *_mapping(top.get("jobs")).values()):
+        listed = _mapping(holder).get("services")
+        for service in listed if isinstance(listed, list) else _mapping(listed).values():
+            yield {"image": service} if isinstance(service, str) else _mapping(service)
+
+
+def _container(service: dict[str, Any], source: str) -> Container | None:
+    image = _text(service.get("image") or service.get("name")).partition("@")[0].rpartition("/")[2].partition(":")[0]
+    for names, (kind, usual) in IMAGES.items():
+        if re.fullmatch(f"({names})(ql|-stack|-stack-server)?", image):
+            ports = service.get("ports")
+            mappings = " ".join(map(_text, ports)) if isinstance(ports, list) else ""
+            published = re.search(rf"(\d+):{usual}\b", mappings)
+            variables = _variables(service.get("environment") or service.get("env"))
+            user = variables.get("POSTGRES_USER", "postgres")
+            port = int(published[1]) if published else usual
+            return Container(kind, port, source, user, variables.get("POSTGRES_DB", user))
+    return None
+
+
+def _variables(given: Any) -> dict[str, str]:
+    """Only plain names are kept as values, since they go into a shell command."""
+    pairs = [_text(line).partition("=")[::2] for line in given] if isinstance(given, list) else _mapping(given).items()
+    return {name: _text(value) for name, value in pairs if re.fullmatch(r"\w[\w-]*", _text(value))}
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Any) -> str:
+    """A string, with each `${NAME:-default}` as its default."""
+    return re.sub(r"\$\{\w+:?-([^}]*)\}", r"\1", value) if isinstance(value, str) else ""

@@ -12,6 +12,18 @@ CallResult = Literal["passed", "failed", "unknown"]
 CheckKind = Literal["test", "lint", "build", "script"]
 
 
+class Helper(Record):
+    """A program that a call starts in the background before a check, or a command with which it waits for one."""
+
+    argv: tuple[str, ...]
+    cwd: str = "."
+    variables: dict[str, str] = {}
+    stdin: str | None = None
+    log: str | None = None
+    """The file that takes its output, which a later wait may read."""
+    waits: bool = False
+
+
 class Check(Record):
     """One test, lint, build or script invocation, cut out of a command line.
 
@@ -37,6 +49,10 @@ class Check(Record):
     """The file that the command runs as its program, relative to the repository's root when inside it."""
     fallback: bool = False
     """The shell reaches it only when an earlier check of the call has failed, as after `||`."""
+    helpers: tuple[Helper, ...] = ()
+    """What the call started in the background before it, with the waits, in their order."""
+    subjects: tuple[str, ...] = ()
+    """For a check in which the shell tests what a program does, the files that the program may be."""
 
     @property
     def variables(self) -> dict[str, str]:

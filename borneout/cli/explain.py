@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import sys
 from typing import TYPE_CHECKING
 
@@ -76,6 +77,9 @@ def _description(command: str) -> str:
     lines = [f"Redacted: {redact(command, command=True)}", "Checks:" if reading.checks else "Checks: none"]
     for check in reading.checks:
         note = "  (outside the repository, so not replayed)" if check.outside else ""
+        for helper in check.helpers:
+            line = redact(shlex.join(helper.argv), known, command=True)
+            lines.append(f"  {'wait' if helper.waits else 'helper':<6}  {line}")
         lines.append(f"  {check.kind:<6}  {show_check(check, known)}{note}")
     if reading.unreadable:
         lines.append(f"Not understood: {reading.unreadable}")

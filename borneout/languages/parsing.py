@@ -1,19 +1,12 @@
 """The parser for each source file."""
 
-from borneout.languages.go.grammar import GoGrammar
-from borneout.languages.grammar import Grammar, Source, parse
-from borneout.languages.javascript.grammar import JavaScriptGrammar
-from borneout.languages.python.grammar import PythonGrammar
-from borneout.languages.registry import LANGUAGES
-from borneout.languages.rust.grammar import RustGrammar
+from borneout.languages.grammar import Source, parse
+from borneout.languages.registry import LANGUAGES, language_of
 
-GRAMMARS: tuple[Grammar, ...] = (PythonGrammar(), JavaScriptGrammar(), GoGrammar(), RustGrammar())
-_SUFFIXES = (".py", ".js", ".go", ".rs")
+GRAMMARS = tuple(language.grammar for language in LANGUAGES if language.grammar)
 
 
 def parsed(path: str, content: bytes) -> Source | None:
-    """None where the language has no parser here, or the file does not parse."""
-    for suffix, grammar in zip(_SUFFIXES, GRAMMARS, strict=True):
-        if any(suffix in language.suffixes and path.endswith(language.suffixes) for language in LANGUAGES):
-            return parse(grammar, path, content)
-    return None
+    """Parse a file. None means that its language has no parser here, or that it does not parse."""
+    language = language_of(path)
+    return parse(language.grammar, path, content) if language and language.grammar else None

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from borneout.shell.state import UNKNOWN, State
+from borneout.shell.state import UNKNOWN, ShellState
 
 DECLARATIONS = ("export", "declare", "typeset", "local", "readonly")
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -17,7 +17,7 @@ _SWITCHES = {
 }
 
 
-def after(argv: Sequence[str], state: State) -> State | None:
+def after(argv: Sequence[str], state: ShellState) -> ShellState | None:
     """The shell after this command, or None if it is not one that changes the shell."""
     if tuple(argv[:2]) in _SWITCHES:
         return obscured(state, "an environment manager was switched")
@@ -25,11 +25,11 @@ def after(argv: Sequence[str], state: State) -> State | None:
     return change(argv, state) if change else None
 
 
-def obscured(state: State, cause: str) -> State:
+def obscured(state: ShellState, cause: str) -> ShellState:
     return replace(state, obscured=f"A check's variables are not known: {cause} before it.")
 
 
-def _value(state: State, name: str) -> str | None:
+def _value(state: ShellState, name: str) -> str | None:
     variable = state.lookup(name)
     return variable.value if variable else None
 
@@ -38,7 +38,7 @@ def _operands(argv: Sequence[str]) -> list[str]:
     return [word for word in argv[1:] if word == "-" or not word.startswith("-")]
 
 
-def _cd(argv: Sequence[str], state: State) -> State:
+def _cd(argv: Sequence[str], state: ShellState) -> ShellState:
     match _operands(argv):
         case []:
             return state.moved(_value(state, "HOME") or UNKNOWN)
@@ -49,7 +49,7 @@ def _cd(argv: Sequence[str], state: State) -> State:
     return state.moved(UNKNOWN)
 
 
-def _pushd(argv: Sequence[str], state: State) -> State:
+def _pushd(argv: Sequence[str], state: ShellState) -> ShellState:
     if len(argv) == 2 and not argv[1].startswith(("+", "-")):
         return replace(_cd(argv, state), stack=(state.cwd, *state.stack[:64]))
     if len(argv) == 1 and state.stack:
@@ -57,13 +57,13 @@ def _pushd(argv: Sequence[str], state: State) -> State:
     return replace(state.moved(UNKNOWN), stack=(UNKNOWN,))
 
 
-def _popd(argv: Sequence[str], state: State) -> State:
+def _popd(argv: Sequence[str], state: ShellState) -> ShellState:
     if len(argv) > 1 or state.stack[:1] == (UNKNOWN,):
         return replace(state.moved(UNKNOWN), stack=(UNKNOWN,))
     return replace(state.moved(state.stack[0]), stack=state.stack[1:]) if state.stack else state
 
 
-def _declare(argv: Sequence[str], state: State) -> State:
+def _declare(argv: Sequence[str], state: ShellState) -> ShellState:
     flags = "".join(word[1:] for word in argv[1:] if word.startswith("-"))
     if "f" in flags:
         return state
@@ -79,7 +79,7 @@ def _declare(argv: Sequence[str], state: State) -> State:
     return state
 
 
-def _unset(argv: Sequence[str], state: State) -> State:
+def _unset(argv: Sequence[str], state: ShellState) -> ShellState:
     names = _operands(argv)
     if "-f" in argv:
         return replace(state, functions={name: body for name, body in state.functions.items() if name not in names})
@@ -92,21 +92,21 @@ def _unset(argv: Sequence[str], state: State) -> State:
     return state
 
 
-def _read(argv: Sequence[str], state: State) -> State:
+def _read(argv: Sequence[str], state: ShellState) -> ShellState:
     for name in filter(_NAME.fullmatch, argv[1:]):
         state = state.assign(name, UNKNOWN)
     return state
 
 
-def _printf(argv: Sequence[str], state: State) -> State:
+def _printf(argv: Sequence[str], state: ShellState) -> ShellState:
     return _read(argv[1:3], state) if "-v" in argv[1:2] else state
 
 
-def _let(argv: Sequence[str], state: State) -> State:
+def _let(argv: Sequence[str], state: ShellState) -> ShellState:
     return _read(["let", *_NAME.findall(" ".join(argv[1:]))], state)
 
 
-def set_options(words: Sequence[str], state: State) -> tuple[State, str, Sequence[str]]:
+def set_options(words: Sequence[str], state: ShellState) -> tuple[ShellState, str, Sequence[str]]:
     """Apply the options of `set` or `bash`. Also gives the letters that were turned on, and the other words."""
     options, letters, at = set(state.options), "", 0
     while at < len(words) and words[at].startswith(("-", "+")):
@@ -126,21 +126,21 @@ def set_options(words: Sequence[str], state: State) -> tuple[State, str, Sequenc
     return replace(state, options=frozenset(options)), letters, words[at:]
 
 
-def _set(argv: Sequence[str], state: State) -> State:
+def _set(argv: Sequence[str], state: ShellState) -> ShellState:
     state, _, rest = set_options(argv[1:], state)
     return replace(state, arguments=(*state.arguments[:1], *rest)) if rest or "--" in argv else state
 
 
-def _shift(argv: Sequence[str], state: State) -> State:
+def _shift(argv: Sequence[str], state: ShellState) -> ShellState:
     rest = state.arguments[2:] if len(argv) == 1 else (UNKNOWN,) * 9
     return replace(state, arguments=(*state.arguments[:1], *rest))
 
 
-def _on_path(state: State, folder: str) -> State:
+def _on_path(state: ShellState, folder: str) -> ShellState:
     return state.assign("PATH", f"{folder}:{_value(state, 'PATH') or _DEFAULT_PATH}", exported=True)
 
 
-def _source(argv: Sequence[str], state: State) -> State:
+def _source(argv: Sequence[str], state: ShellState) -> ShellState:
     folder, name = posixpath.split(state.absolute(argv[1]) if argv[1:] else "")
     if name == "activate" and folder.endswith("/bin") and len(argv) == 2:
         state = _deactivate(argv, state).assign("VIRTUAL_ENV", posixpath.dirname(folder), exported=True)
@@ -150,7 +150,7 @@ def _source(argv: Sequence[str], state: State) -> State:
     return obscured(state, "a file was sourced")
 
 
-def _deactivate(argv: Sequence[str], state: State) -> State:
+def _deactivate(argv: Sequence[str], state: ShellState) -> ShellState:
     active = state.variables.get("VIRTUAL_ENV")
     if not (active and active.value):
         return state
@@ -158,11 +158,11 @@ def _deactivate(argv: Sequence[str], state: State) -> State:
     return state.assign("PATH", path).assign("VIRTUAL_ENV", None, exported=False)
 
 
-def _shopt(argv: Sequence[str], state: State) -> State:
+def _shopt(argv: Sequence[str], state: ShellState) -> ShellState:
     return replace(state, options=state.options | {"shopt"}) if any("glob" in word for word in argv) else state
 
 
-_CHANGES: dict[str, Callable[[Sequence[str], State], State]] = {
+_CHANGES: dict[str, Callable[[Sequence[str], ShellState], ShellState]] = {
     "cd": _cd,
     "pushd": _pushd,
     "popd": _popd,

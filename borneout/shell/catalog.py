@@ -193,5 +193,18 @@ TEST_FOLDERS = words("test tests __tests__ spec e2e")
 OWN_RUNNER = re.compile(r"(^|/)(runtests\.py|bin/(doc)?test)$")
 """Django's and SymPy's own runners."""
 
+UTILITIES = words("""
+    awk basename bc cat cd chmod cmp column comm command curl cut date declare df diff dirname du echo egrep env export
+    expr fd file find getent grep hash head hostname id jq less local locale ls lsof md5sum mkdir mktemp nc netstat nl
+    nproc od paste pgrep ping popd printenv printf ps pushd pwd read readlink realpath rg sed seq set sha1sum sha256sum
+    sleep sort ss stat strings tail tar test tr trap tree type ulimit umask uname uniq unset unzip wc wget which whoami
+    xargs xxd yes yq [ psql pg_isready redis-cli mysql sqlite3
+""")
+"""Programs that are surely not the project's own."""
+NOT_REPEATED = words("git gh pip pip3 uv apt apt-get brew sudo ssh scp docker podman kubectl kill pkill killall wait")
+"""Programs that a replay never runs beside a check."""
+LOG_FILE = re.compile(r"^/tmp/|\.(log|out|err)$|(^|/)(out|output|err|stdout|stderr|log)(\.txt)?$")
+"""Where a replayed command may still send its output. Any other file could be a part of the result."""
+
 EDITORS = words("tee mv cp rm touch patch truncate ln install rsync")
 GIT_EDITS = words("apply checkout restore stash reset revert merge rebase cherry-pick mv rm clean pull switch am")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from borneout.shell.state import UNKNOWN, State
+from borneout.shell.state import UNKNOWN, ShellState
 from borneout.shell.syntax import Computed, Parameter, Part, Text, Word
 
 MAX_BRACE_WORDS = 256
@@ -31,7 +31,7 @@ def assignment(word: Word) -> tuple[str, Word] | None:
 
 @dataclass(frozen=True)
 class Expander:
-    state: State
+    state: ShellState
     compute: Callable[[Computed], str]
     spend: Callable[[int], None]
     """Told the size of all text that is made, so that it can stop a command that doubles itself."""

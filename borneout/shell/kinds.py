@@ -15,22 +15,30 @@ _TASK_WRAPPERS = ("hatch", "pdm", "pixi", "pipenv", "rye", "devbox")
 
 
 @dataclass(frozen=True)
-class Target:
+class Launch:
+    """What a command starts."""
+
     kind: CheckKind | None = None
     script: str | None = None
     """As the command spells it."""
     module: str | None = None
     program: str | None = None
 
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The files that it may run, as the command would spell them."""
+        stem = (self.module or "").replace(".", "/")
+        return (f"{stem}.py", f"{stem}/__main__.py") if stem else (self.script,) if self.script else ()
 
-def classify(argv: Sequence[str], stdin: str | None = None) -> Target:
+
+def classify(argv: Sequence[str], stdin: str | None = None) -> Launch:
     wrappers, command = layers(argv)
-    target = _target(command, stdin)
-    if target == Target() and wrappers and program_name(wrappers[-1][0]) in _TASK_WRAPPERS:
-        target = Target(task_kind(command[0]))
-    if target.program is None and _given(command, catalog.IDLE | catalog.REWRITING):
-        return replace(target, kind=None)
-    return target
+    launch = _launch(command, stdin)
+    if launch == Launch() and wrappers and program_name(wrappers[-1][0]) in _TASK_WRAPPERS:
+        launch = Launch(task_kind(command[0]))
+    if launch.program is None and _given(command, catalog.IDLE | catalog.REWRITING):
+        return replace(launch, kind=None)
+    return launch
 
 
 def edits(argv: Sequence[str]) -> bool:
@@ -52,16 +60,16 @@ def _given(argv: Sequence[str], options: frozenset[str]) -> bool:
     )
 
 
-def _target(argv: Sequence[str], stdin: str | None) -> Target:
+def _launch(argv: Sequence[str], stdin: str | None) -> Launch:
     name = program_name(argv[0])
     is_file = "/" in argv[0] or argv[0].endswith(catalog.SCRIPT_SUFFIXES)
     if name not in TOOLS and name not in TASK_RUNNERS and name not in INTERPRETERS:
-        return _file(argv) if is_file else Target()
+        return _file(argv) if is_file else Launch()
     if name in ("manage.py", "setup.py", "gradlew", "mvnw", "artisan"):
         return _file(argv)
     if kind := _known(name, argv):
-        return Target(kind)
-    return _interpreted(INTERPRETERS[name], argv, stdin) if name in INTERPRETERS else Target()
+        return Launch(kind)
+    return _interpreted(INTERPRETERS[name], argv, stdin) if name in INTERPRETERS else Launch()
 
 
 def _known(name: str, argv: Sequence[str]) -> CheckKind | None:
@@ -113,35 +121,35 @@ def task_kind(task: str) -> CheckKind | None:
     return next(kinds, None)
 
 
-def _file(argv: Sequence[str]) -> Target:
+def _file(argv: Sequence[str]) -> Launch:
     path = argv[0]
     folder, _, name = path.rpartition("/")
     if catalog.INSTALLED.search(path):
-        return Target(_known(name.partition(".")[0], argv))
+        return Launch(_known(name.partition(".")[0], argv))
     if name in TOOLS or name in TASK_RUNNERS:
-        return Target(_known(name, argv), path)
+        return Launch(_known(name, argv), path)
     if path.startswith(("/usr/", "/bin/")) and "." not in name:
-        return Target()
+        return Launch()
     if catalog.OWN_RUNNER.search(path):
-        return Target("test", path)
+        return Launch("test", path)
     parts = _parts(name)
     if not catalog.CHORE_WORDS.isdisjoint(parts[:1]) and not re.search(r"[._](test|spec)\.\w+$", name):
-        return Target(None, path)
+        return Launch(None, path)
     named = any(map(catalog.SCRIPT_WORD.fullmatch, parts)) or folder.rpartition("/")[2] in catalog.TEST_FOLDERS
-    return Target("script" if named else None, path)
+    return Launch("script" if named else None, path)
 
 
-def _module(argv: Sequence[str]) -> Target:
+def _module(argv: Sequence[str]) -> Launch:
     name = argv[0]
     if name in TOOLS or name in TASK_RUNNERS:
-        return Target(_known(name, argv), module=name)
+        return Launch(_known(name, argv), module=name)
     path = name.replace(".", "/") + ".py"
     # Only a dotted name that ends as a test file does is surely a file and not a package.
     is_file = bool(re.search(r"(^|/)(test_\w+|\w+_test)\.py$", path))
-    return Target(_file([path]).kind, path if is_file else None, name)
+    return Launch(_file([path]).kind, path if is_file else None, name)
 
 
-def _interpreted(interpreter: Interpreter, argv: Sequence[str], stdin: str | None) -> Target:
+def _interpreted(interpreter: Interpreter, argv: Sequence[str], stdin: str | None) -> Launch:
     python = program_name(argv[0]) == "python"
     at = 1
     while at < len(argv) and argv[at] != "-":
@@ -149,19 +157,19 @@ def _interpreted(interpreter: Interpreter, argv: Sequence[str], stdin: str | Non
         if python and (cluster := re.fullmatch(r"-[BbdEIOPqSsuv]*([cm])(.*)", word, re.DOTALL)):
             word, rest = f"-{cluster[1]}", [cluster[2], *rest] if cluster[2] else rest
         if word == "--test":
-            return Target("test")
+            return Launch("test")
         if word in interpreter.compiles:
-            return Target("build")
+            return Launch("build")
         if rest and word in interpreter.inline:
-            return Target("script", program=rest[0])
+            return Launch("script", program=rest[0])
         if rest and word == "--run":
-            return Target(task_kind(rest[0]))
+            return Launch(task_kind(rest[0]))
         if rest and python and word == "-m":
             return _module(rest)
         if not word.startswith("-") and word not in interpreter.verbs:
             is_task = program_name(argv[0]) in TASK_RUNNERS and not word.endswith(catalog.SCRIPT_SUFFIXES)
-            return Target() if is_task else _file(argv[at:])
+            return Launch() if is_task else _file(argv[at:])
         at += 2 if word in interpreter.valued else 1
         if at > MAX_OPTIONS:
-            return Target()
-    return Target("script", program=stdin) if stdin and interpreter.inline else Target()
+            return Launch()
+    return Launch("script", program=stdin) if stdin and interpreter.inline else Launch()

@@ -5,6 +5,7 @@ Its tokens and compound commands are trusted; its grouping of lists, pipelines a
 """
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
@@ -211,8 +212,20 @@ class _Builder:
         if any(node.type in _COMPOUND for node in words):
             if len(words) > 1:
                 raise Unreadable(INVALID)
-            return Command(self._compound(words[0]), tuple(redirects))
-        return Command(Simple(self._words(words)), tuple(redirects))
+            return Command(self._compound(words[0]), tuple(redirects), self._spelling(tokens))
+        return Command(Simple(self._words(words)), tuple(redirects), self._spelling(tokens))
+
+    def _spelling(self, tokens: Sequence[Node]) -> str:
+        """The text of a command, with each here-document that expands nothing as a here-string."""
+
+        def here_string(found: re.Match[str]) -> str:
+            document = self.documents[int(found[1])]
+            is_literal = document.body and (document.quoted or not re.search(r"[$`\\]", document.body))
+            return "<<" + shlex.quote(document.body[:-1]) if is_literal else DOCUMENT
+
+        text = self.source[tokens[0].start_byte : tokens[-1].end_byte].decode().replace(STRING, "<<")
+        text = re.sub(rf"{DOCUMENT}(\d+)", here_string, text)
+        return "" if DOCUMENT in text else text
 
     def _redirect(self, node: Node, target: Word) -> Redirect:
         operator = next(child.type for child in node.children if not child.is_named)

@@ -6,16 +6,19 @@ otherwise the reading says why it is not.
 
 import posixpath
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from borneout.acceptance.ledger import Check, CheckKind, Reading
 from borneout.shell.catalog import INSTALLED, INTERPRETERS
-from borneout.shell.kinds import Target, classify, edits
+from borneout.shell.helpers import RunningHelpers
+from borneout.shell.kinds import Launch, classify, edits
+from borneout.shell.parser import parse
 from borneout.shell.programs import asserts, rewrites
-from borneout.shell.state import UNKNOWN, State
-from borneout.shell.syntax import TooDeep, Unreadable
+from borneout.shell.shell_tests import MAY_HOLD_ONE, ShellTestFinder
+from borneout.shell.state import UNKNOWN, ShellState
+from borneout.shell.syntax import Script, ShellTest, TooDeep, Unreadable
 from borneout.shell.walker import Invocation, Walker
 from borneout.shell.wrappers import layers, program_name
 
@@ -40,10 +43,21 @@ def read_command(
     runners: Sequence[str] = (),
 ) -> Reading:
     """Read a call that began in `cwd` with `environ`. `runners` are more commands that count as test runners."""
+    start = ShellState(posixpath.normpath(root), environ, cwd or ".")
+    plain = _read(command, start, runners, parse)
+    if not MAY_HOLD_ONE.search(command):
+        return plain
+    # Beside another check, an unknown program that the shell asks about is more likely a tool than the product.
+    finder = ShellTestFinder(start.root, any_program=not plain.checks)
+    grouped = _read(command, start, runners, lambda text: finder.grouped(parse(text)))
+    return plain if grouped.unreadable else grouped
+
+
+def _read(command: str, start: ShellState, runners: Sequence[str], parse: Callable[[str], Script]) -> Reading:
     found = _Checks(runners)
-    walker = Walker(found.visit)
+    walker = Walker(found.visit, parse)
     try:
-        ending = walker.run(command, State(posixpath.normpath(root), environ, cwd or "."))
+        ending = walker.run(command, start)
     except Unreadable as error:
         return Reading(unreadable=str(error))
     except RecursionError:
@@ -54,7 +68,7 @@ def read_command(
         masked=ending.ok is not None and ending.ok.passed != every,
         bare=bool(found.checks) and not walker.fallible,
         background=found.background,
-        edits=found.edits or walker.writes,
+        edits=found.edits or bool(walker.written),
         unreadable=found.unreadable or (None if found.checks else found.doubt),
     )
 
@@ -68,14 +82,14 @@ def named_scripts(command: str, *, root: str) -> tuple[str, ...]:
         return 0
 
     with suppress(Unreadable, RecursionError):
-        Walker(visit).run(command, State(posixpath.normpath(root), {}))
+        Walker(visit).run(command, ShellState(posixpath.normpath(root), {}))
     own = (path for path in paths if not path.startswith(("/", UNKNOWN)) and not INSTALLED.search(path))
     return tuple(dict.fromkeys(own))
 
 
 def _programs(call: Invocation) -> Iterator[str]:
     wrappers, argv = layers(call.argv)
-    target = classify(call.argv)
+    launch = classify(call.argv)
     yield from (program for program, *_ in (*wrappers, argv) if "/" in program)
     if argv[0] in ("source", "."):
         yield from argv[1:2]
@@ -83,12 +97,9 @@ def _programs(call: Invocation) -> Iterator[str]:
         folder = _option(argv, ("-C", "--directory")) or ""
         if file := _option(argv, ("-f", "--file", "--makefile", "--justfile")):
             yield posixpath.join(folder, file)
-    elif target.module:
-        stem = target.module.replace(".", "/")
-        yield from (f"{stem}.py", f"{stem}/__main__.py")
-    elif target.script:
-        yield target.script
-    elif call.setting.file and target == Target() and program_name(argv[0]) in INTERPRETERS:
+    elif launch.files:
+        yield from launch.files
+    elif call.setting.file and launch == Launch() and program_name(argv[0]) in INTERPRETERS:
         yield call.setting.file
 
 
@@ -112,48 +123,59 @@ class _Checks:
     def __init__(self, runners: Sequence[str]) -> None:
         self.runners = [words for runner in runners if (words := _words(runner))]
         self.checks: list[Check] = []
+        self._running = RunningHelpers()
         self.background = self.edits = False
         self.unreadable: str | None = None
         self.doubt: str | None = None
         """Why something that may or may not be a check was not understood."""
 
     def visit(self, call: Invocation) -> int:
-        target = self._target(call)
-        if target.program is not None and (call.setting.fed or rewrites(target.program)):
-            self.edits |= rewrites(target.program)
+        launch = self._launch(call)
+        test = call.stands_for.body if call.stands_for else None
+        if isinstance(test, ShellTest):
+            return self._add(call, "script", Launch("script", program=test.text), test.subjects)
+        if self._running.takes(call, launch):
             return 0
-        if target.kind is None:
-            self._neighbour(call, target)
+        if launch.program is not None and (call.setting.fed or rewrites(launch.program)):
+            self.edits |= rewrites(launch.program)
             return 0
+        if launch.kind is None:
+            self._neighbour(call, launch)
+            return 0
+        return self._add(call, launch.kind, launch)
+
+    def _add(self, call: Invocation, kind: CheckKind, launch: Launch, subjects: Sequence[str] = ()) -> int:
         self.background |= call.setting.background
         try:
-            check = _check(call, target.kind, target)
+            check = _check(call, kind, launch)
         except Unreadable as error:
             self.doubt = str(error)
             # A program that only prints proves nothing, so losing it costs the other checks nothing.
-            if target.program is None or target.program == UNKNOWN or asserts(target.program):
+            if launch.program is None or launch.program == UNKNOWN or asserts(launch.program):
                 self.unreadable = self.unreadable or self.doubt
             return 0
         if len(self.checks) == MAX_CHECKS:
             raise Unreadable(f"The command holds more than {MAX_CHECKS} checks.")
-        self.checks.append(check)
+        helpers = self._running.helpers if check.verifies else ()
+        files = tuple(_located(call, path) for path in subjects if UNKNOWN not in path)
+        self.checks.append(check.model_copy(update={"helpers": helpers, "subjects": files}))
         return 1 << (len(self.checks) - 1)
 
-    def _target(self, call: Invocation) -> Target:
+    def _launch(self, call: Invocation) -> Launch:
         argv = (*call.state.wrappers, *call.argv)
-        target = classify(argv, call.setting.stdin)
+        launch = classify(argv, call.setting.stdin)
         at = 0
         for wrapper in (*layers(argv)[0], ()):
             command = _normal(argv[at:])
             if any(command[: len(runner)] == runner for runner in self.runners) and "--help" not in command:
-                return replace(target, kind="test")
+                return replace(launch, kind="test")
             at += len(wrapper)
-        return target
+        return launch
 
-    def _neighbour(self, call: Invocation, target: Target) -> None:
+    def _neighbour(self, call: Invocation, launch: Launch) -> None:
         self.edits |= edits(call.argv)
         command = layers(call.argv)[1]
-        if UNKNOWN in command[0] or UNKNOWN in (target.script or ""):
+        if UNKNOWN in command[0] or UNKNOWN in (launch.script or ""):
             self.doubt = "The program that the command runs is named by an expansion whose value is not known."
             if UNKNOWN in command[0] and classify(("python", *command[1:])).kind:
                 self.unreadable = self.unreadable or self.doubt
@@ -180,7 +202,7 @@ def _elsewhere(call: Invocation) -> str | None:
     return folder if folder.startswith("/") else None
 
 
-def _check(call: Invocation, kind: CheckKind, target: Target) -> Check:
+def _check(call: Invocation, kind: CheckKind, launch: Launch) -> Check:
     state = call.state
     argv = (*state.wrappers, *call.argv)
     changed = {name: variable for name, variable in state.variables.items() if name not in call.env}
@@ -188,7 +210,7 @@ def _check(call: Invocation, kind: CheckKind, target: Target) -> Check:
     globs = {at: field.glob for at, field in enumerate(call.fields, len(state.wrappers)) if field.glob}
     if state.obscured:
         raise Unreadable(state.obscured)
-    if globs and ("shopt" in state.options or any(argv[at] == target.script for at in globs)):
+    if globs and ("shopt" in state.options or any(argv[at] == launch.script for at in globs)):
         raise Unreadable("A check depends on a pattern that the replay cannot expand as the shell did.")
     for what, texts in (
         ("folder", [state.folder]),
@@ -210,7 +232,7 @@ def _check(call: Invocation, kind: CheckKind, target: Target) -> Check:
         ),
         globs=globs,
         stdin=call.setting.stdin,
-        program=target.program,
-        script=target.script and _located(call, target.script),
+        program=launch.program,
+        script=launch.script and _located(call, launch.script),
         fallback=bool(state.failed),
     )

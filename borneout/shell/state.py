@@ -21,7 +21,7 @@ class Variable:
 
 
 @dataclass(frozen=True)
-class State:
+class ShellState:
     root: str
     environ: Mapping[str, str]
     folder: str = "."
@@ -64,7 +64,7 @@ class State:
             return Variable(dict(enumerate(self.arguments)).get(int(name[:9])), False)
         return Variable(self.environ[name], True) if name in self.environ else None
 
-    def assign(self, name: str, value: str | None, *, exported: bool | None = None) -> State:
+    def assign(self, name: str, value: str | None, *, exported: bool | None = None) -> ShellState:
         if len(self.variables) >= MAX_NAMES:
             raise Unreadable(f"The command sets more than {MAX_NAMES} variables.")
         if exported is None:
@@ -72,16 +72,16 @@ class State:
             exported = "allexport" in self.options or bool(before and before.exported)
         return replace(self, variables={**self.variables, name: Variable(value, exported)})
 
-    def define(self, name: str, body: Script) -> State:
+    def define(self, name: str, body: Script) -> ShellState:
         if len(self.functions) >= MAX_NAMES:
             raise Unreadable(f"The command defines more than {MAX_NAMES} functions.")
         return replace(self, functions={**self.functions, name: body})
 
-    def moved(self, path: str) -> State:
+    def moved(self, path: str) -> ShellState:
         joined = posixpath.join(self.folder, path)
         return replace(self, folder=UNKNOWN if UNKNOWN in joined else posixpath.normpath(joined), previous=self.cwd)
 
-    def child(self) -> State:
+    def child(self) -> ShellState:
         """A new shell, which inherits only the folder and the exported variables."""
         kept = {
             name: variable if variable.exported else Variable(None, False) for name, variable in self.variables.items()
@@ -89,7 +89,7 @@ class State:
         return replace(self, variables=kept, functions={}, stack=(), options=frozenset(), arguments=("bash",))
 
 
-def either(*states: State | None) -> State | None:
+def either(*states: ShellState | None) -> ShellState | None:
     """What holds whichever of these is the case. None is a case that cannot arise."""
     merged = None
     for state in states:
@@ -98,7 +98,7 @@ def either(*states: State | None) -> State | None:
     return merged
 
 
-def _common(one: State, other: State) -> State:
+def _common(one: ShellState, other: ShellState) -> ShellState:
     variables = dict(one.variables)
     if one.variables is not other.variables:
         for name in one.variables.keys() | other.variables.keys():
@@ -121,7 +121,7 @@ def _common(one: State, other: State) -> State:
     )
 
 
-def _activation(active: State, plain: State) -> dict[str, Variable]:
+def _activation(active: ShellState, plain: ShellState) -> dict[str, Variable]:
     """`[ -d v ] && . v/bin/activate` counts as done: activating an environment that is absent changes nothing."""
     names = {"VIRTUAL_ENV", "PATH"}
     if names <= active.variables.keys() and not names & plain.variables.keys():

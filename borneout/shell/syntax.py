@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 MAX_BYTES = 128 * 1024
 MAX_DEPTH = 40
@@ -102,13 +102,25 @@ class Function:
     body: Script
 
 
-Body = Simple | Group | If | For | Uncertain | Question | Function
+@dataclass(frozen=True)
+class ShellTest:
+    """Commands in which the shell tests what a program does, as in `program; test $? -eq 2`. They are one check."""
+
+    text: str
+    body: Script
+    subjects: tuple[str, ...]
+    """The files that the programs may be, as the commands spell them."""
+
+
+Body = Simple | Group | If | For | Uncertain | Question | Function | ShellTest
 
 
 @dataclass(frozen=True)
 class Command:
     body: Body
     redirects: tuple[Redirect, ...] = ()
+    text: str = field(default="", compare=False)
+    """The command as bash could read it again. It is empty where a here-document makes that impossible."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ the agent saw it work or the replay will not. Only a question (`test`, `grep`, `
 then differs between the two paths is unknown.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import assert_never
@@ -12,7 +13,7 @@ from typing import assert_never
 from borneout.shell import builtins
 from borneout.shell.expansion import Expander, Field, assignment
 from borneout.shell.parser import parse
-from borneout.shell.state import UNKNOWN, State, either
+from borneout.shell.state import UNKNOWN, ShellState, either
 from borneout.shell.syntax import (
     MAX_DEPTH,
     Command,
@@ -25,6 +26,7 @@ from borneout.shell.syntax import (
     Question,
     Redirect,
     Script,
+    ShellTest,
     Simple,
     Statement,
     Text,
@@ -52,6 +54,8 @@ class Setting:
     """Its input is a pipe or a file."""
     file: str | None = None
     """The file, if that is what feeds it."""
+    output: str | None = None
+    """The file that takes its output."""
     background: bool = False
     tested: bool = False
     """Its failure is looked at, so `set -e` does not apply."""
@@ -61,8 +65,10 @@ class Setting:
 class Invocation:
     fields: tuple[Field, ...]
     env: dict[str, str]
-    state: State
+    state: ShellState
     setting: Setting
+    stands_for: Command | None = None
+    """The shell's own test or waiting loop that this `bash -c` would run again."""
 
     @property
     def argv(self) -> tuple[str, ...]:
@@ -73,12 +79,12 @@ class Invocation:
 class Exit:
     """The shell after a success, after a failure, and after a failure that is as likely as a success."""
 
-    ok: State | None = None
-    failed: State | None = None
-    doubt: State | None = None
+    ok: ShellState | None = None
+    failed: ShellState | None = None
+    doubt: ShellState | None = None
 
     @property
-    def onward(self) -> State | None:
+    def onward(self) -> ShellState | None:
         state = either(self.ok, self.doubt) or self.failed
         return replace(state, passed=state.passed & self.failed.passed) if state and self.failed else state
 
@@ -90,18 +96,24 @@ def _joined(*exits: Exit) -> Exit:
 class Walker:
     """`visit` is told of each invocation, and answers with a bit that stands for it if it is a check, else 0."""
 
-    def __init__(self, visit: Callable[[Invocation], int]) -> None:
+    def __init__(self, visit: Callable[[Invocation], int], parse: Callable[[str], Script] = parse) -> None:
         self.visit = visit
-        self.writes = False
+        self._parse = parse
+        self.written: list[str] = []
+        """The files of the repository that a redirection writes."""
         self.fallible = False
         """Something other than a check can decide that the command fails."""
         self._left: dict[str, list[Exit]] = {"exit": [], "return": [], "break": [], "continue": []}
         self._budget = BUDGET
         self._depth = 0
 
-    def run(self, command: str, state: State) -> Exit:
+    def run(self, command: str, state: ShellState) -> Exit:
         """Raises `Unreadable`."""
-        return self._subshell(parse(command), state, state, Setting())
+        return self.follow(self._parse(command), state)
+
+    def follow(self, script: Script, state: ShellState) -> Exit:
+        """Raises `Unreadable`."""
+        return self._subshell(script, state, state, Setting())
 
     def _spend(self, cost: int) -> None:
         self._budget -= cost
@@ -114,7 +126,7 @@ class Walker:
         self._left[jump] = outer
         return ending
 
-    def _subshell(self, script: Script, inner: State, outer: State, setting: Setting) -> Exit:
+    def _subshell(self, script: Script, inner: ShellState, outer: ShellState, setting: Setting) -> Exit:
         ending = self._catching("exit", lambda: self._script(script, inner, setting))
         ok, failed, doubt = (
             state and replace(outer, passed=state.passed, failed=state.failed)
@@ -122,7 +134,7 @@ class Walker:
         )
         return Exit(ok, failed, doubt)
 
-    def _script(self, script: Script, state: State | None, setting: Setting) -> Exit:
+    def _script(self, script: Script, state: ShellState | None, setting: Setting) -> Exit:
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise TooDeep
@@ -138,7 +150,7 @@ class Walker:
         self._depth -= 1
         return ending
 
-    def _list(self, pipelines: Sequence[Pipeline], state: State, setting: Setting) -> Exit:
+    def _list(self, pipelines: Sequence[Pipeline], state: ShellState, setting: Setting) -> Exit:
         ending = Exit(state)
         for index, pipeline in enumerate(pipelines, 1):
             if pipeline.after == "||":
@@ -155,7 +167,7 @@ class Walker:
             ending = _joined(ran, skipped)
         return ending
 
-    def _pipeline(self, pipeline: Pipeline, state: State, setting: Setting) -> Exit:
+    def _pipeline(self, pipeline: Pipeline, state: ShellState, setting: Setting) -> Exit:
         if len(pipeline.commands) == 1:
             ending = self._command(pipeline.commands[0], state, setting)
         else:
@@ -172,14 +184,14 @@ class Walker:
         self.fallible = True
         return Exit(ending.failed, ending.ok, ending.ok)
 
-    def _copied(self, command: Command, state: State, setting: Setting) -> str | None:
+    def _copied(self, command: Command, state: ShellState, setting: Setting) -> str | None:
         """What `cat <<EOF` hands to the next stage."""
         match command:
             case Command(Simple(((Text("cat"),),)), (Redirect("<<", body),)):
                 return self._expander(state, setting, []).text(body)
         return None
 
-    def _expander(self, state: State, setting: Setting, assigned: list[str]) -> Expander:
+    def _expander(self, state: ShellState, setting: Setting, assigned: list[str]) -> Expander:
         def compute(part: Computed) -> str:
             assigned.extend(part.assigns)
             if known := _known_output(part.script, state):
@@ -191,11 +203,13 @@ class Walker:
 
         return Expander(state, compute, self._spend)
 
-    def _command(self, command: Command, state: State, setting: Setting) -> Exit:
+    def _command(self, command: Command, state: ShellState, setting: Setting) -> Exit:
         self._spend(STEP + 4 * len(state.variables))
         assigned: list[str] = []
         expander = self._expander(state, setting, assigned)
         setting = self._redirected(command, expander, setting)
+        if _is_waiting_loop(command):
+            self.visit(_as_invocation(command, command.text, state, setting))
         match body := command.body:
             case Simple():
                 ending = self._simple(body, state, setting, assigned)
@@ -216,11 +230,21 @@ class Walker:
                 return self._uncertain(body, state, setting)
             case Function(name, script):
                 return Exit(state.define(name, script))
+            case ShellTest():
+                return self._shell_test(body, _as_invocation(command, body.text, state, setting))
             case _:
                 assert_never(body)
         for name in set(assigned):
             ending = Exit(*(each and each.assign(name, UNKNOWN) for each in (ending.ok, ending.failed, ending.doubt)))
         return ending
+
+    def _shell_test(self, test: ShellTest, call: Invocation) -> Exit:
+        """It is reported as one invocation. What it does to the shell still holds for the commands after it."""
+        bit = self.visit(call)
+        visit, self.visit = self.visit, lambda _: 0
+        state = self._script(test.body, call.state, call.setting).onward or call.state
+        self.visit = visit
+        return Exit(replace(state, passed=state.passed | bit), replace(state, failed=state.failed | bit))
 
     def _redirected(self, command: Command, expander: Expander, setting: Setting) -> Setting:
         for redirect in command.redirects:
@@ -233,19 +257,21 @@ class Walker:
                 self.fallible |= redirect.operator != "<<" and target != "/dev/null"
             elif not target.startswith("/dev/") and not (redirect.operator == ">&" and target.isdecimal()):
                 self.fallible = True
-                self.writes |= not expander.state.located(target).startswith("/")
+                setting = replace(setting, output=target)
+                if not (path := expander.state.located(target)).startswith("/"):
+                    self.written.append(path)
         return setting
 
-    def _if(self, node: If, start: State, setting: Setting) -> Exit:
+    def _if(self, node: If, start: ShellState, setting: Setting) -> Exit:
         endings = []
-        state: State | None = start
+        state: ShellState | None = start
         for condition, body in node.branches:
             asked = self._script(condition, state, replace(setting, tested=True))
             endings.append(self._script(body, asked.ok, setting))
             state = asked.failed
         return _branched(*endings, self._script(node.otherwise, state, setting))
 
-    def _for(self, name: str, fields: Sequence[Field], body: Script, start: State, setting: Setting) -> Exit:
+    def _for(self, name: str, fields: Sequence[Field], body: Script, start: ShellState, setting: Setting) -> Exit:
         if any(field.glob or UNKNOWN in field.text for field in fields):
             return self._uncertain(Uncertain((body,), repeats=True), start.assign(name, UNKNOWN), setting)
         ending = Exit(start)
@@ -254,14 +280,14 @@ class Walker:
                 ending = self._turn(body, state.assign(name, field.text), setting)
         return ending
 
-    def _turn(self, body: Script, state: State | None, setting: Setting) -> Exit:
+    def _turn(self, body: Script, state: ShellState | None, setting: Setting) -> Exit:
         return self._catching("continue", lambda: self._script(body, state, setting))
 
-    def _uncertain(self, node: Uncertain, state: State, setting: Setting) -> Exit:
+    def _uncertain(self, node: Uncertain, state: ShellState, setting: Setting) -> Exit:
         if not node.repeats:
             return _branched(Exit(state), *(self._script(arm, state, setting) for arm in node.arms))
 
-        def turn(start: State | None) -> Exit:
+        def turn(start: ShellState | None) -> Exit:
             return _branched(Exit(state), self._catching("break", lambda: self._turn(node.arms[0], start, setting)))
 
         # A silent first turn finds what the loop changes, which is then unknown in every turn.
@@ -270,7 +296,7 @@ class Walker:
         self.visit = visit
         return turn(changed)
 
-    def _simple(self, node: Simple, state: State, setting: Setting, assigned: list[str]) -> Exit:
+    def _simple(self, node: Simple, state: ShellState, setting: Setting, assigned: list[str]) -> Exit:
         env: dict[str, str] = {}
         inner = state
         count = 0
@@ -340,7 +366,7 @@ class Walker:
 
     def _parsed(self, text: str) -> Script | None:
         self._spend(STEP + 10 * len(text))
-        return None if UNKNOWN in text else parse(text)
+        return None if UNKNOWN in text else self._parse(text)
 
     def _function(self, call: Invocation) -> Exit:
         outer = call.state
@@ -348,7 +374,7 @@ class Walker:
         inner = replace(_exporting(outer, call.env), arguments=call.argv)
         ending = self._catching("return", lambda: self._script(body, inner, call.setting))
 
-        def restored(state: State) -> State:
+        def restored(state: ShellState) -> ShellState:
             kept = {name: variable for name, variable in state.variables.items() if name not in call.env}
             kept |= {name: variable for name, variable in outer.variables.items() if name in call.env}
             return replace(state, arguments=outer.arguments, variables=kept)
@@ -383,26 +409,38 @@ class Walker:
         return self._subshell(script, inner, call.state, setting)
 
 
+def _is_waiting_loop(command: Command) -> bool:
+    return isinstance(command.body, For | Uncertain) and bool(re.search(r"\bsleep\b", command.text))
+
+
+def _as_invocation(command: Command, text: str, state: ShellState, setting: Setting) -> Invocation:
+    """A `bash -c` that would run `text` as this shell does, with the variables that it reads."""
+    variables = ((name, state.variables.get(name)) for name in re.findall(r"\$\{?(\w+)", text))
+    env = {name: each.value for name, each in variables if each and each.value is not None and not each.exported}
+    options = [word for option in ("errexit", "pipefail") if option in state.options for word in ("-o", option)]
+    return Invocation(tuple(map(Field, ("bash", *options, "-c", text))), env, state, setting, stands_for=command)
+
+
 def _branched(*endings: Exit) -> Exit:
     """One of these ran, and nothing tells which."""
     joined = _joined(*endings)
     return replace(joined, doubt=either(joined.doubt, *(ending.failed for ending in endings if not ending.ok)))
 
 
-def _exporting(state: State, env: dict[str, str]) -> State:
+def _exporting(state: ShellState, env: dict[str, str]) -> ShellState:
     for name, value in env.items():
         state = state.assign(name, value, exported=True)
     return state
 
 
-def _wrapped(state: State, wrapper: Sequence[str]) -> State:
+def _wrapped(state: ShellState, wrapper: Sequence[str]) -> ShellState:
     """A plain `env` becomes variables, which the inner command may override. Any other wrapper stays before it."""
     if program_name(wrapper[0]) == "env" and not any(word.startswith("-") for word in wrapper):
         return _exporting(state, {name: value for name, _, value in (word.partition("=") for word in wrapper[1:])})
     return replace(state, wrappers=(*state.wrappers, *wrapper))
 
 
-def _known_output(script: Script, state: State) -> str | None:
+def _known_output(script: Script, state: ShellState) -> str | None:
     match script:
         case (Statement((Pipeline((Command(Simple(words)),)),)),):
             match [part.text if isinstance(part, Text) else UNKNOWN for word in words for part in word]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from shlex import join, quote
 
 from borneout.acceptance.exercise import ENTERED
-from borneout.acceptance.ledger import Check
+from borneout.acceptance.ledger import Check, Helper
 from borneout.languages.grammar import TRAP_MARK
 from borneout.languages.python.interpreters import project_folders
 from borneout.languages.runners.hook_files import HOOKS_INSIDE, has_shim
@@ -20,6 +20,8 @@ def script_for(check: Check, builds: Sequence[Check], junit: Sequence[str], tree
     environments = f'{join(project_folders(tree, check.cwd))} "${{XDG_CACHE_HOME:-$HOME/.cache}}/pypoetry/virtualenvs"'
     lines = [f". {HOOKS_INSIDE}/steps.sh", f"hook_environments {environments}"]
     lines += [f"{_step(build, defaults, hooked=False)} || unbuilt=$?" for build in builds]
+    lines += [f". {HOOKS_INSIDE}/helpers.sh"] if check.helpers else []
+    lines += [_started(helper, defaults) for helper in check.helpers]
     lines += [f"before=$(stamps {join(junit)})"] if junit else []
     lines += [_step(check, defaults | UNATTENDED, hooked=True), "status=$?"]
     # A failed build fails the check, yet the tests still say what they can: on the base it may just lack a new file.
@@ -27,6 +29,13 @@ def script_for(check: Check, builds: Sequence[Check], junit: Sequence[str], tree
     lines += [f'keep_junit "$before" {SIZE_LIMIT} {join(junit)}'] if junit else []
     lines += [f"[[ -e {TRAP_MARK} ]] && echo {quote(ENTERED)}"]
     return "\n".join([*lines, "exit $status\n"]).replace("\0", "")
+
+
+def _started(helper: Helper, defaults: Mapping[str, str]) -> str:
+    """A helper is left running, and ends with the sandbox. A wait holds the script up, for a limited time."""
+    command = Check(kind="script", argv=helper.argv, cwd=helper.cwd, env=helper.variables, stdin=helper.stdin)
+    log = f" >{quote(os.path.join('.', helper.cwd, helper.log))} 2>&1" if helper.log else ""
+    return f"{_step(command, defaults, hooked=False)}{log} &\n{'await_helpers' if helper.waits else 'helpers+=($!)'}"
 
 
 def _step(check: Check, defaults: Mapping[str, str], *, hooked: bool) -> str:

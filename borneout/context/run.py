@@ -14,7 +14,7 @@ from borneout.acceptance.runs import Case
 from borneout.context.snapshots import Snapshots, open_repository
 from borneout.context.stored import Sealed
 from borneout.context.worker import WorkerContext
-from borneout.redaction import redact
+from borneout.redaction import KnownSecrets, redact
 from borneout.repository.repository import Repository
 from borneout.sandbox.extras import Extras
 from borneout.sandbox.local_dependencies import environments_of, local_dependencies
@@ -48,7 +48,7 @@ class RunContext:
         self.views = Views(
             repository, self._machine(), sealed.base, sealed.hidden_inside, tainted=sealed.existing_work is not None
         )
-        self.secrets = {*sealed.secrets, *worker.secrets, *self.views.secret_files.to_redact()}
+        self.secrets = KnownSecrets({*sealed.secrets, *worker.secrets, *self.views.secret_files.to_redact()})
         """The values that are masked in all that a run shows."""
         self._environ = self.activated(self.views.machine, self.views.extras).env
         self.snapshots = Snapshots(sealed, repository, self.views, self.store, self.shown)

@@ -61,7 +61,13 @@ class Rig:
         scratch = next(self.scratches)
         scratch.mkdir()
         return Prompting(
-            prompt, model or MODELS[self.name], self.sandbox, scratch, session, base=base_of(self.sandbox.root), **more
+            prompt,
+            MODELS[self.name] if model is None else model or None,
+            self.sandbox,
+            scratch,
+            session,
+            base=base_of(self.sandbox.root),
+            **more,
         )
 
     async def work(self, prompt="Do the task.", session=None, tool=None, model=None, **more):

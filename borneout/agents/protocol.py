@@ -66,10 +66,6 @@ class Prompting:
     """The project's instructions and settings are read from these files."""
 
 
-Turn = Prompting
-Tool = ControllerTool
-
-
 @dataclass(frozen=True)
 class Reply:
     text: str = ""

@@ -25,7 +25,6 @@ from borneout.agents.model_errors import (
     error_in,
     last_event,
 )
-from borneout.sandbox.sandbox import Sandbox
 
 REQUEST_BYTES = 64 * 2**20
 MODEL_CALL = re.compile(r"(/messages|/responses|/invoke|/invoke-with-response-stream|(?<!tokens):\w*[Pp]redict)(\?|$)")
@@ -54,13 +53,6 @@ class Relay:
         self.url = ""
         self.failure: ModelError | None = None
         """Why the last call to the model failed, if it did."""
-
-    def opened_to(self, sandbox: Sandbox) -> Sandbox:
-        """Return a sandbox that can reach this relay, even if the host gave it a proxy."""
-        env = sandbox.env
-        proxied = any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in env)
-        direct = ",".join(filter(None, (env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1")))
-        return sandbox.plus(env={"NO_PROXY": direct, "no_proxy": direct} if proxied else {}, reach=[self.url])
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:

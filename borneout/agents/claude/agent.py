@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 from borneout.agents.briefing import prompt_of
@@ -12,15 +12,15 @@ from borneout.agents.claude.login import find_credential
 from borneout.agents.claude.messages import CallReader, blocks
 from borneout.agents.claude.routes import route_of
 from borneout.agents.claude.session import ClaudeSession
-from borneout.agents.claude.setup import ClaudeSetup, restoring_script, setup_for_answer, setup_for_work
+from borneout.agents.claude.setup import ClaudeSetup, setup_for_answer, setup_for_work
 from borneout.agents.claude.stream import ClaudeProgress
 from borneout.agents.credentials import setting
-from borneout.agents.fields import string
+from borneout.agents.fields import mapping, string
 from borneout.agents.home import INSIDE, Home
 from borneout.agents.installation import Installation, find_installation
 from borneout.agents.invocation import invocation, relayed
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
-from borneout.sandbox.sandbox import Sandbox
+from borneout.agents.variables import CliVariables
 from borneout.system.threads import in_thread
 
 FLAGS = (
@@ -28,6 +28,7 @@ FLAGS = (
     "--include-partial-messages",  # the only place where a request's output tokens are final
     *("--setting-sources", "user", "--strict-mcp-config"),  # only what `setup.py` lays out
 )
+COST_REQUEST = {"subtype": "get_usage", "skip_behaviors": True}
 LONGEST_TIMER_MS = str(2**31 - 1)
 SETTINGS = {
     "CLAUDE_CONFIG_DIR": str(INSIDE),
@@ -48,8 +49,11 @@ SETTINGS = {
 HOST_SETTINGS = re.compile(
     r"ANTHROPIC_(DEFAULT_(\w+_)?)?MODEL|CLAUDE_CODE_(MAX_OUTPUT_TOKENS|EFFORT_LEVEL|DISABLE_EXPERIMENTAL_BETAS)"
 )
-STEERING_VARIABLES = re.compile(r"_?(ANTHROPIC|CLAUDE)\w*|AWS_BEARER_TOKEN_BEDROCK|BUN_OPTIONS")
-"""A project may set these for its tests. Its commands get them, and Claude Code does not."""
+CLI_VARIABLES = CliVariables(
+    steering=re.compile(r"_?(ANTHROPIC|CLAUDE)\w*|AWS_BEARER_TOKEN_BEDROCK|BUN_OPTIONS"),
+    added=("CLAUDE*", "AI_AGENT", "GIT_EDITOR", "COREPACK_ENABLE_AUTO_PIN", "NoDefaultCurrentDirectoryInExePath"),
+    script_variable="CLAUDE_ENV_FILE",
+)
 
 
 @dataclass(frozen=True)
@@ -88,27 +92,23 @@ class Claude:
         async with relayed(route.upstream, self._environ, turn, exchange.progress) as relay:
             with route.credential.piped() as pipe:
                 env = {**route.env, route.url_variable: relay.url, route.credential.variable: str(pipe)}
-                sandbox = self._with_variables(relay.opened_to(turn.sandbox), home, turn, env)
-                sandbox = sandbox.plus(*installation.mounts, home.mount, *setup.mounts)
+                sandbox = CLI_VARIABLES.given(turn.sandbox, home, SETTINGS | self._host_settings(turn) | env)
+                sandbox = sandbox.plus(*installation.mounts, home.mount, *setup.mounts, reach=[relay.url])
                 async with open_channel(sandbox, argv, turn, fds=[pipe]) as channel:
-                    await exchange.run(channel, prompt_of(turn))
+                    await exchange.run(channel, prompt_of(turn), follows_cost=turn.budget.cost is not None)
 
-    def _with_variables(self, sandbox: Sandbox, home: Home, turn: Prompting, own: Mapping[str, str]) -> Sandbox:
-        """Return a sandbox in which Claude Code has its own variables, and its commands have those of the checks."""
-        kept = {name: value for name, value in sandbox.env.items() if not STEERING_VARIABLES.fullmatch(name)}
-        hosts = {name: setting(self._environ, name) or "" for name in self._environ if HOST_SETTINGS.fullmatch(name)}
+    def _host_settings(self, turn: Prompting) -> dict[str, str]:
+        names = set(filter(HOST_SETTINGS.fullmatch, self._environ))
         if turn.effort:
-            hosts.pop("CLAUDE_CODE_EFFORT_LEVEL", None)  # it would outrank the flag
-        env = {**kept, **SETTINGS, **hosts, **own, "CLAUDE_ENV_FILE": str(INSIDE / "variables.sh")}
-        home.write("variables.sh", restoring_script(env, turn.sandbox.env))
-        return replace(sandbox, env=env)
+            names.discard("CLAUDE_CODE_EFFORT_LEVEL")  # it would outrank the flag
+        return {name: value for name in names if (value := setting(self._environ, name))}
 
     def _installation(self) -> Installation:
         return find_installation("claude", "claude_agent_sdk", "_bundled/claude", self._environ)
 
 
 def _flags_of(turn: Prompting) -> list[str]:
-    """Claude Code tells its cost only when the turn ends, so it must keep the budget of cost itself."""
+    """Claude Code keeps the budget of cost itself, since it knows a request's price before we do."""
     chosen = {"model": turn.model, "effort": turn.effort, "max-budget-usd": turn.budget.cost}
     return [f"--{name}={value}" for name, value in chosen.items() if value]
 
@@ -122,7 +122,8 @@ class _Exchange:
     watcher: TurnWatcher | None
     tool: ControllerTool | None
 
-    async def run(self, channel: Channel, prompt: str) -> None:
+    async def run(self, channel: Channel, prompt: str, *, follows_cost: bool) -> None:
+        """`follows_cost` asks for the cost after each request, so that a checkpoint holds what was spent."""
         channel.send({"type": "control_request", "request_id": "start", "request": {"subtype": "initialize"}})
         # Without `client_composed`, "@path" in a prompt sends that file to the model.
         channel.send({"type": "user", "client_composed": True, "message": {"role": "user", "content": prompt}})
@@ -132,6 +133,8 @@ class _Exchange:
             self.progress.read(event)
             if event.get("type") == "control_request":
                 channel.serve(answer_request(channel, event, self.tool))
+            if follows_cost and mapping(event.get("event")).get("type") == "message_stop":
+                channel.send({"type": "control_request", "request_id": event.get("uuid"), "request": COST_REQUEST})
             if self.watcher and calls:
                 calls.read(event)
                 if self.progress.tokens != before:

@@ -6,7 +6,6 @@ What is safe in it is copied from the base to the configuration folder, where Cl
 
 import json
 import re
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -25,8 +24,6 @@ HARMLESS = (
     *MODEL_SETTINGS,
     *("permissions", "language", "attribution", "includeCoAuthoredBy", "includeGitInstructions", "respectGitignore"),
 )
-ADDED_VARIABLES = ("CLAUDECODE", "AI_AGENT", "GIT_EDITOR", "COREPACK_ENABLE_AUTO_PIN")
-"""Claude Code gives these to its commands, and some test runners act on them."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +63,6 @@ def setup_for_work(home: Home, turn: Prompting, environ: Mapping[str, str], *, w
     for skill in instructions.skills:
         (home.path / "skills" / skill.name).symlink_to(turn.sandbox.root / skill.folder)
     return ClaudeSetup(tuple(flags), (home.fixed("settings.json", json.dumps(settings).encode()),), chosen.notes)
-
-
-def restoring_script(given: Mapping[str, str], wanted: Mapping[str, str]) -> bytes:
-    """Return the shell lines that turn the variables which Claude Code was given into those which checks get."""
-    changed = [name for name in {*given, *wanted, *ADDED_VARIABLES} if given.get(name, "") != wanted.get(name)]
-    lines = [f"export {name}={shlex.quote(wanted[name])}" if name in wanted else f"unset {name}" for name in changed]
-    return "\n".join([*sorted(lines), 'unset "${!CLAUDE_CODE_@}"', ""]).encode(errors="replace")
 
 
 def _users_settings(environ: Mapping[str, str]) -> Json:

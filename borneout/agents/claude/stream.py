@@ -28,13 +28,15 @@ class ClaudeProgress(TurnProgress):
                 self._count(usage)
             case {"type": "assistant"} if blocks(event, "tool_use"):
                 self.called_tool = True
+            case {"type": "control_response", "response": {"response": {"session": {"total_cost_usd": float(cost)}}}}:
+                self.tokens = self.tokens.model_copy(update={"cost_usd": cost})
             case {"type": "result"}:
                 self._conclude(event)
 
     def _count(self, usage: Json) -> None:
         self._request |= {name: value for name, value in usage.items() if count(value)}
         request = _tokens(self._request, INPUT, "output_tokens")
-        self.tokens = total_of([self._earlier, request])
+        self.tokens = total_of([self._earlier, request]).model_copy(update={"cost_usd": self.tokens.cost_usd})
         self.context_tokens = request.input_tokens
 
     def _conclude(self, result: Json) -> None:

@@ -1,8 +1,9 @@
 """Codex, driven as an app-server inside the sandbox."""
 
+import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from borneout.acceptance.records import NotReady
 from borneout.agents.briefing import prompt_of
@@ -12,7 +13,7 @@ from borneout.agents.codex.config import NO_TOOLS, PROVIDER, catalog_without_too
 from borneout.agents.codex.login import VARIABLES, ApiKey, ChatGptLogin, find_credential
 from borneout.agents.codex.server import AppServer, declared
 from borneout.agents.codex.session import CodexSession
-from borneout.agents.codex.setup import STEERING_VARIABLES, CodexSetup, setup_for_answer, setup_for_work
+from borneout.agents.codex.setup import CodexSetup, setup_for_answer, setup_for_work
 from borneout.agents.codex.stream import USAGE, CodexProgress
 from borneout.agents.credentials import check_key, check_url, setting
 from borneout.agents.fields import Json, mapping, string
@@ -21,11 +22,17 @@ from borneout.agents.installation import Installation, find_installation
 from borneout.agents.invocation import invocation, relayed
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
 from borneout.agents.relay import Upstream
+from borneout.agents.variables import CliVariables
 from borneout.sandbox.sandbox import Sandbox
 from borneout.system.threads import in_thread
 
 KEY_SERVER = "https://api.openai.com/v1"
 LOGIN_SERVER = "https://chatgpt.com/backend-api/codex"
+CLI_VARIABLES = CliVariables(
+    steering=re.compile(r"(OPENAI|CODEX)\w*"),
+    added=("CODEX_CI", "CODEX_THREAD_ID", "NO_COLOR", "COLORTERM", "TERM", "PAGER", "LANG", "LC_ALL", "LC_CTYPE"),
+    script_variable="BASH_ENV",
+)
 
 
 @dataclass(frozen=True)
@@ -92,8 +99,8 @@ class Codex:
             settings = settings_for(turn.sandbox.root, relay.url, hosts_server=bool(hosts_url)) | setup.settings
             settings["cli_auth_credentials_store"] = "ephemeral" if isinstance(credential, ApiKey) else "file"
             argv = [str(self._installation().program), "app-server", *flags(settings)]
-            sandbox = self._furnished(relay.opened_to(turn.sandbox), home)
-            sandbox = sandbox.plus(home.fixed("config.toml", b""), *setup.mounts)
+            sandbox = self._furnished(turn.sandbox, home)
+            sandbox = sandbox.plus(home.fixed("config.toml", b""), *setup.mounts, reach=[relay.url])
             with _login_file(home, credential):
                 server = AppServer(await running.enter_async_context(open_channel(sandbox, argv, turn)), tool)
                 await server.initialize()
@@ -102,9 +109,8 @@ class Codex:
             yield server
 
     def _furnished(self, sandbox: Sandbox, home: Home) -> Sandbox:
-        kept = {name: value for name, value in sandbox.env.items() if not STEERING_VARIABLES.fullmatch(name)}
-        return replace(sandbox, env=kept).plus(
-            *self._installation().mounts, home.mount, env={"CODEX_HOME": str(INSIDE)}
+        return CLI_VARIABLES.given(sandbox, home, {"CODEX_HOME": str(INSIDE)}).plus(
+            *self._installation().mounts, home.mount
         )
 
     def _installation(self) -> Installation:

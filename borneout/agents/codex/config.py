@@ -14,6 +14,7 @@ ALWAYS: Json = {
     "model_provider": PROVIDER,
     "features.unbounded_connection_retries": False,
     "allow_login_shell": False,  # a login shell resets PATH
+    "shell_environment_policy": {"inherit": "all", "ignore_default_excludes": True},  # as checks have them
     "project_doc_max_bytes": 0,  # the controller passes the repository's instructions itself
     "analytics.enabled": False,
     "feedback.enabled": False,

@@ -5,7 +5,6 @@ safe in it is read from the base, and given to Codex as settings of ours.
 """
 
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -25,8 +24,6 @@ HARMLESS = (
     *("model_context_window", "model_auto_compact_token_limit", "compact_prompt", "tool_output_token_limit"),
     "developer_instructions",
 )
-STEERING_VARIABLES = re.compile(r"(OPENAI|CODEX)\w*")
-"""A project may set these for its tests. Its commands get them, and Codex does not."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +54,7 @@ def setup_for_work(home: Home, turn: Prompting, environ: Mapping[str, str]) -> C
     unseen_skills = tuple(skill for skill in instructions.skills if skill.folder.startswith(".claude/"))
     text = f"{instructions.with_index(unseen_skills)}\n\n{string(settings.pop('developer_instructions', ''))}".strip()
     options: Json = {"developerInstructions": text or None}
-    settings |= {"mcp_servers": servers, "shell_environment_policy": _command_variables(turn.sandbox.env)}
+    settings["mcp_servers"] = servers
     if not any(hook_tables):
         return CodexSetup(settings, options, notes=chosen.notes)
     events = {event for table in hook_tables for event in table}
@@ -66,12 +63,6 @@ def setup_for_work(home: Home, turn: Prompting, environ: Mapping[str, str]) -> C
     # Codex skips a hook that no person has approved in its own interface. Here the host's policy has approved them.
     options["config"] = {"bypass_hook_trust": True}
     return CodexSetup(settings | {"features.hooks": True}, options, (mount,), chosen.notes)
-
-
-def _command_variables(wanted: Mapping[str, str]) -> Json:
-    """Return the policy under which commands get the variables that checks get."""
-    kept_from_codex = {name: value for name, value in wanted.items() if STEERING_VARIABLES.fullmatch(name)}
-    return {"inherit": "all", "ignore_default_excludes": True, "exclude": ["CODEX_*"], "set": kept_from_codex}
 
 
 def _users_settings(environ: Mapping[str, str]) -> Json:

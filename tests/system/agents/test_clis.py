@@ -43,9 +43,8 @@ def log_in(agent, home, expires):
     del agent.environ["ANTHROPIC_API_KEY"], agent.environ["OPENAI_API_KEY"]
     if agent.name == "claude":
         file, token = home / ".claude/.credentials.json", "made-up-access-token"
-        login = {
-            "claudeAiOauth": {"accessToken": token, "refreshToken": "single-use", "expiresAt": int(expires * 1000)}
-        }
+        tokens = {"accessToken": token, "refreshToken": "single-use", "expiresAt": int(expires * 1000)}
+        login = {"claudeAiOauth": tokens | {"subscriptionType": "max"}}
     else:
         file, token = home / ".codex/auth.json", jwt(expires, "access")
         tokens = {"id_token": jwt(expires, "id"), "access_token": token, "refresh_token": "single-use"}
@@ -78,6 +77,40 @@ async def test_a_login_is_used_but_never_copied_or_changed(rig, name, home, cred
     visible = (agent.sandbox.root / "seen").read_bytes() + reply.session
     assert token.encode() not in visible and b"single-use" not in visible
     assert (await agent.answer(session=reply.session)).failure is None
+
+
+async def test_a_login_or_a_gateways_token_gets_the_model_that_claude_code_picks_alone(rig, home, credentials_sent):
+    """Claude Code 2.1.358 alone picks Opus for both. It picks Sonnet for a token whose plan it does not know."""
+    agent = rig("claude", {})
+    _, token = log_in(agent, home, time.time() + 86400)
+    await agent.work(model="")
+    agent.environ["ANTHROPIC_AUTH_TOKEN"] = "gateway-token"
+    await agent.work(model="")
+
+    assert ["opus" in request["body"]["model"] for request in agent.model.requests] == [True, True]
+    assert credentials_sent == {f"Bearer {token}", "Bearer gateway-token"}
+
+
+@both
+async def test_the_model_in_the_users_own_settings_is_the_default(rig, name, home):
+    agent = rig(name, {})
+    for path, text in {
+        ".claude/settings.json": '{"model": "haiku"}',
+        ".codex/config.toml": 'model = "gpt-5.5"',
+    }.items():
+        (home / path).parent.mkdir()
+        (home / path).write_text(text)
+
+    await agent.work(model="")
+
+    assert {"claude": "haiku", "codex": "gpt-5.5"}[name] in agent.model.requests[0]["body"]["model"]
+
+
+async def test_claude_code_works_through_the_relay_as_with_anthropics_own_server(rig, monkeypatch):
+    agent = rig("claude", {"steps": ["true"]})
+    monkeypatch.setattr("borneout.agents.claude.routes.ANTHROPIC", agent.environ.pop("ANTHROPIC_BASE_URL"))
+
+    assert ((await agent.work()).text, agent.watcher.each("result")) == ("Done.", ["passed"])
 
 
 @both

@@ -203,3 +203,22 @@ PROXIES = {
 @pytest.mark.parametrize(("url", "variables", "proxy"), PROXIES.values(), ids=PROXIES)
 def test_the_proxy_comes_from_the_environment_given(url, variables, proxy):
     assert model_client._proxy(httpx.URL(url), variables) == proxy
+
+
+def test_a_long_session_shrinks_to_its_prompts_and_its_last_call_and_no_further():
+    conversation = Conversation()
+    conversation.say("user", "The task.")
+    for number in range(300):
+        call = ToolCall(f"call_{number}", "bash", {"command": "x" * 100}, {})
+        conversation.hear(Completion("", (call,), None, False, {"reasoning_content": "z" * 900}))
+        conversation.report(call, "Exit code 0\n" + "y" * 8000)
+
+    for _ in range(100):
+        if not conversation.shrink():
+            break
+        sent = Conversation.load(conversation.dump()).to_send()
+        calls = [call["id"] for message in sent for call in message.get("tool_calls", [])]
+        assert calls == [message["tool_call_id"] for message in sent if message["role"] == "tool"]
+
+    assert not conversation.shrink() and len(json.dumps(sent)) < 3000
+    assert (sent[0]["content"], calls[-1], len(conversation.messages)) == ("The task.", "call_299", 601)

@@ -115,4 +115,6 @@ async def test_commands_get_the_checks_variables_which_cannot_steer_the_agent(ri
 
     agents, checks = (set((agent.sandbox.root / file).read_text().split("\0")) for file in ("agents", "checks"))
     differing = {entry.partition("=")[0] for entry in agents ^ checks} - {"_", "SHLVL", "OLDPWD"}
-    assert differing == set()
+    # Each CLI puts a folder of its own helpers first on PATH, and Codex marks its calls and turns pagers off.
+    assert {entry for entry in differing if not entry.startswith("CODEX_")} <= {"PATH", "GIT_PAGER", "GH_PAGER"}
+    assert not differing & {"CODEX_CI", "CODEX_HOME"}

@@ -8,7 +8,7 @@ from borneout.acceptance.replies import blocked_in
 from borneout.agents.openai.agent import ShellAgent
 from borneout.agents.openai.server import ModelServer
 from borneout.agents.protocol import Prompting
-from borneout.prompts import repair_prompt
+from borneout.prompts.agent import repair_prompt
 
 
 @pytest.mark.parametrize(

@@ -81,8 +81,11 @@ async def test_a_budget_of_cost_stops_a_turn_within_one_request(rig, name):
     agent = rig(name, {"steps": [{"command": "sleep 0.2", "usage": {"input": 50_000, "output": 0}}] * 20})
     prices = None if agent.agent.reports_cost else Prices(input=3, output=15)
 
+    costs = []
+
     def spent(tokens):
-        if (with_cost(tokens, prices).cost_usd or 0) >= 0.5:
+        costs.append(with_cost(tokens, prices).cost_usd or 0)
+        if costs[-1] >= 0.5:
             raise OverBudget
 
     agent.watcher.spent = spent
@@ -90,6 +93,7 @@ async def test_a_budget_of_cost_stops_a_turn_within_one_request(rig, name):
         await agent.work(budget=Budget(cost=0.5))
 
     assert 4 <= len(agent.model.requests) <= 5
+    assert pytest.approx(0.3) in costs, "a turn that is lost in the middle has still counted its cost"
 
 
 @every_agent

@@ -1,0 +1,69 @@
+import json
+
+import pytest
+
+from borneout.agents.model_errors import (
+    CONTEXT_FULL,
+    ModelError,
+    RequestRefused,
+    ServerUnavailable,
+    error_for_status,
+    error_in,
+    last_event,
+)
+
+STATUSES = {
+    "an outage": (503, {}, {}, ServerUnavailable),
+    "Anthropic's overload": (529, {}, {"type": "overloaded_error"}, ServerUnavailable),
+    "a rate limit": (429, {}, {"code": "rate_limit_exceeded"}, ServerUnavailable),
+    "a quota for each minute": (429, {}, {"code": 429, "message": "You exceeded your quota"}, ServerUnavailable),
+    "a timeout": (408, {}, {}, ServerUnavailable),
+    "no credit at OpenAI": (429, {}, {"code": "insufficient_quota"}, ModelError),
+    "a ChatGPT plan used up": (429, {}, {"type": "usage_limit_reached"}, ModelError),
+    "a Claude plan used up": (429, {"anthropic-ratelimit-unified-status": "rejected"}, {}, ModelError),
+    "a monthly cap": (429, {}, {"details": {"error_code": "enforced_spend_limit_reached"}}, ModelError),
+    "no credit at OpenRouter": (402, {}, {}, ModelError),
+    "too much in flight at OpenRouter": (402, {"retry-after": "5"}, {}, ServerUnavailable),
+    "a bad key": (401, {}, {}, ModelError),
+    "an unknown model": (404, {}, {}, RequestRefused),
+}
+BODIES = {
+    "an error in place of choices": ({"error": {"code": 502, "message": "Down"}}, ServerUnavailable),
+    "a finish by error": ({"choices": [{"message": {"content": "Half"}, "finish_reason": "error"}]}, ServerUnavailable),
+    "a provider's refusal": ({"error": {"code": 400, "message": "No"}}, RequestRefused),
+    "no credit": ({"error": {"code": 402}}, ModelError),
+    "an overload in a stream": ({"response": {"error": {"code": "server_is_overloaded"}}}, ServerUnavailable),
+    "a full context in a stream": ({"response": {"error": {"code": "context_length_exceeded"}}}, RequestRefused),
+    "a bare error event": ({"type": "error", "code": "server_error", "message": "Oops"}, ServerUnavailable),
+    "a good response": ({"response": {"error": None}}, type(None)),
+}
+
+
+@pytest.mark.parametrize(("status", "headers", "error", "kind"), STATUSES.values(), ids=STATUSES)
+def test_only_what_waiting_may_cure_is_an_outage(status, headers, error, kind):
+    assert type(error_for_status(status, headers, json.dumps({"error": error}).encode())) is kind
+
+
+@pytest.mark.parametrize(("body", "kind"), BODIES.values(), ids=BODIES)
+def test_an_error_after_http_200_is_found_in_a_body_or_a_stream(body, kind):
+    stream = f"data: {{}}\n\nevent: x\r\ndata: {json.dumps(body)}\r\n\r\ndata: [DONE]\n\n"
+
+    assert {type(error_in(last_event(text.encode()))) for text in (json.dumps(body), stream)} == {kind}
+
+
+@pytest.mark.parametrize("value", ["soon", "-5", "nan", "inf", "1e999", ""])
+def test_a_retry_after_that_is_no_time_is_ignored(value):
+    assert error_for_status(429, {"retry-after": value}, b"").retry_after is None
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "This model's maximum context length is 32768 tokens.",
+        "the request exceeds the available context size, try increasing it",
+        "Your input exceeds the context window of this model.",
+        "prompt is too long: 210000 tokens > 200000 maximum",
+    ],
+)
+def test_a_full_context_is_known_by_the_servers_words(said):
+    assert CONTEXT_FULL.search(said)

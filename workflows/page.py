@@ -7,8 +7,9 @@ from borneout.acceptance.report import Report
 from borneout.activities.contracts import AGENT, REPOSITORY, VERDICT, Seal
 from borneout.display import markdown_line, one_line
 from borneout.reporting.markdown import report_markdown
-from borneout.reporting.report_text import changes_line, headline
+from borneout.reporting.report_text import changes_line, criterion_line, headline
 
+MAX_PLAN = 20
 MAX_PAGE = 16_000
 """The UI sends a page's Markdown to its server inside a URL."""
 INHERITED_TURNS = "inherited_turns"
@@ -16,12 +17,14 @@ INHERITED_TURNS = "inherited_turns"
 
 
 def show_start(seal: Seal) -> None:
-    inherited = {INHERITED_TURNS: len(seal.earlier_usage.turns)} if seal.earlier_usage else {}
-    workflow.upsert_memo(
-        {"goal": seal.terms.goal[:200], "repository": seal.repository, "agent": seal.agent, **inherited}
-    )
+    memo: dict[str, object] = {"goal": seal.terms.goal[:200], "repository": seal.repository, "agent": seal.agent}
+    if seal.earlier_usage:
+        memo[INHERITED_TURNS] = len(seal.earlier_usage.turns)
+    if seal.terms.planned:
+        memo["plan"] = [criterion_line(one.text, one.kind, 200) for one in seal.terms.criteria[:MAX_PLAN]]
+    workflow.upsert_memo(memo)
     if seal.routing.searchable:
-        _index({REPOSITORY: seal.repository[-250:], AGENT: seal.agent})
+        _index({REPOSITORY: one_line(seal.repository)[-250:], AGENT: seal.agent})
 
 
 def show_status(status: str) -> None:

@@ -22,7 +22,7 @@ _tree = click.option("--tree", metavar="ID", help="Refuse unless the result is t
 @_by
 @_tree
 def approve(run_id: str, why: str, by: str | None, tree: str | None) -> "Report":
-    """Approve a waiting run's changed tests and protected paths."""
+    """Accept the work of a run that waits for approval."""
     return connected(lambda borneout: borneout.run(run_id).approve(why, by=by, tree=tree))
 
 

@@ -18,6 +18,7 @@ REFRESH_SECONDS = 0.5
 
 _WORDS = {
     "seal": "Sealing the base",
+    "plan": "Planning the criteria",
     "primary_turn": "The agent works",
     "freeze": "Freezing the result",
     "install": "Installing dependencies",
@@ -26,9 +27,14 @@ _WORDS = {
     "base_tests": "Running the base's tests",
     "fails_before": "Running without the change",
     "relevance_veto": "Judging relevance",
+    "review": "Reviewing the diff",
+    "challenge": "A second agent tries to break it",
     "verifier": "Verifier",
     "subtask": "Subtask",
 }
+
+Show = Callable[[Status, str], None]
+"""Shows a run's status, after a text that is to stay on the screen."""
 
 
 async def follow(run: Run, *, owned: bool = False) -> Report:
@@ -61,14 +67,22 @@ async def follow(run: Run, *, owned: bool = False) -> Report:
                 task.cancel()
 
 
-async def _watch(run: Run, show: Callable[[Status], None]) -> None:
+async def _watch(run: Run, show: Show) -> None:
+    plan: tuple[str, ...] = ()
     while True:
         await asyncio.sleep(REFRESH_SECONDS)
-        show(await run.status())
+        status = await run.status()
+        if status.plan != plan:
+            plan = status.plan
+            lines = (f"  {number}. {criterion}" for number, criterion in enumerate(plan, 1))
+            show(status, "\n".join(["The plan, by which the work will be judged:", *lines]))
+        show(status, "")
 
 
 def activity_of(status: Status) -> str:
     """Say what is under way, such as the agent's latest call."""
+    if status.waiting_for:
+        return one_line(status.waiting_for)
     parts = [(_WORDS[one.step], one_line(one.doing, 120)) for one in status.steps if one.step in _WORDS]
     return " | ".join(sorted({f"{words}: {doing}" if doing else words for words, doing in parts}))
 
@@ -81,7 +95,7 @@ def progress_line(status: Status, now: datetime) -> str:
 
 
 @contextmanager
-def _live_line() -> Iterator[Callable[[Status], None]]:
+def _live_line() -> Iterator[Show]:
     from rich.live import Live
     from rich.spinner import Spinner
     from rich.table import Table
@@ -93,9 +107,14 @@ def _live_line() -> Iterator[Callable[[Status], None]]:
         grid.add_row(spinner, text)
         return grid
 
+    def show(status: Status, lasting: str) -> None:
+        if lasting:
+            live.console.print(lasting)
+        live.update(line(progress_line(status, datetime.now(UTC))))
+
     spinner = Spinner("dots")
     with Live(line("Starting"), console=console(err=True), transient=True, refresh_per_second=8) as live:
-        yield lambda status: live.update(line(progress_line(status, datetime.now(UTC))))
+        yield show
 
 
 class _ChangeLog:
@@ -104,7 +123,9 @@ class _ChangeLog:
     def __init__(self) -> None:
         self._last = ""
 
-    def show(self, status: Status) -> None:
+    def show(self, status: Status, lasting: str) -> None:
+        if lasting:
+            say(lasting, err=True)
         activity = activity_of(status)
         if activity and activity != self._last:
             self._last = activity

@@ -1,5 +1,6 @@
 """The `borneout` command, and the one place where a refusal becomes a message and an exit status."""
 
+import io
 import sys
 from typing import NoReturn
 
@@ -23,7 +24,6 @@ from borneout.cli import (
 from borneout.cli.hook.command import hook
 from borneout.cli.mcp.command import mcp
 from borneout.cli.terminal import say
-from borneout.display import printable
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -54,8 +54,9 @@ def main() -> None:
         sys.exit(130)
     except click.ClickException as error:
         if "--json" not in sys.argv:
-            error.message = printable(error.message)
-            error.show()
+            usage = io.StringIO()
+            error.show(usage)
+            say(usage.getvalue(), err=True, nl=False)
             sys.exit(2)
         _fail(error)
     except Exception as error:

@@ -12,7 +12,7 @@ from borneout.acceptance.report import Report
 from borneout.cli import terminal
 from borneout.cli.expectations import Hunk, hunks_of, table_of
 from borneout.display import one_line, printable
-from borneout.reporting.report_text import LAST_MESSAGE, facts, grounds, headline, next_commands
+from borneout.reporting.report_text import LAST_MESSAGE, criterion_line, facts, grounds, headline, next_commands
 
 if TYPE_CHECKING:
     from borneout.client.transcript import TranscriptEntry
@@ -22,6 +22,7 @@ DIFF_ROWS = 40
 _COLOURS = {"accepted": "green", "rejected": "red", "error": "magenta", "refused": "magenta"}
 _TO_BE_COPIED = ("base_tests_unjudged",)
 """The log of these reasons holds lines for the policy."""
+_TO_BE_READ_WHOLE = ("review_objected", "challenge_reproduced")
 _SPEAKERS = {"user": "Told to the agent", "assistant": "The agent"}
 _RESULT_COLOURS = {"passed": "green", "failed": "red"}
 
@@ -37,7 +38,7 @@ def print_report(report: Report, *, next_steps: bool = True) -> None:
     console.print()
     for number, criterion in enumerate(report.criteria, 1):
         mark = ("✓", "green") if criterion.accepted_by else ("✗", "red")
-        console.print(Text.assemble(mark, f" {number}. {one_line(criterion.text, 200)}"))
+        console.print(Text.assemble(mark, f" {number}. {criterion_line(criterion.text, criterion.kind, 200)}"))
         for line in grounds(criterion):
             console.print(Padding(Text(one_line(line), "dim"), (0, 0, 0, 5), expand=False))
     for reason in _worth_reading(report):
@@ -75,7 +76,7 @@ def _print_quoted(console: Console, text: str, style: str = "") -> None:
 
 
 def _worth_reading(report: Report) -> list[Reason]:
-    """That a rejected citation proves nothing goes without saying."""
+    """Leave out that a rejected citation proves nothing."""
     rejected = {"replay_failed", "fabrication_suspected"} & set(report.codes)
     return [reason for reason in report.reasons if not (rejected and reason.code == "cited_evidence_withheld")]
 
@@ -90,11 +91,13 @@ def _print_reason(console: Console, reason: Reason) -> None:
     lines = printable(reason.log).splitlines()
     if reason.code in _TO_BE_COPIED:
         console.print("\n".join(f"    {line}" for line in lines), soft_wrap=True)
+    elif reason.code in _TO_BE_READ_WHOLE:
+        _print_quoted(console, reason.log)
     else:
         for line in [line for line in lines if line.strip()][-LOG_LINES:]:
             console.print(Text(f"  │ {line}", "dim"), no_wrap=True, overflow="ellipsis")
-    if meaning:
-        console.print(f"  {meaning.advice}")
+    if reason.remedy:
+        console.print(f"  {one_line(reason.remedy)}")
 
 
 def _print_changed_tests(console: Console, report: Report) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import getpass
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -15,6 +15,7 @@ from temporalio.client import (
     WorkflowExecutionDescription,
     WorkflowExecutionStatus,
     WorkflowFailureError,
+    WorkflowHandle,
     WorkflowUpdateFailedError,
 )
 from temporalio.service import RPCError, RPCStatusCode
@@ -36,6 +37,7 @@ POLLS_A_SECOND = 20
 """For all the runs that a process awaits. A run's end is heard at once; only a wait for approval is polled for."""
 OUTAGE_SECONDS = 300
 _PASSING = (RPCStatusCode.UNAVAILABLE, RPCStatusCode.UNKNOWN, RPCStatusCode.CANCELLED, RPCStatusCode.DEADLINE_EXCEEDED)
+_IN_THE_MEMO = ("goal", "repository", "agent", "tokens", "cost_usd", "plan", "waiting_for")
 
 Answer = TypeVar("Answer")
 
@@ -58,10 +60,15 @@ class Status(Record):
     cost_usd: float | None = None
     steps: tuple[Progress, ...] = ()
     """What is under way."""
+    plan: tuple[str, ...] = ()
+    """The criteria that a model drew from the goal, shortened."""
+    waiting_for: str | None = None
+    """During an outage of the model's server, what the run waits for."""
 
     @classmethod
     async def of(cls, execution: WorkflowExecution, steps: tuple[Progress, ...] = ()) -> "Status":
-        memo, running = await execution.memo(), execution.status == WorkflowExecutionStatus.RUNNING
+        memo = await execution.memo()
+        running = execution.status == WorkflowExecutionStatus.RUNNING
         waiting = running and bool(memo.get("report"))
         return cls(
             run_id=execution.id,
@@ -69,16 +76,31 @@ class Status(Record):
             verdict=None if running and not waiting else memo.get("verdict", "error"),
             started=execution.start_time,
             steps=steps,
-            **{key: memo[key] for key in ("goal", "repository", "agent", "tokens", "cost_usd") if key in memo},
+            **{key: memo[key] for key in _IN_THE_MEMO if memo.get(key) is not None},
         )
 
 
-class Run:
-    """Await it for its report. Dropping it, or the process, does not end the run."""
+async def execution_that_stands(execution: WorkflowExecution) -> str | None:
+    """For a recheck that was refused, return the earlier execution, whose verdict still stands."""
+    refused = await execution.memo_value("verdict", None) == "refused"
+    earlier: str | None = await execution.memo_value("earlier_execution", None)
+    return earlier if refused else None
 
-    def __init__(self, temporal: Client, store: Store, workers: Workers, run_id: str) -> None:
-        self.id, self._temporal, self._store, self._workers = run_id, temporal, store, workers
-        self._handle = temporal.get_workflow_handle(run_id, result_type=Report)
+
+class Run:
+    """A handle on one run. Await it for its report. Dropping it, or the process, does not end the run.
+
+    A run has a Temporal execution for each time that it was judged. With `execution`, the handle keeps to that one.
+    """
+
+    def __init__(
+        self, temporal: Client, store: Store, workers: Workers, run_id: str, execution: str | None = None
+    ) -> None:
+        self.id = run_id
+        self._temporal = temporal
+        self._store = store
+        self._workers = workers
+        self._handle = self._handle_on(execution)
 
     def __await__(self) -> Generator[Any, None, Report]:
         return self.result().__await__()
@@ -99,12 +121,12 @@ class Run:
         return await Status.of(described, (*steps, *(Progress(step="subtask", doing=c.workflow_id) for c in children)))
 
     async def report(self) -> Report | None:
-        """The verdict if there is one yet. This needs no worker."""
+        """Return the verdict if there is one yet. This needs no worker."""
         return await self._report(await self.describe())
 
     async def result(self, *, through_approval: bool = False) -> Report:
         """Wait for the verdict. `needs_approval` is one, unless `through_approval` says to wait for the answer."""
-        described, agent = await self.describe(), None
+        described = await self.describe()
         report = await self._report(described)
         if report is None or (through_approval and described.status == WorkflowExecutionStatus.RUNNING):
             agent = None if report else await described.memo_value("agent", None)
@@ -115,7 +137,7 @@ class Run:
         return report
 
     async def approve(self, why: str = "", *, by: str | None = None, tree: str | None = None) -> Report:
-        """Lift `tests_changed` and `protected_path_changed`. With `tree`, only if the result is that tree."""
+        """Lift the reasons that need a person's approval. With `tree`, only if the result is that tree."""
         return await self._rule("approve", why, by, tree)
 
     async def deny(self, why: str = "", *, by: str | None = None, tree: str | None = None) -> Report:
@@ -133,13 +155,20 @@ class Run:
             await self._workers.serve(described.task_queue)
         return await self.result(through_approval=True)
 
+    async def continue_run(self, message: str, *, criteria: Sequence[str] = (), id: str | None = None) -> "Run":
+        """Answer the run's agent, or ask it for more, in a new run. See `Borneout.continue_run`."""
+        from borneout.client.supervisor import Borneout  # which imports this module
+
+        borneout = Borneout(self._temporal, self._store, self._workers)
+        return await borneout.continue_run(self.id, message, criteria=criteria, id=id)
+
     async def history(self) -> str:
-        """Temporal's own, as JSON."""
-        await self.describe()
-        return (await _patiently(self._handle.fetch_history)).to_json()
+        """Return Temporal's own history of the run, as JSON."""
+        handle = self._handle_on((await self.describe()).run_id)
+        return (await _patiently(handle.fetch_history)).to_json()
 
     async def logs(self, *, held_out: bool = False) -> dict[str, str]:
-        """The redacted logs behind the verdict, by reason code or verifier. Held-out ones only when asked for."""
+        """Return the redacted logs behind the verdict, by reason code or verifier. Held-out ones are opt-in."""
         report = await self._judged()
         of_verifiers = {verifier.log_ref for verifier in report.verifiers}
         refs = [(reason.code, reason.log_ref) for reason in report.reasons if reason.log_ref not in of_verifiers]
@@ -149,6 +178,12 @@ class Run:
             if ref:
                 logs[name] = logs.get(name, "") + (await self._store.get(ref)).decode(errors="replace")
         return logs
+
+    async def diff(self, *paths: str, stat: bool = False) -> str:
+        """Return what the run changed, as a redacted patch or as a summary of it. It needs no checkout."""
+        from borneout.client.diffs import result_diff  # it loads the code for git and the sandbox
+
+        return await result_diff(self._store, await self._judged(), paths=paths, stat=stat)
 
     async def transcript(self) -> "list[TranscriptEntry]":
         """Return the session's messages and numbered calls, redacted."""
@@ -165,7 +200,11 @@ class Run:
             raise
         if described.workflow_type not in (RUN_WORKFLOW, ENVELOPE_WORKFLOW):
             raise Refusal(f"{self.id!r} is a workflow of another program. Use another id.")
-        return described
+        earlier = None if self._handle.run_id else await execution_that_stands(described)
+        return await _patiently(self._handle_on(earlier).describe) if earlier else described
+
+    def _handle_on(self, execution: str | None) -> WorkflowHandle[Any, Report]:
+        return self._temporal.get_workflow_handle(self.id, run_id=execution, result_type=Report)
 
     async def _judged(self) -> Report:
         report = await self.report()
@@ -201,7 +240,7 @@ class Run:
 
     async def _report(self, described: WorkflowExecutionDescription) -> Report | None:
         if described.status == WorkflowExecutionStatus.COMPLETED:
-            completed: Report = await _patiently(self._handle.result)
+            completed: Report = await _patiently(self._handle_on(described.run_id).result)
             return completed
         memo = await described.memo_value("report", None)
         kept = Report.model_validate(memo) if memo else None
@@ -233,7 +272,7 @@ class Run:
 
 
 async def _patiently(ask: Callable[[], Awaitable[Answer]]) -> Answer:
-    """Waits out a server's restart."""
+    """Ask Temporal, and wait out a restart of its server."""
     deadline = asyncio.get_running_loop().time() + OUTAGE_SECONDS
     while True:
         try:

@@ -10,7 +10,7 @@ from borneout.activities.contracts import VerdictRecord
 from borneout.agents.protocol import SessionMessage
 from borneout.agents.registry import session_messages
 from borneout.context.stored import Sealed, Transcript
-from borneout.redaction import redact
+from borneout.redaction import KnownSecrets, redact
 from borneout.store import Store
 
 
@@ -30,7 +30,7 @@ async def transcript_of_run(store: Store, report: Report) -> list[TranscriptEntr
     sealed = await store.peek(record.sealed, Sealed)
     transcript = await store.peek(record.attempt.turn.transcript, Transcript)
     messages = session_messages(sealed.agent or "", await store.get(transcript.session)) if transcript.session else []
-    known = {*sealed.secrets, *transcript.secrets}
+    known = KnownSecrets({*sealed.secrets, *transcript.secrets})
     entries = list(numbered(messages, transcript.ledger.calls, known))
     if transcript.final and not messages:
         entries.append(TranscriptEntry(role="assistant", text=redact(transcript.final, known)))

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 
 from borneout.acceptance.citations import EXPLANATIONS
+from borneout.acceptance.policy import Kind
 from borneout.acceptance.report import Changes, CriterionReport, Report
+from borneout.acceptance.reviews import Review
 from borneout.acceptance.suite import SuiteFindings
+from borneout.acceptance.usage import Usage
 from borneout.display import one_line
 
 LAST_MESSAGE = "The agent's last message (its own words, not verified)"
@@ -21,6 +24,8 @@ _AGENT_STOPPED = {"agent_failed", "cancelled"}
 _PATHS = {
     "check_package": "its held-out checks",
     "verify_command": "its own command",
+    "base_tests": "the base's tests, as a chore is",
+    "approval": "a person, since no test shows it",
     "no_evidence": "no evidence, since the policy asks for none",
 }
 
@@ -29,8 +34,13 @@ def headline(report: Report) -> str:
     return report.verdict.replace("_", " ").upper()
 
 
+def criterion_line(text: str, kind: Kind, limit: int) -> str:
+    """Return a criterion's words, with its kind unless that is the usual one."""
+    return one_line(text, limit) + ("" if kind == "change" else f" [{kind}]")
+
+
 def grounds(criterion: CriterionReport) -> list[str]:
-    """What proved a criterion, or what became of each citation."""
+    """Say what proved a criterion, or what became of each citation."""
     if criterion.decided_by in _PATHS:
         return [f"decided by {_PATHS[criterion.decided_by]}"]
     lines = []
@@ -45,10 +55,20 @@ def grounds(criterion: CriterionReport) -> list[str]:
 
 def facts(report: Report) -> list[tuple[str, str]]:
     """Return labelled lines for all but the criteria and the reasons. A line with no label continues the last."""
-    lines = [("Verifier", f"{verifier.name}: {verifier.outcome}") for verifier in report.verifiers]
+    lines = [("Continues", report.continues)] if report.continues else []
+    if report.planned:
+        lines.append(("Plan", "A model drew these criteria from the goal, before the work began."))
+    lines += [("Verifier", f"{verifier.name}: {verifier.outcome}") for verifier in report.verifiers]
     lines += [("Subtask", f"{s.name}: {s.verdict} {', '.join(s.codes)}".strip()) for s in report.subtasks]
     if report.suite and report.suite.commands:
         lines += [("" if place else "Suite", line) for place, line in enumerate(_suite_lines(report.suite))]
+    if report.review and not (report.review.failure or report.review.too_large):
+        lines.append(("Review", _review_line(report.review)))
+    if report.challenge and not report.challenge.failure:
+        nothing = f"A second agent showed no fault. {report.challenge.note}".strip()
+        lines.append(
+            ("Challenge", "A second agent's program fails on the result." if report.challenge.finding else nothing)
+        )
     if report.changes and report.changes.files:
         lines.append(("Changes", changes_line(report.changes)))
         lines += [("Installed", line) for line in report.changes.dependencies]
@@ -82,11 +102,28 @@ def _suite_lines(suite: SuiteFindings) -> Iterator[str]:
         yield f"skipped on both trees: {counted_as(suite.skipped, 'test')}"
 
 
+def _review_line(review: Review) -> str:
+    count = len(review.objections)
+    line = f"A model read the diff, and had {counted_as(count, 'objection') if count else 'no objection'}."
+    return line + (f" {review.unfounded} more quoted nothing real, and did not count." if review.unfounded else "")
+
+
+def gate_share(usage: Usage) -> float | None:
+    """Return the part of a run's tokens that went on judging the agent, or None if no agent worked."""
+    if not (usage.total and any(turn.step == "primary" for turn in usage.turns)):
+        return None
+    return sum(turn.total for turn in usage.turns if turn.step not in ("primary", "subtask")) / usage.total
+
+
 def _usage_line(report: Report) -> str:
     usage = report.usage
     parts = [f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"]
+    share = gate_share(usage)
+    if share is not None:
+        parts[0] += f" ({share:.1%} for the gate)"
+    challenge = sum(turn.cost_usd or 0 for turn in usage.turns if turn.step == "challenge")
     if usage.cost_usd:
-        parts.append(f"${usage.cost_usd:.2f}")
+        parts.append(f"${usage.cost_usd:.2f}" + (f" (${challenge:.2f} for the challenge)" if challenge else ""))
     return ", ".join([*parts, counted_as(report.attempts, "attempt"), f"{usage.seconds:.0f} s"])
 
 
@@ -104,7 +141,14 @@ def next_commands(report: Report) -> list[str]:
         return [f"borneout recheck {run}"]
     log = [f"borneout log {run}"] if any(reason.log_ref for reason in report.reasons) else []
     message = "YOUR ANSWER" if "agent_blocked" in codes else "WHAT TO DO NEXT"
-    return [*log, *diff, *([f'borneout continue {run} "{message}"'] if has_agent(report) else [])]
+    go_on = [f'borneout continue {run} "{message}"'] if has_agent(report) else []
+    return [*log, *diff, *(f"borneout recheck {run} --kind {kind}" for kind in _kinds_to_try(report)), *go_on]
+
+
+def _kinds_to_try(report: Report) -> list[Kind]:
+    if "not_a_chore" in report.codes:
+        return ["refactor", "change"]
+    return ["chore"] if any("kind to chore" in reason.advice for reason in report.reasons) else []
 
 
 def has_agent(report: Report) -> bool:

@@ -28,7 +28,7 @@ def annotations(report: Report, workspace: Path) -> Iterator[str]:
     for reason in report.reasons:
         meaning = CODES.get(reason.code)
         level = "warning" if meaning and meaning.verdict == "needs_approval" else "error"
-        text = f"{reason.message}\n{meaning.advice}" if meaning else reason.message
+        text = f"{reason.message}\n{reason.remedy}"
         title = f"borneout: {reason.code}"
         places = list(dict.fromkeys(_places(reason, report, workspace)))[:PLACES_TO_A_REASON]
         for place in places:

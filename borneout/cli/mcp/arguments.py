@@ -23,9 +23,12 @@ class Work(Input):
     goal: Text
     """The whole task: the agent sees nothing of your conversation."""
     criteria: Annotated[tuple[Text | Checked, ...], Field(max_length=100)] = ()
-    """What must be true afterwards, each to be shown by a test. With none, the goal is the one criterion."""
+    """What must be true afterwards, each to be shown by a test. With none, they are drawn from the goal."""
     kind: Kind = "change"
-    """A change needs a test that fails without it. A refactor does not."""
+    """A change needs a test that fails without it. A refactor and a chore, such as docs, do not.
+
+    A manual task is one that no test can show, and a person has to approve it.
+    """
     attempts: Annotated[int, Field(ge=1)] = 3
     may_change_tests: tuple[Glob, ...] = ()
     """Tests whose expectations may change. Refused unless the host allows it."""
@@ -50,6 +53,13 @@ class OfRun(Input):
     run_id: Text
 
 
+class FollowUp(OfRun):
+    message: Text
+    """The answer to the agent's question, or what more to do."""
+    criteria: Annotated[tuple[Text, ...], Field(max_length=100)] = ()
+    """What else must be true afterwards."""
+
+
 class Wait(OfRun):
     seconds: Annotated[float, Field(ge=0)] = WAIT_SECONDS
     """The longest to wait, up to 40."""
@@ -60,6 +70,15 @@ class Log(OfRun):
     """A reason code or a verifier. By default, the first log."""
     before: Annotated[int, Field(ge=0)] | None = None
     """For an earlier part: the `starts_at` of the last answer."""
+
+
+class Patch(OfRun):
+    paths: Annotated[tuple[Text, ...], Field(max_length=100)] = ()
+    """Only these files or folders."""
+    stat: bool = False
+    """Only the names of the files, and how many lines changed."""
+    start: Annotated[int, Field(ge=0)] = 0
+    """For a later part: the `continues_at` of the last answer."""
 
 
 class Listing(Input):

@@ -2,9 +2,11 @@
 
 import json
 
-from borneout.acceptance.reasons import CODES, Reason
+from borneout.acceptance.reasons import Reason
 from borneout.acceptance.report import Report
+from borneout.client.handle import Status
 from borneout.display import one_line, printable
+from borneout.reporting.report_text import criterion_line, gate_share, has_agent
 
 MAX_BYTES = 2048
 _SCALES = ((8, 300), (5, 200), (3, 150), (2, 80), (1, 40))
@@ -25,9 +27,16 @@ def finished(report: Report) -> Answer:
     return answer
 
 
-def unfinished(run_id: str, steps: list[str]) -> Answer:
-    doing = list(dict.fromkeys(steps))[:8]
-    return {"verdict": None, "next": "It is still running. Call wait_task.", "run_id": run_id, "doing": doing}
+def unfinished(status: Status) -> Answer:
+    steps = (f"subtask {one.doing}" if one.step == "subtask" else one.step for one in status.steps)
+    known = {"plan": [one_line(line, 80) for line in status.plan[:8]], "waiting_for": status.waiting_for}
+    return {
+        "verdict": None,
+        "next": "It is still running. Call wait_task.",
+        "run_id": status.run_id,
+        "doing": list(dict.fromkeys(steps))[:8],
+        **{key: value for key, value in known.items() if value},
+    }
 
 
 def _result(report: Report, items: int, width: int) -> Answer:
@@ -40,6 +49,7 @@ def _result(report: Report, items: int, width: int) -> Answer:
         "codes": report.codes,
         "reasons": [_reason(reason, width) for reason in report.reasons[:items]],
         "more_reasons": len(report.reasons[items:]),
+        "plan": report.planned and [criterion_line(one.text, one.kind, width) for one in report.criteria[:items]],
         "unmet_criteria": unmet,
         "provenance": sorted({criterion.provenance for criterion in report.criteria if criterion.accepted_by}),
         "subtasks": {subtask.run_id or subtask.name: subtask.verdict for subtask in subtasks},
@@ -47,8 +57,11 @@ def _result(report: Report, items: int, width: int) -> Answer:
         "files_changed": report.changes and report.changes.files,
         "paths": report.changes and [one_line(path, width) for path in report.changes.paths[:items]],
         "notes": [one_line(note, width) for note in report.notes[: items // 2]],
+        "agent_says_unverified": one_line(report.summary)[-2 * width :],
+        "continues": report.continues,
         "attempts": report.attempts,
         "tokens": report.usage.total,
+        "gate_share": round(gate_share(report.usage) or 0, 3),
         "cost_usd": report.usage.cost_usd and round(report.usage.cost_usd, 4),
     }
     return {key: value for key, value in answer.items() if value}
@@ -64,9 +77,12 @@ def _next(report: Report) -> str:
         return f"The checkout is unchanged. To bring the work in, run `borneout apply {report.run_id}`."
     if report.verdict == "needs_approval" and "approval_expired" not in report.codes:
         return f"Only a person may approve this. Ask them to read `borneout show {report.run_id}`, and to answer it."
-    advice = next((CODES[code].advice for code in report.codes if code in CODES), "")
+    advice = next(filter(None, (reason.remedy for reason in report.reasons)), "")
     if report.verdict == "refused":
         return f"Nothing was run. {advice}"
     if report.verdict in ("error", "needs_approval"):
         return f"The work is neither accepted nor rejected. Tell the person: {advice}"
-    return f"Do not use this work. Start a new task that deals with the reasons (get_log has more): {advice}"
+    if "agent_blocked" in report.codes:
+        return "The agent needs an answer. Give it with continue_task, or ask the person."
+    how = "Call continue_task with a message" if has_agent(report) else "Start a new task"
+    return f"Do not use this work yet. {how} that deals with the reasons (get_log has more): {advice}"

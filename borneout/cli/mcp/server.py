@@ -14,7 +14,7 @@ from borneout.acceptance.parsing import validated
 from borneout.acceptance.reasons import Reason
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
-from borneout.cli.mcp.arguments import Listing, Log, OfRun, Start, Wait
+from borneout.cli.mcp.arguments import FollowUp, Listing, Log, OfRun, Patch, Start, Wait
 from borneout.cli.mcp.results import Answer, encoded, finished
 from borneout.cli.mcp.tools import Options, Tools
 from borneout.cli.opening import open_borneout
@@ -42,9 +42,16 @@ OFFERS = {
         "Start an agent on a task, in a private copy of the repository as it is now. Returns the run's id.",
         read_only=False,
     ),
+    "continue_task": Offer(
+        FollowUp,
+        Tools.continue_task,
+        "Answer a run's agent, or ask it for more. A new run takes up its session and files. Returns the new run's id.",
+        read_only=False,
+    ),
     "wait_task": Offer(Wait, Tools.wait_task, "Wait for a verdict. Returns within 45 seconds; if null, call it again."),
     "get_result": Offer(OfRun, Tools.get_result, "A run's verdict and what to do next, without waiting."),
     "get_log": Offer(Log, Tools.get_log, "The end of a log behind a verdict. Held-out checks have none."),
+    "get_diff": Offer(Patch, Tools.get_diff, "What a run changed, as a redacted patch, in parts."),
     "list_tasks": Offer(Listing, Tools.list_tasks, "The repository's latest runs."),
     "cancel_task": Offer(
         OfRun, Tools.cancel_task, "Stop a run and its subtasks. The work so far is kept.", read_only=False

@@ -9,7 +9,7 @@ from typing import Any
 from borneout.acceptance.policy import Policy
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
-from borneout.cli.mcp.arguments import WAIT_SECONDS, Listing, Log, OfRun, Start, Wait
+from borneout.cli.mcp.arguments import WAIT_SECONDS, FollowUp, Listing, Log, OfRun, Patch, Start, Wait
 from borneout.cli.mcp.results import Answer, finished, unfinished
 from borneout.client.handle import Run, Status
 from borneout.client.supervisor import Borneout
@@ -18,6 +18,7 @@ from borneout.redaction import redact
 
 SEAL_SECONDS, POLL_SECONDS = 10, 0.1
 LOG_CHARACTERS = 6000
+DIFF_CHARACTERS = 12_000
 SEARCHED_RUNS = 1000
 
 
@@ -31,7 +32,8 @@ class Options:
 
 class Tools:
     def __init__(self, borneout: Borneout, options: Options) -> None:
-        self._borneout, self._options = borneout, options
+        self._borneout = borneout
+        self._options = options
         self._started: set[str] = set()
         self._following: dict[str, asyncio.Task[Report]] = {}
         self._background: set[asyncio.Task[Report]] = set()
@@ -42,13 +44,21 @@ class Tools:
         task.pop("run_id", None)
         task |= {"repository": options.repository, "agent": options.agent, "model": options.model}
         run = await self._borneout.submit(task, id=asked.run_id, policy=options.policy, by_model=True)
-        self._started.add(run.id)
-        following = self._follow(run)
-        with suppress(TimeoutError):  # stay for the seal, which is what refuses a task
-            async with asyncio.timeout(SEAL_SECONDS):
-                while not following.done() and (await Status.of(await run.describe())).agent is None:
-                    await asyncio.wait([following], timeout=POLL_SECONDS)
-        return await self._standing(run)
+        return await self._once_sealed(run)
+
+    async def continue_task(self, asked: FollowUp) -> Answer:
+        earlier = await self._run(asked)
+        if self._options.policy and earlier.id not in self._started:  # it keeps its own policy, which may be looser
+            raise Refusal(f"Run {earlier.id} was not started under this server's policy. Start a new task instead.")
+        choices = {"agent": self._options.agent, "model": self._options.model}
+        run = await self._borneout.continue_run(
+            earlier.id,
+            asked.message,
+            criteria=asked.criteria,
+            by_model=True,
+            **{name: value for name, value in choices.items() if value},
+        )
+        return await self._once_sealed(run)
 
     async def wait_task(self, asked: Wait) -> Answer:
         run = await self._run(asked)
@@ -64,6 +74,11 @@ class Tools:
         text = logs[name][: asked.before]
         start = max(0, len(text) - LOG_CHARACTERS)
         return {"name": name, "logs": list(logs), "starts_at": start, "text": text[start:]}
+
+    async def get_diff(self, asked: Patch) -> Answer:
+        text = await (await self._run(asked)).diff(*asked.paths, stat=asked.stat)
+        end = asked.start + DIFF_CHARACTERS
+        return {"text": text[asked.start : end], "continues_at": end if end < len(text) else None}
 
     async def list_tasks(self, asked: Listing) -> Answer:
         rows: list[Answer] = []
@@ -85,8 +100,17 @@ class Tools:
             task.cancel()
         await asyncio.gather(*self._background, return_exceptions=True)
 
+    async def _once_sealed(self, run: Run) -> Answer:
+        self._started.add(run.id)
+        following = self._follow(run)
+        with suppress(TimeoutError):  # stay for the seal, which is what refuses a task
+            async with asyncio.timeout(SEAL_SECONDS):
+                while not following.done() and (await Status.of(await run.describe())).agent is None:
+                    await asyncio.wait([following], timeout=POLL_SECONDS)
+        return await self._standing(run)
+
     async def _run(self, asked: OfRun) -> Run:
-        run = self._borneout.run(asked.run_id)
+        run = await self._borneout.run(asked.run_id).resolved()
         if not self._is_ours(await Status.of(await run.describe())):
             raise Refusal(f"Run {run.id} is not about this server's repository. list_tasks shows those that are.")
         return run
@@ -115,6 +139,4 @@ class Tools:
         report = await run.report()
         if report:
             return finished(report)
-        pending = (await run.describe()).raw_description
-        steps = [activity.activity_type.name for activity in pending.pending_activities]
-        return unfinished(run.id, [*steps, *(f"subtask {child.workflow_id}" for child in pending.pending_children)])
+        return unfinished(await run.status())

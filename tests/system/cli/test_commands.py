@@ -8,7 +8,21 @@ import pytest
 
 from borneout import Policy
 from borneout.agents.scripted.server import scripted_model
-from tests.support.shop import BEND_THE_TEST, FILES, FIX, GOAL, MASKED_TEST, TEST, WRONG, git, script, write
+from tests.support.gate import task_for
+from tests.support.shop import (
+    BEND_THE_TEST,
+    FILES,
+    FIX,
+    GOAL,
+    MASKED_TEST,
+    TEST,
+    WRONG,
+    citing,
+    git,
+    make_repo,
+    script,
+    write,
+)
 
 AGENT = ("--agent", "openai", "--model", "mock")
 
@@ -25,7 +39,7 @@ def test_accepted_work_is_shown_listed_and_applied(gate, shop):
         "ACCEPTED",
         "test_discount failed without the change",
         "1 file, +1 -1",
-        "500 tokens in",
+        "for the gate)",
         "/timeline",
         "borneout apply fix-1",
     ):
@@ -56,7 +70,7 @@ def test_rejected_work_says_why_in_every_form_and_is_applied_only_by_force(gate,
     done = run(gate, shop, script(WRONG, MASKED_TEST), "--task", tmp_path / "task.toml", "--id", "wrong-1", *files)
     assert done.returncode == 1
     assert all(said in done.stdout for said in ("REJECTED", "[bold]<b>it", "Pricing::test_discount", "160.0 != 180"))
-    assert "\x1b" not in done.stdout + done.stderr
+    assert "\x1b" not in done.stdout + done.stderr + (tmp_path / "out.md").read_text() + gate("list").stdout
     assert ElementTree.parse(tmp_path / "out.xml").find("testsuite").get("failures") == "2"
     assert "\\<b\\>" in (tmp_path / "out.md").read_text()
     assert "Traceback (most recent call last)" in gate("log", "wrong-1", "replay_failed").stdout
@@ -70,7 +84,7 @@ def test_rejected_work_says_why_in_every_form_and_is_applied_only_by_force(gate,
 @pytest.mark.parametrize(("answer", "status", "verdict"), [("approve", 0, "accepted"), ("deny", 1, "rejected")])
 def test_a_changed_test_waits_for_a_person(gate, shop, answer, status, verdict):
     done = run(gate, shop, script(WRONG, BEND_THE_TEST, TEST), GOAL, "--id", answer)
-    assert (done.returncode, "+        self.assertEqual(discount(200, 10), 160)" in done.stdout) == (5, True)
+    assert (done.returncode, "+ self.assertEqual(discount(200, 10), 160)" in done.stdout) == (5, True)
     assert gate("wait", answer).returncode == 5
     assert gate(answer, answer, "--tree", "0" * 40).returncode == 2
     answered = gate(answer, answer, "--by", "ann", "--why", "It was agreed.", "--json")
@@ -83,6 +97,43 @@ def test_a_changed_test_waits_for_a_person(gate, shop, answer, status, verdict):
         "tree": git(shop, "rev-parse", f"{report['commit']}^{{tree}}"),
     }
     assert "not waiting" in gate(answer, answer).stderr
+    assert ("borneout continue" in gate("show", answer).stdout) == (answer == "deny")
+
+
+def test_a_run_is_found_by_a_prefix_or_a_filter_and_its_session_can_be_read(gate, shop, tmp_path):
+    plan = json.dumps({"plan": [{"text": "A tenth off 200 is 180.", "kind": "change"}]})
+    secret = "export API_TOKEN=made-up-value-123; echo made-up-value-123; sleep 3"
+    calls = script(FIX, secret, TEST, final="Should cents round up?", asked={'"plan"': plan})
+    done = run(gate, shop, calls, GOAL, "--id", "read-one")
+    assert "  1. A tenth off 200 is 180." in done.stderr
+    assert "│ Should cents round up?" in done.stdout
+    assert gate("check", "--id", "read-other", cwd=make_repo(tmp_path / "other")).returncode == 3
+
+    entries = gate.json("transcript", "read-on", "--output")["entries"]
+    assert [(e["number"], e["result"]) for e in entries if "number" in e] == [(n, "passed") for n in (1, 2, 3)]
+    assert entries[-1] == {"role": "assistant", "text": "Should cents round up?"}
+    assert "made-up-value" not in str(entries) + done.stderr
+    assert "Several runs start with 'read-o': read-one, read-other." in gate("show", "read-o").stderr
+
+    (listed,) = gate.json("list", "--repo", shop / "tests", "--verdict", "accepted", "--since", "1h")["runs"]
+    assert (listed["run_id"], listed["tokens"] > 0) == ("read-one", True)
+    assert gate("list", "--repo", shop, "--verdict", "rejected").stdout == "No run matches.\n"
+
+
+async def test_a_refused_recheck_hides_no_verdict_and_a_run_can_be_continued(gate, shop):
+    calls = script(
+        WRONG, MASKED_TEST, branches={"[again]": script("git checkout shop", FIX, TEST, replies=[citing(5)])}
+    )
+    async with gate.api(calls) as (borneout, _):
+        first = await borneout.submit(task_for(shop), policy=Policy(task_may=[]))
+        assert (await first).verdict == "rejected"
+
+        assert (await (await borneout.recheck(first.id, kind="chore"))).verdict == "refused"
+        assert (await borneout.run(first.id).report()).verdict == "rejected"
+        assert [run.verdict async for run in borneout.runs(None) if run.run_id == first.id] == ["rejected"]
+
+        second = await (await first.continue_run("[again] Divide by 100."))
+        assert (second.verdict, second.continues) == ("accepted", first.id)
 
 
 BAD = {

@@ -18,7 +18,7 @@ from borneout.cli.mcp.server import server_of
 from borneout.cli.mcp.tools import Options, Tools
 from borneout.worker.plugin import BorneoutPlugin
 from tests.support.gate import COMMAND, task_for
-from tests.support.shop import FIX, GOAL, MASKED_TEST, WRONG, make_repo, script, write
+from tests.support.shop import FIX, GOAL, MASKED_TEST, TEST, WRONG, make_repo, script, write
 from tests.system.supervising.parts import DISCOUNT, HANG, said_to, until
 
 AGENT = ("--agent", "openai", "--model", "mock")
@@ -63,7 +63,16 @@ async def test_a_run_goes_on_and_frees_its_worker_with_nobody_waiting(gate, shop
                 queue = (await borneout.run(run_id).describe()).task_queue
             with FileLock(Path(env["BORNEOUT_HOME"], "queues", f"{queue}.lock"), timeout=60):
                 listed = await call("list_tasks")
-    assert names == ["start_task", "wait_task", "get_result", "get_log", "list_tasks", "cancel_task"]
+    assert names == [
+        "start_task",
+        "continue_task",
+        "wait_task",
+        "get_result",
+        "get_log",
+        "get_diff",
+        "list_tasks",
+        "cancel_task",
+    ]
     assert list(answer)[:2] == ["verdict", "next"]
     assert (answer["verdict"], answer["paths"]) == ("accepted", ["shop/pricing.py"])
     assert f"borneout apply {run_id}" in answer["next"]
@@ -83,6 +92,22 @@ async def test_a_rejection_has_its_logs_but_not_the_held_out_ones(gate, shop, tm
     assert earlier["text"] == log["text"][:10]
     assert [one["verdict"] for one in hidden] == ["refused"] * 2
     assert "the-hidden-answer" not in str([answer, log, hidden])
+
+
+async def test_a_blocked_agent_is_answered_in_a_new_run(gate, shop):
+    asking = {"final": json.dumps({"blocked": "Which divisor?"}), "branches": {"[answer]": script(FIX, TEST)}}
+    async with served(gate, shop, asking, Policy()) as (call, borneout, _):
+        await call("start_task", goal=GOAL, run_id="mcp-asking")
+        blocked = await verdict_of(call, "mcp-ask")
+        started = await call("continue_task", run_id="mcp-asking", message="[answer] 100.")
+        answer = await verdict_of(call, started["run_id"])
+        patch = await call("get_diff", run_id=started["run_id"], paths=["shop"])
+        await (persons := await borneout.check(task_for(shop)))
+        refused = await call("continue_task", run_id=persons.id, message="Go on.")
+    assert "continue_task" in blocked["next"] and "Which divisor?" in blocked["agent_says_unverified"]
+    assert (answer["verdict"], answer["continues"]) == ("accepted", "mcp-asking")
+    assert "+    return price - price * percent / 100" in patch["text"] and patch["continues_at"] is None
+    assert "not started under this server's policy" in refused["reasons"][0]["message"]
 
 
 async def test_a_model_cannot_loosen_anything(gate, shop, tmp_path):

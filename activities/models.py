@@ -9,9 +9,9 @@ from borneout.agents.base_files import BaseFiles
 from borneout.agents.protocol import Agent, Prompting, Reply
 from borneout.agents.registry import agent_named
 from borneout.context.run import RunContext
-from borneout.repository.secret_files import is_secret_file
 from borneout.sandbox.sandbox import Blank
 from borneout.system.scratch import scratch_folder
+from borneout.system.threads import in_thread
 
 ANSWER_SECONDS = 600
 LINK_MODE = "120000"
@@ -28,7 +28,8 @@ def base_files(context: RunContext) -> BaseFiles:
     """Return the base as the agent may see it, with no held-out or secret file."""
     files = context.views.repository.files(context.views.base_tree)
     links = {path for path, entry in files.entries.items() if entry.mode == LINK_MODE}
-    return BaseFiles(files.paths, links, lambda path: None if is_secret_file(context.root / path) else files.read(path))
+    hidden = context.views.secret_files.paths
+    return BaseFiles(files.paths, links, lambda path: None if path in hidden else files.read(path))
 
 
 async def ask(
@@ -43,8 +44,9 @@ async def ask(
     """Put one question to a model, with no tools. `agent` names another agent than the run's."""
     network: Literal["host", "internet"] = "host" if context.policy.network else "internet"
     sandbox = replace(context.views.machine, network=network).plus(Blank(context.root))
+    base = await in_thread(base_files, context)
     with scratch_folder(context.worker.home) as scratch:
-        prompting = Prompting(prompt, model, sandbox, scratch, session, policy=context.policy, base=base_files(context))
+        prompting = Prompting(prompt, model, sandbox, scratch, session, policy=context.policy, base=base)
         try:
             async with asyncio.timeout(seconds):
                 reply = await agent_of(context, agent).answer(prompting)

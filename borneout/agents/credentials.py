@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 
 from borneout.acceptance.records import NotReady
 from borneout.agents.fields import Json, parsed
-from borneout.agents.registry import KEY_VARIABLES as KEY_VARIABLES
 
 
 def setting(environ: Mapping[str, str], name: str) -> str | None:

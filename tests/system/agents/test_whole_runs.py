@@ -1,0 +1,29 @@
+"""What an agent reports, as it reaches the verdict of a whole run."""
+
+import json
+
+import pytest
+
+from borneout.agents.model_client import ATTEMPTS
+from tests.support.gate import task_for
+from tests.support.shop import FILES, FIX, TEST, make_repo, script
+
+
+@pytest.mark.parametrize("name", ["openai", "claude", "codex"])
+async def test_a_run_waits_out_an_outage_in_mid_turn_and_uses_the_bases_set_up(gate, tmp_path, name):
+    setup = {"CLAUDE.md": "@docs/style.md @./.env", "docs/style.md": "Rule of style.", ".mcp.json": "{"}
+    repo = make_repo(tmp_path / "shop", FILES | setup)
+    (repo / ".env").write_text("API_TOKEN=made-up-value-0000\n")
+    plays = script("echo once >> CHANGES.txt", FIX, TEST)
+    plays["outage"] = {"after": 2, "requests": ATTEMPTS, "error": 503, "headers": {"retry-after": 0}}
+
+    async with gate.api(plays) as (borneout, model):
+        report = await (await borneout.submit(task_for(repo, name, criteria=["discount(200, 10) is 180."])))
+
+    assert report.verdict == "accepted", report.reasons
+    failed = [request for request in model.requests if "usage" not in request]
+    assert len(failed) == ATTEMPTS and all(request["tools"] for request in failed)
+    assert report.usage.input_tokens == 100 * (len(model.requests) - ATTEMPTS)
+    sent = json.dumps(model.requests)
+    assert "Rule of style." in sent and "made-up-value-0000" not in sent
+    assert any("the import @./.env" in note for note in report.notes)

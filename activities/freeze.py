@@ -1,5 +1,7 @@
 """Keeping a result under its ref, and saying what it changed."""
 
+from collections.abc import Sequence
+
 from borneout.acceptance.context import DiffFacts
 from borneout.acceptance.envelope import Evidence
 from borneout.acceptance.gate import flagged
@@ -14,6 +16,7 @@ from borneout.context.run import RunContext
 from borneout.context.stored import Attestation, Transcript
 from borneout.display import one_line
 from borneout.languages.chores import behaviour_changed, reaches_a_suite
+from borneout.redaction import redact_name
 from borneout.system.threads import in_thread
 
 MAX_PATHS = 20
@@ -28,6 +31,7 @@ async def freeze(execution: Execution, of: TurnResultInput) -> Frozen:
     paths = await in_thread(_flagged, context, of.turn.work.tree)
     return Frozen(
         commit=commit,
+        base=await context.snapshots.published_base(commit),
         changes=await in_thread(_changes, context, change),
         calls=tuple(f"{c.number} {c.result}: {one_line(c.shown, 140)}" for c in transcript.ledger.calls[-MAX_CALLS:]),
         flagged=tuple(path.encode(errors="replace").decode() for path in paths),
@@ -54,11 +58,15 @@ def _diff_facts(context: RunContext, change: Change, tree: str) -> DiffFacts:
     trees = change.base_files, change.result_files, change.paths
     behaviour = behaviour_changed(*trees)
     return DiffFacts(
-        behaviour=tuple(context.shown(path) for path in behaviour[:MAX_PATHS]),
+        behaviour=_names(context, behaviour),
         reaches_suite=bool(behaviour) or reaches_a_suite(*trees),
         needs_suite=bool(change.split.tests or change.dependencies),
-        copied_secrets=tuple(context.shown(path) for path in context.copied_secrets(tree)[:MAX_PATHS]),
+        copied_secrets=_names(context, context.copied_secrets(tree)),
     )
+
+
+def _names(context: RunContext, paths: Sequence[str]) -> tuple[str, ...]:
+    return tuple(redact_name(path, context.secrets)[:300] for path in paths[:MAX_PATHS])
 
 
 def _changes(context: RunContext, change: Change) -> Changes:
@@ -72,7 +80,7 @@ def _changes(context: RunContext, change: Change) -> Changes:
         files=len(rows),
         insertions=added,
         deletions=removed,
-        paths=tuple(context.shown(path) for path in change.paths[:MAX_PATHS]),
+        paths=_names(context, change.paths),
         test_diff=context.shown(edited[: 20 * MAX_DIFF].decode(errors="replace"), MAX_DIFF),
         dependencies=tuple(context.shown(line) for line in change.dependencies[:MAX_PATHS]),
     )

@@ -17,6 +17,7 @@ from borneout.acceptance.usage import Usage
 from borneout.activities.contracts import Brief, Seal, Sealing, SealInput, VerdictRecord
 from borneout.activities.execution import Execution
 from borneout.context.model_choice import agent_for, model_for, reviewer_for
+from borneout.context.onto import moved_onto
 from borneout.context.redacted import redacted_task
 from borneout.context.sealing import seal_child, seal_topmost, submission_of
 from borneout.context.stored import RULES_VERSION, Sealed, Transcript
@@ -103,6 +104,9 @@ async def _recheck(execution: Execution, request: Request, ref: Ref) -> _Beginni
             attempt = attempt.model_copy(update={"criteria": criteria})
         if sealed.existing_work:  # which calls borneout chooses depends on the kind
             attempt = attempt.model_copy(update={"citations": None})
+    if request.onto:
+        sealed, work = await moved_onto(execution.worker, sealed, attempt.turn.work, request.onto)
+        attempt = attempt.model_copy(update={"turn": attempt.turn.model_copy(update={"work": work})})
     return _Beginning(sealed, earlier=attempt, earlier_usage=report.usage)
 
 

@@ -29,7 +29,8 @@ from borneout.routing import Routing
 
 RUN_WORKFLOW = "Borneout"
 ENVELOPE_WORKFLOW = "BorneoutEnvelope"
-VERDICT, REPOSITORY, AGENT = SEARCH_ATTRIBUTES = ("BorneoutVerdict", "BorneoutRepository", "BorneoutAgent")
+SEARCH_ATTRIBUTES = ("BorneoutVerdict", "BorneoutRepository", "BorneoutAgent", "BorneoutGoal")
+VERDICT, REPOSITORY, AGENT, GOAL = SEARCH_ATTRIBUTES
 CANNOT_JUDGE = "CannotJudge"
 """The type of a step's failure that carries the verdict's reason as its detail."""
 VERIFIER_FAILURES = {

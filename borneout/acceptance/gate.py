@@ -109,7 +109,7 @@ def _capabilities(envelope: Envelope, policy: Policy, context: HostContext) -> I
     for key in (key for key, is_wider in wider.items() if is_wider):
         yield Reason.of("capabilities_widened", f"The work had more `{key}` than the policy grants.")
     if outside := [path for path in context.changed if not _writable(path, policy)]:
-        yield Reason.of("capabilities_widened", f"Changed outside `writable`: {some(outside)}.")
+        yield Reason.of("capabilities_widened", f"Changed outside `writable`: {_listed(outside)}.")
 
 
 def _change(policy: Policy, context: HostContext) -> Iterator[Reason]:
@@ -118,7 +118,7 @@ def _change(policy: Policy, context: HostContext) -> Iterator[Reason]:
     elif context.tree is not None and context.tree == context.accepted_before:
         yield Reason.of("no_change", "More was asked for, and the result is the one that was accepted before.")
     if protected := [path for path in context.changed if _protected(path, policy)]:
-        yield Reason.of("protected_path_changed", f"Protected paths were changed: {some(protected)}.")
+        yield Reason.of("protected_path_changed", f"Protected paths were changed: {_listed(protected)}.")
     if context.diff and context.diff.copied_secrets:
         files = some(context.diff.copied_secrets)
         yield Reason.of("secret_copied", f"A value from one of the checkout's secret files is now in: {files}.")
@@ -166,6 +166,10 @@ def _approved(context: HostContext) -> bool:
 
 def _after_approval(reasons: list[Reason], context: HostContext) -> list[Reason]:
     return [reason for reason in reasons if not (reason.code in APPROVABLE and _approved(context))]
+
+
+def _listed(paths: list[str]) -> str:
+    return some(paths) + (" at least" if len(paths) >= MAX_FLAGGED else "")
 
 
 def _protected(path: str, policy: Policy) -> bool:

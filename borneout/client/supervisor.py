@@ -22,7 +22,7 @@ from borneout.acceptance.task import NO_GOAL, Task
 from borneout.activities.contracts import ENVELOPE_WORKFLOW, RUN_WORKFLOW, EnvelopeCase, EnvelopeSealing
 from borneout.client.connection import configured, store_of, temporal_client
 from borneout.client.files import anchored
-from borneout.client.handle import Run, Status
+from borneout.client.handle import Run, Status, execution_that_stands
 from borneout.client.settings import Settings
 from borneout.client.workers import Fleet, Workers, no_worker
 from borneout.context.redacted import task_for_history
@@ -66,10 +66,10 @@ class Borneout:
     """Its methods raise `Refusal` for bad input. A task that a worker refuses gets a `refused` report instead."""
 
     def __init__(self, temporal: Client, store: Store, workers: Workers) -> None:
-        self.temporal, self.store, self._workers = temporal, store, workers
+        self.temporal, self.store, self.workers = temporal, store, workers
 
     def run(self, run_id: str) -> Run:
-        return Run(self.temporal, self.store, self._workers, run_id)
+        return Run(self.temporal, self.store, self.workers, run_id)
 
     async def submit(
         self,
@@ -86,7 +86,7 @@ class Borneout:
         run_id, task = _checked(id), _task(task)
         if by_model and Submission(task=task).folders():  # they would be read from this machine, at a model's word
             raise PolicyWeakened("A task that a model wrote cannot name held-out `files`. Remove them.")
-        request = await self._request(run_id, task, policy := _anchored(policy), by_model=by_model)
+        request = await self.request_for(run_id, task, policy := _anchored(policy), by_model=by_model)
         return await self._start(_Start(run_id, request, _digest(request, policy), policy))
 
     async def check(
@@ -112,7 +112,7 @@ class Borneout:
         if transcript:
             calls = await asyncio.to_thread(foreign_transcript, transcript, task.repository or "", live=live)
             ref = await self.store.save(run_id, calls)
-        request = await self._request(
+        request = await self.request_for(
             run_id, task, policy := _anchored(policy), existing_work=ExistingWork(transcript=ref)
         )
         # Else an id that is used again would get the verdict on the files as they were.
@@ -165,7 +165,7 @@ class Borneout:
             raise Refusal(f"Run {earlier.id} left no files to go on from. Start a new run.")
         said = {"goal": message, "criteria": criteria, "repository": report.repository, **choices}
         task = validated(Task, said, "The message")
-        request = await self._request(report.dossier.owner, task, None, continues=report.dossier, by_model=by_model)
+        request = await self.request_for(report.dossier.owner, task, None, continues=report.dossier, by_model=by_model)
         return await self._start(_Start(_checked(id), request, _digest(request)))
 
     async def put_source(self, run_id: str, content: bytes) -> Ref:
@@ -175,7 +175,7 @@ class Borneout:
     async def judge(self, envelope: Envelope | Mapping[str, Any], *, id: str, policy: Policy | None = None) -> Run:
         """Have the host's verifiers and the gate judge an envelope that is not code."""
         policy = _anchored(policy)
-        case = EnvelopeCase(envelope=envelope, policy=policy if self._workers.remote else None)
+        case = EnvelopeCase(envelope=envelope, policy=policy if self.workers.remote else None)
         if len(case.model_dump_json()) > MAX_ENVELOPE_BYTES:
             raise Refusal(f"The envelope is over {MAX_ENVELOPE_BYTES // 1000} kB. Store its bulk with `put_source`.")
         return await self._start(_Start(_checked(id), case, _digest(case, policy), policy))
@@ -186,7 +186,7 @@ class Borneout:
         async for execution in self.temporal.list_workflows(f"WorkflowType = '{RUN_WORKFLOW}'"):
             if limit is not None and len(seen) >= limit:
                 return
-            if execution.id not in seen:  # a recheck has its run's id
+            if execution.id not in seen and not await execution_that_stands(execution):  # a recheck has its run's id
                 seen.add(execution.id)
                 yield await Status.of(execution)
 
@@ -200,9 +200,9 @@ class Borneout:
         assert sealing.seal
         return sealing.seal.ref
 
-    async def _request(self, run_id: str, task: Task, policy: Policy | None, **mode: Any) -> Request:
+    async def request_for(self, run_id: str, task: Task, policy: Policy | None, **mode: Any) -> Request:
         """What the history may not hold goes by way of the store."""
-        submission = Submission(task=task, policy=policy if self._workers.remote else None)
+        submission = Submission(task=task, policy=policy if self.workers.remote else None)
         packed = {name: await asyncio.to_thread(pack_folder, Path(name)) for name in submission.folders()}
         held_out = {name: await self.store.put(run_id, content) for name, content in packed.items()}
         request = Request(task=task_for_history(task), **mode)
@@ -212,12 +212,12 @@ class Borneout:
         return request.model_copy(update={"submission": stored})
 
     async def _start(self, start: _Start, *, again: bool = False) -> Run:
-        run, queue, reuse = self.run(start.run_id), await self._workers.queue_for(start.policy), WorkflowIDReusePolicy
+        run, queue, reuse = self.run(start.run_id), await self.workers.queue_for(start.policy), WorkflowIDReusePolicy
         task = start.argument.task if isinstance(start.argument, Request) else None
         goal = task.goal if task else "Judge an envelope"
         earlier = {"earlier_execution": start.earlier_execution} if start.earlier_execution else {}
         try:
-            await self.temporal.start_workflow(
+            started = await self.temporal.start_workflow(
                 RUN_WORKFLOW if task else ENVELOPE_WORKFLOW,
                 start.argument,
                 id=start.run_id,
@@ -228,12 +228,14 @@ class Borneout:
                 | {"digest": start.digest, "goal": goal[:200], "repository": task.repository if task else None},
                 static_summary=markdown_line(goal, 90),
                 static_details=markdown_line(goal, 4000),
-                request_eager_start=not self._workers.remote,
+                request_eager_start=not self.workers.remote,
             )
         except WorkflowAlreadyStartedError:
-            await self._workers.release(queue)
+            await self.workers.release(queue)
             return await self._join(start, may_replace=not again)
-        if self._workers.remote:
+        if start.earlier_execution:  # its caller is told of a refusal, which the run's other handles pass over
+            run = Run(self.temporal, self.store, self.workers, start.run_id, started.result_run_id)
+        if self.workers.remote:
             await self._picked_up(run, queue)
         return run
 

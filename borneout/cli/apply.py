@@ -56,7 +56,7 @@ def diff(run_id: str, paths: tuple[str, ...], stat: bool, repo: Path) -> None:
 @run_id
 @repo
 @click.option("--branch", metavar="NAME", help="Make one commit on this new branch, and leave the checkout alone.")
-@click.option("--pr", is_flag=True, help="Push that branch, by default borneout/RUN_ID, and open a pull request.")
+@click.option("--pr", is_flag=True, help="Push that branch, by default borneout-RUN_ID, and open a pull request.")
 @click.option("--into", metavar="BRANCH", help="The pull request's base, if not the branch that the run started on.")
 @click.option("--force", is_flag=True, help="Apply work that was not accepted. Your own changes are never overwritten.")
 def apply(run_id: str, repo: Path, branch: str | None, pr: bool, into: str | None, force: bool) -> None:

@@ -43,9 +43,9 @@ class Branch(NamedTuple):
 async def make_branch(
     borneout: Borneout, run_id: str, folder: Path, name: str | None = None, *, force: bool = False
 ) -> Branch:
-    """Put a run's change on a new branch, by default `borneout/RUN_ID`. A second call finds the same branch."""
+    """Put a run's change on a new branch, by default `borneout-RUN_ID`. A second call finds the same branch."""
     root = checkout_root(folder, os.environ)
-    name = f"borneout/{run_id}" if name is None else name
+    name = f"borneout-{run_id}" if name is None else name
     report = await report_to_land(borneout, run_id, force=force)
     result = await result_in_checkout(borneout.store, report, root)
     if not result.is_complete:
@@ -71,6 +71,8 @@ def _branch(result: ResultInCheckout, base: str, parent: str, name: str, message
     git, ref = result.git, f"refs/heads/{name}"
     if name.startswith("-") or name == "HEAD" or not git("check-ref-format", "--normalize", ref, ok=(0, 1)):
         raise Refusal(f"{name!r} is not a valid name for a branch. Use another.")
+    if git.has(f"refs/{name}"):
+        raise Refusal(f"Git would take the name {name} for refs/{name}, which exists. Use another.")
     tree = _tree_of(git, result.commit)
     if parent != base:
         git.require_merging("Leaving your uncommitted changes out of a branch")

@@ -1,0 +1,114 @@
+"""From a real run to the working files, a branch or a pull request."""
+
+import os
+import shutil
+from unittest import mock
+
+import pytest
+
+from borneout.acceptance import Refusal
+from borneout.client.applying import apply_result
+from borneout.client.branches import make_branch
+from borneout.client.diffs import result_diff
+from borneout.client.pull_requests import open_pull_request
+from tests.support.gate import task_for
+from tests.support.shop import FILES, FIX, GOAL, TEST, git, script, write
+from tests.system.landing.github import HOST, URL, github
+
+
+def is_fixed(repo):
+    return "/ 100" in (repo / "shop/pricing.py").read_text()
+
+
+def state(repo):
+    return git(repo, "status", "-s"), git(repo, "diff", "HEAD"), git(repo, "symbolic-ref", "HEAD")
+
+
+async def test_a_branch_and_its_pull_request_hold_the_agents_change_alone(gate, shop, tmp_path):
+    if not shutil.which("gh"):
+        pytest.skip("gh is not on PATH")
+    bare = tmp_path / "bare.git"
+    git(tmp_path, "init", "-q", "--bare", bare)
+    git(shop, "remote", "add", "origin", f"http://{HOST}/acme/shop.git")
+    git(shop, "config", "remote.origin.pushurl", bare)
+    write(shop, {"dump.sql": "1", "shop/pricing.py": "# mine\n\n\n\n" + FILES["shop/pricing.py"]})
+    before = state(shop)
+    async with gate.api(script(FIX, TEST)) as (borneout, _):
+        report = await (await borneout.submit(task_for(shop)))
+        assert git(shop, "diff", "--name-only", report.base, report.commit) == "shop/pricing.py"
+        assert "+    return price - price * percent / 100" in await result_diff(borneout.store, report)
+        assert await result_diff(borneout.store, report, ["tests"]) == ""
+        unfit = {"main": "exists", "a..b": "not a valid", "main/x": "could not", f"borneout/{report.run_id}": "take"}
+        for name, why in unfit.items():
+            with pytest.raises(Refusal, match=why):
+                await make_branch(borneout, report.run_id, shop, name)
+        branch = await make_branch(borneout, report.run_id, shop, "fix")
+    assert (branch.uncommitted, state(shop)) == (("dump.sql", "shop/pricing.py"), before)
+    assert git(shop, "diff", "--numstat", "main", "fix").split() == ["1", "1", "shop/pricing.py"]
+    assert git(shop, "log", "--format=%B", "main..fix").split("\n\n")[:2] == [GOAL, "Verdict: accepted."]
+    assert "pricing.py | 2 +-" in gate("diff", report.run_id, "--stat", "pricing.py", cwd=shop / "shop").stdout
+
+    with github(tmp_path / "gh") as (env, opened), mock.patch.dict(os.environ, env):
+        with pytest.raises(Refusal, match="of yours that no remote has"):
+            open_pull_request(branch, shop, "")
+        assert git(bare, "for-each-ref") == ""
+        git(shop, "push", "-q", "origin", "main")
+        done = gate("apply", report.run_id, "--branch", "fix", "--pr", cwd=shop, env=env)
+        assert f"Opened {URL}" in done.stdout and "uncommitted changes in dump.sql" in done.stdout, done.stderr
+        assert open_pull_request(branch, shop, "") == (URL, False)
+    (request,) = opened
+    assert [request[key] for key in ("title", "headRefName", "baseRefName", "draft")] == [GOAL, "fix", "main", False]
+    assert "test" in request["body"] and "accepted" in request["body"].lower()
+    assert git(bare, "for-each-ref", "--format=%(refname:short)").split() == ["fix", "main"]
+
+
+async def test_a_follow_up_brings_the_result_that_it_started_from(gate, shop):
+    steps = script("echo 1 > first.txt", "false", branches={"Also": script(FIX, TEST)})
+    async with gate.api(steps) as (borneout, _):
+        first = await (await borneout.submit(task_for(shop)))
+        task = task_for(shop, goal=f"Also: {GOAL}", revision=f"refs/borneout/{first.run_id}")
+        second = await (await borneout.submit(task))
+        assert (first.verdict, second.verdict) == ("rejected", "accepted"), second.reasons
+        for land in (apply_result, make_branch):
+            with pytest.raises(Refusal, match=f"run {first.run_id}, which is not known to be accepted"):
+                await land(borneout, second.run_id, shop)
+        branch = await make_branch(borneout, second.run_id, shop, force=True)
+        assert git(shop, "diff", "--name-only", "main", branch.name).split() == ["first.txt", "shop/pricing.py"]
+        assert git(shop, "rev-parse", f"{branch.name}^") == git(shop, "rev-parse", "main")
+        assert "came along" in await apply_result(borneout, second.run_id, shop, force=True)
+    assert is_fixed(shop) and (shop / "first.txt").exists()
+
+
+def moved(shop):
+    return shop.rename(shop.with_name("moved"))
+
+
+def switched_and_pruned(shop):
+    git(shop, "checkout", "-q", "main")
+    git(shop, "branch", "-qD", "topic")
+    git(shop, "reflog", "expire", "--expire=now", "--all")
+    git(shop, "gc", "-q", "--prune=now")
+    return shop
+
+
+@pytest.mark.parametrize("mishap", [moved, switched_and_pruned])
+async def test_the_work_outlives_what_happens_to_the_checkout(gate, shop, mishap):
+    git(shop, "checkout", "-qb", "topic")
+    write(shop, {"topic.txt": "1"})
+    git(shop, "add", "-A")
+    git(shop, "commit", "-qm", "topic")
+    write(shop, {"dump.sql": "2"})
+    places = []
+    async with gate.api(script(FIX, "echo 3 > later.txt", TEST)) as (borneout, model):
+        record = model.record
+
+        def after_the_fix(path, tools, body):
+            record(path, tools, body)
+            if not places and any(message["role"] == "tool" for message in body["messages"]):
+                places.append(mishap(shop))
+
+        model.record = after_the_fix
+        report = await (await borneout.submit(task_for(shop)))
+        assert report.verdict == "accepted", report.reasons
+        await apply_result(borneout, report.run_id, places[0])
+    assert is_fixed(places[0]) and (places[0] / "later.txt").exists()

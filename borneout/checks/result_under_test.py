@@ -7,7 +7,7 @@ from borneout.acceptance.attempts import Turn
 from borneout.acceptance.citations import replayable
 from borneout.acceptance.ledger import Check
 from borneout.checks.change import Change
-from borneout.checks.installs import base_environment, result_environment
+from borneout.checks.installs import base_environment, environment_for
 from borneout.checks.scheduler import Job
 from borneout.context.run import RunContext
 from borneout.context.stored import Transcript
@@ -25,10 +25,14 @@ class ResultUnderTest:
     transcript: Transcript
     base_extras: Extras
     extras: Extras
-    """For the result's code, and for the result's tests on the base's code."""
+    """The environment of the result's code, with its own tests or the base's."""
+
+    async def extras_for(self, tree: str) -> Extras:
+        """Return the environment of any tree that is made of the base and the result. It may install or build."""
+        return await environment_for(self.context, self.change, tree, agent_installed=self.turn.installed)
 
     def jobs(self, number: int) -> list[Job]:
-        """A call's checks on the result, each after the builds that came before it."""
+        """Return a call's checks on the result, each after the builds that came before it."""
         call = self.transcript.ledger.get(number)
         checks = replayable(call, self.change.result_files.paths) if call else []
         return [
@@ -37,7 +41,7 @@ class ResultUnderTest:
         ]
 
     def builds(self, check: Check, earlier: Sequence[Check]) -> list[Check]:
-        """Those among `earlier` that leave products, else the project's own: a test of a stale build shows nothing."""
+        """Return the builds among `earlier` that leave products, or else the project's own."""
         typed = [build for build in earlier if build.kind == "build" and leaves_products(build.argv)]
         return typed or (usual_builds(self.change.base_index, check.cwd) if check.verifies else [])
 
@@ -58,4 +62,5 @@ async def transcript_of(context: RunContext, turn: Turn) -> Transcript:
 async def result_under_test(context: RunContext, turn: Turn) -> ResultUnderTest:
     change, transcript = await change_of(context, turn), await transcript_of(context, turn)
     base = await base_environment(context, agent_installed=turn.installed)
-    return ResultUnderTest(context, turn, change, transcript, base, await result_environment(context, change, base))
+    extras = await environment_for(context, change, change.result, agent_installed=turn.installed)
+    return ResultUnderTest(context, turn, change, transcript, base, extras)

@@ -1,6 +1,6 @@
 """What an ecosystem knows about its own files. Every answer is optional."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Protocol
 
 from borneout.acceptance.ledger import Check
 from borneout.languages.grammar import Grammar
+from borneout.languages.projects.locks import Pins
 from borneout.languages.projects.trees import Tree, TreeDiff
 from borneout.languages.runners.protocol import Runner
 from borneout.languages.runners.report import ViewedTree
@@ -67,6 +68,17 @@ class Definition:
     """For a title that is filled in when the test runs, a glob of what it may become."""
 
 
+@dataclass(frozen=True)
+class Build:
+    """A build whose products git ignores, and that the project's test command does not make by itself."""
+
+    check: Check
+    sources: tuple[str, ...]
+    """The files of the tree that the products are made from."""
+    products: tuple[str, ...] = ()
+    """The checkout's ignored files that it makes, as far as they are known."""
+
+
 class Ecosystem(Protocol):
     suffixes: tuple[str, ...] = ()
     """Of its source files."""
@@ -114,6 +126,22 @@ class Ecosystem(Protocol):
         return Declared()
 
     def install(self, tree: Tree, folder: str) -> Check | None:
+        return None
+
+    def pins(self, name: str, content: bytes | None) -> Pins | None:
+        """Return what a lock file pins, or None if it cannot be read."""
+        return None
+
+    def uninstall(self, tree: Tree, folder: str, other: Tree) -> Check | None:
+        """Return the command that removes what only `other` needs, where `install` would leave it in place."""
+        return None
+
+    def is_outdated(self, tree: Tree, folder: str, checkout: Path, environ: Mapping[str, str]) -> bool:
+        """Whether the checkout has a package installed that is not the one that this project pins."""
+        return False
+
+    def rebuild(self, tree: Tree, folder: str, ignored: Collection[str]) -> Build | None:
+        """Return the build that each tree needs for itself. `ignored` are the checkout's ignored files and folders."""
         return None
 
     def is_leftover(self, tree: Tree, path: str) -> bool:

@@ -7,6 +7,7 @@ from borneout.acceptance.ledger import Check
 from borneout.languages.go.grammar import GoGrammar
 from borneout.languages.go.runner import GoTest
 from borneout.languages.projects.conventions import in_test_folder, words
+from borneout.languages.projects.locks import Pins
 from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, folder_of, join, name_of
 from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
 
@@ -73,6 +74,10 @@ class Go(Ecosystem):
         if not tree.has(join(folder, "go.mod")):
             return None
         return Check(kind="build", argv=("go", "mod", "download"), cwd=folder)
+
+    def pins(self, name: str, content: bytes | None) -> Pins | None:
+        rows = [line.split() for line in decode(content).splitlines()]
+        return {(" ".join(row[:2]).removesuffix("/go.mod"), " ".join(row[2:])) for row in rows if row}
 
     def definitions(self, source: bytes) -> Iterable[Definition]:
         return _functions(decode(source))

@@ -1,10 +1,11 @@
 """JavaScript and TypeScript: Node's own runner, Jest, Vitest, Mocha and Bun, through any package manager."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 
 from borneout.acceptance.ledger import Check
-from borneout.languages.javascript import calls, packages, settings
+from borneout.languages.javascript import calls, installs, packages, settings
 from borneout.languages.javascript.bun import Bun
 from borneout.languages.javascript.grammar import JavaScriptGrammar
 from borneout.languages.javascript.jest import Jest
@@ -14,9 +15,10 @@ from borneout.languages.javascript.packages import package_in
 from borneout.languages.javascript.vitest import Vitest
 from borneout.languages.projects.conventions import CALLS_A_TEST, FOREIGN, in_test_folder, is_top, words
 from borneout.languages.projects.documents import JSON, load, spelt, string, table
+from borneout.languages.projects.locks import Pins
 from borneout.languages.projects.scripts import is_product, some_tests
 from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, folder_of, join, matches, name_of, within
-from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
+from borneout.languages.protocol import Build, Declared, Definition, Ecosystem, Mixed, Requirement, Role
 
 TEST_NAMES = words("*.test.* *.spec.* *.test-d.* *.cy.* *.e2e.* *.e2e-spec.*")
 POSSIBLE_TEST_NAMES = words("test.* tests.* test[-_]* *[-_]test.* *[-_]spec.* *Spec.* *Test.*")
@@ -40,7 +42,6 @@ INSTALLS = {
     "yarn": ("yarn", "install"),
     "bun": ("bun", "install"),
 }
-OUTPUTS = words("dist build lib out")
 _ASSERTS = re.compile(r"""["'](?:node:test|bun:test|(?:node:)?assert(?:/strict)?)["']""")
 _PLACEHOLDER = re.compile(r"""\s*(echo\b[^&|;]*)?((&&|;)?\s*(exit \d+|true))?\s*""")
 
@@ -109,7 +110,7 @@ class JavaScript(Ecosystem):
         commands = " ".join(string(package, "scripts", name) for name in ("pretest", "test"))
         if not string(package, "scripts", "build") or re.search(r"\b(build|tsc)\b(?!/)", commands):
             return None
-        untracked = "|".join(name for name in OUTPUTS if join(folder, name) not in tree.folders) or "(?!)"
+        untracked = "|".join(name for name in installs.OUTPUTS if join(folder, name) not in tree.folders) or "(?!)"
         imported = re.compile(rf"""\./({untracked})[/"']""")
         named = re.search(rf"""(?<![\w-])({untracked})(/|\s|$)""", commands)
         if not (named or any(map(imported.search, tree.texts(some_tests(tree, folder)).values()))):
@@ -151,6 +152,18 @@ class JavaScript(Ecosystem):
             return None
         root = packages.workspace_root(tree, folder)
         return Check(kind="build", argv=INSTALLS[packages.manager(tree, root)], cwd=root)
+
+    def pins(self, name: str, content: bytes | None) -> Pins | None:
+        return installs.pins(name, content)
+
+    def is_outdated(self, tree: Tree, folder: str, checkout: Path, environ: Mapping[str, str]) -> bool:
+        return installs.is_outdated(tree, folder, checkout)
+
+    def rebuild(self, tree: Tree, folder: str, ignored: Collection[str]) -> Build | None:
+        return installs.rebuild(tree, folder, ignored)
+
+    def is_leftover(self, tree: Tree, path: str) -> bool:
+        return name_of(path) == ".wireit"
 
     def definitions(self, source: bytes) -> Iterable[Definition]:
         return calls.definitions(decode(source))

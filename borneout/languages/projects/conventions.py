@@ -33,6 +33,9 @@ SOURCES = words("""
     .py .pyi .js .cjs .mjs .jsx .ts .cts .mts .tsx .vue .svelte .go .rs .rb .php .java .kt .scala .cs .swift .c .h
     .cc .cpp .hpp .ex .exs .dart .lua .clj .sh .R
 """)
+NATIVE_SOURCES = words("""
+    .c .h .cc .cpp .cxx .hh .hpp .hxx .inc .cu .f .f90 .zig .pyx .pxd .pxi .pyx.in meson.build CMakeLists.txt
+""")
 DATA_FILES = words("*.snap *.snap.new *.snapshot *.golden *.ambr *.approved.* *.verified.*")
 EXPECTATIONS = words("*.expected *.expected.* expected.* expected[-_]* *[-_]expected.*")
 HELPER_FILES = words("test[-_]util* test[-_]helper* test[-_]support.* testutil* testhelper* testUtil* testHelper*")
@@ -76,6 +79,11 @@ def top_of(tree: Tree, path: str) -> str:
 def own_files(tree: Tree, folder: str) -> Iterator[str]:
     """Those under a folder that are no dependency's, shallowest first."""
     return tree.beneath(folder, prune=lambda inner: matches(name_of(inner), FOREIGN))
+
+
+def sources_under(tree: Tree, folder: str, endings: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the files with these endings, also those that the project has vendored."""
+    return tuple(path for path in tree.beneath(folder) if path.endswith(endings))
 
 
 def is_documentation(path: str) -> bool:

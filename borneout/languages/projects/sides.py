@@ -137,6 +137,11 @@ def _test_scripts(tree: Tree, folder: str) -> set[str]:
     return run_by(tree, folder, [text for ecosystem in ECOSYSTEMS for text in ecosystem.test_commands(tree, folder)])
 
 
+def lent_dependencies(base: Tree, result: Tree, changed: Sequence[str]) -> Edits:
+    """Return the edits that give the base the result's development dependencies, and none of its install hooks."""
+    return _lent(TreeDiff(base, result, frozenset(changed)), list(changed), {})
+
+
 def _lent(change: TreeDiff, code: list[str], result_tests: Edits) -> Edits:
     """The base's manifests with the result's development dependencies, and the lock files that then fit them."""
     lent: Edits = {}

@@ -2,16 +2,17 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from borneout.acceptance.ledger import Check
 from borneout.languages.projects.conventions import in_test_folder, words
 from borneout.languages.projects.documents import INI, TOML, load, string
+from borneout.languages.projects.locks import Pins
 from borneout.languages.projects.manifests import Manifest
 from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, ends_in, folder_of, join, matches, name_of
-from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Role
-from borneout.languages.python import conftests, doctests, installs, requirements, suites
+from borneout.languages.protocol import Build, Declared, Definition, Ecosystem, Mixed, Role
+from borneout.languages.python import conftests, doctests, installs, locks, requirements, suites
 from borneout.languages.python.grammar import PythonGrammar
 from borneout.languages.python.interpreters import startup_mounts
 from borneout.languages.python.pytest import Pytest
@@ -56,7 +57,7 @@ class Python(Ecosystem):
     suffixes = (".py",)
     grammar = PythonGrammar()
     manifests = (*installs.MANIFESTS, *words("*requirements*.txt requirements/*.txt constraints*.txt"))
-    locks = words("uv.lock poetry.lock pdm.lock Pipfile.lock")
+    locks = locks.LOCKS
     harness = words("""
         pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc .coveragerc.toml
         unittest.cfg nose2.cfg
@@ -105,6 +106,21 @@ class Python(Ecosystem):
 
     def install(self, tree: Tree, folder: str) -> Check | None:
         return installs.install(tree, folder)
+
+    def pins(self, name: str, content: bytes | None) -> Pins | None:
+        return locks.pins(name, content)
+
+    def uninstall(self, tree: Tree, folder: str, other: Tree) -> Check | None:
+        return installs.uninstall(tree, folder, other)
+
+    def is_outdated(self, tree: Tree, folder: str, checkout: Path, environ: Mapping[str, str]) -> bool:
+        return locks.is_outdated(tree, folder, checkout, environ)
+
+    def rebuild(self, tree: Tree, folder: str, ignored: Collection[str]) -> Build | None:
+        return installs.rebuild(tree, folder, ignored)
+
+    def is_leftover(self, tree: Tree, path: str) -> bool:
+        return name_of(path).startswith(".testmondata")
 
     def definitions(self, source: bytes) -> Iterable[Definition]:
         module = parse(source)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from borneout.acceptance.ledger import Check
 from borneout.languages.projects.conventions import in_test_folder, words
 from borneout.languages.projects.documents import TOML, Syntax, Table, at, load, spelt, string, table
+from borneout.languages.projects.locks import Pins, toml_pins
 from borneout.languages.projects.manifests import Manifest, is_member, places
 from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, folder_of, join, name_of, per_tree, within
 from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Requirement, Role
@@ -123,6 +124,9 @@ class Rust(Ecosystem):
             if tree.has(join(root, "Cargo.lock")) and "workspace" in table(load(tree, join(root, "Cargo.toml"), TOML)):
                 folder = folder if tree.has(join(folder, "Cargo.lock")) else root
         return Check(kind="build", argv=("cargo", "fetch"), cwd=folder)
+
+    def pins(self, name: str, content: bytes | None) -> Pins | None:
+        return toml_pins(content, lambda source: source is None)
 
     def definitions(self, source: bytes) -> Iterable[Definition]:
         return _definitions(parse(source), (), source)

@@ -67,10 +67,11 @@ MONOREPO = {
     "rust/Cargo.lock": "",
     "rust/a/Cargo.toml": "",
 }
+UV_SYNC = "uv sync --inexact --all-packages"
 INSTALLS = {
     "web/package.json": (".", "pnpm install --no-frozen-lockfile --config.confirmModulesPurge=false"),
     "go/go.sum": ("go", "go mod download"),
-    "py/libs/a/pyproject.toml": ("py", "uv sync --inexact --all-packages --extra=yaml --group=test"),
+    "py/libs/a/pyproject.toml": ("py", f"bash -c {UV_SYNC} --extra=yaml --group=test || {UV_SYNC} --group=test"),
     "rust/a/Cargo.toml": ("rust", "cargo fetch"),
 }
 

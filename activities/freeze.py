@@ -11,6 +11,7 @@ from borneout.acceptance.report import Changes
 from borneout.activities.contracts import TurnResultInput
 from borneout.activities.execution import Execution
 from borneout.checks.change import Change
+from borneout.checks.installs import may_install
 from borneout.checks.result_under_test import change_of, transcript_of
 from borneout.context.run import RunContext
 from borneout.context.stored import Attestation, Transcript
@@ -37,7 +38,7 @@ async def freeze(execution: Execution, of: TurnResultInput) -> Frozen:
         flagged=tuple(path.encode(errors="replace").decode() for path in paths),
         diff=await in_thread(_diff_facts, context, change, of.turn.work.tree),
         ledger=await _ledger(context, of) if set(context.policy.require) == {"commands_run"} else None,
-        needs_install=bool(change.dependencies) or of.turn.installed,
+        needs_install=of.turn.installed or await in_thread(may_install, context, change),
         likeliest=_likeliest(context, change, transcript),
     )
 

@@ -1,7 +1,6 @@
 """The steps that run checks."""
 
 import asyncio
-from contextlib import suppress
 
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
@@ -30,8 +29,7 @@ from borneout.checks.suite_runs import run_suites
 
 
 async def baseline(execution: Execution, of: RunInput) -> Nothing:
-    with suppress(InstallFailed):  # the turn reports it
-        await run_baseline(await execution.context(of.sealed))
+    await run_baseline(await execution.context(of.sealed))
     return Nothing()
 
 
@@ -45,7 +43,7 @@ async def install(execution: Execution, of: TurnResultInput) -> Faults:
 
 
 async def head_start(execution: Execution, of: CallInput) -> Nothing:
-    """Runs that the later steps will most likely want, and will find done."""
+    """Make the runs that the later steps will most likely want, so that they find them done."""
     tested = await _result_under_test(execution, of)
     async with asyncio.TaskGroup() as group:
         group.create_task(replay.replay(tested, of.call, of.kinds))

@@ -31,7 +31,7 @@ MOST_KNOWN_FAILURES = 20
 class Lack:
     kind: LackKind
     name: str = ""
-    """The variable, module, program or file, where the message names it."""
+    """The variable, module or program, where the message names it."""
 
 
 _VARIABLE = r"(?P<name>\b[A-Z][A-Z0-9]{0,40}(?:_[A-Z0-9]{1,40}){1,8}\b|\bPG[A-Z]{4,12}\b)"
@@ -66,7 +66,7 @@ _IN_AN_ERROR = _compiled(
     ("program", r"exec: \"(?P<name>[^\"]+)\": executable file not found"),
     ("program", r"spawn(?:Sync)? (?P<name>\S+) ENOENT"),
     ("program", r"Executable doesn't exist|Cannot run program"),
-    ("file", r"(?i:no such file or directory)(?:[:,] (?:\w+ )?'(?P<name>[^']+)')?|FileNotFound|ENOENT"),
+    ("file", r"(?i:no such file or directory)|FileNotFound|ENOENT"),
 )
 _ASSERTION = re.compile(r"assert\b|Assertion(Failed)?Error|Failed: DID NOT RAISE|(Error: )?expect\(")
 
@@ -81,7 +81,9 @@ _SERVICE = (
     r"|server|service|broker|daemon|network|internet)"
 )
 _IN_A_SKIP = _IN_ANY_FAILURE + _compiled(
-    ("variable", rf"(?i:\b(?:set|no|needs?|requires?|missing|without|export|define))\W{{1,3}}{_VARIABLE}"),
+    ("variable", rf"(?:(?i:\b(?:set|export|define))\W{{1,3}}|\$){_VARIABLE}"),
+    # Other names in capitals may be constants that the platform lacks.
+    ("variable", r"\b(?P<name>[A-Z][A-Z0-9_]{0,60}_(?:URL|URI|DSN|HOST|ADDR|ENDPOINT|KEY|TOKEN|PASSWORD|SECRET))\b"),
     ("variable", rf"(?:environ(?:\.get)?|[Gg]etenv|\benv)\W{{1,3}}{_VARIABLE}"),
     ("variable", r"(?i)environment variable|\bno (?:\w+ )?(?:credentials|api key|token)\b"),
     ("service", rf"(?i)\b(?:no|needs?|requires?|missing|without|reach|start)\b(?: \S+){{0,3}} {_SERVICE}\b"),

@@ -56,6 +56,10 @@ class CheckRun(Record):
     """The start and the end of the output, raw."""
     seconds: float = 0
 
+    @property
+    def is_green(self) -> bool:
+        return self.outcome.kind == "passed" and self.complete and not (self.load_errors or self.failed())
+
     def passed(self) -> list[Case]:
         return [case for case in self.cases if case.status == "passed"]
 

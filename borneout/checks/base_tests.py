@@ -214,7 +214,10 @@ async def _unjudged(context: RunContext, lacking: Sequence[tuple[Case, Lack]], l
         for kind, message in reversed(examples.items())
     ]
     named = await _named(context, "unjudged", [case for case, _ in lacking], logs)
-    lines = [context.shown(line, 4000) for line in policy_lines(lacking)]
+    hidden = await in_thread(
+        context.hidden_paths, "\n".join([logs["unjudged"], *(c.message for c, _ in lacking[:100])])
+    )
+    lines = [context.shown(line, 4000) for line in policy_lines(lacking, hidden)]
     return UnjudgedTests(**dict(named), causes=tuple(causes), policy_lines=tuple(lines))
 
 

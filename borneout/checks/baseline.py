@@ -5,7 +5,7 @@ from borneout.acceptance.lacks import Lack, lack_in_failure, may_be_the_goal
 from borneout.acceptance.reasons import CannotJudge
 from borneout.acceptance.runs import CheckRun
 from borneout.checks.installs import base_environment
-from borneout.checks.scheduler import Job, run_once
+from borneout.checks.scheduler import Job, Scheduler
 from borneout.checks.suites import defined_suites
 from borneout.context.run import RunContext
 from borneout.languages.projects.dependencies import usual_installs
@@ -21,10 +21,12 @@ async def run_baseline(context: RunContext) -> None:
     if context.policy.network:  # the suite and the agent's own tests would take each other's ports
         return
     base = await in_thread(context.repository.files, context.views.base_tree)
+    scheduler = await Scheduler.of(context)
     runs = []
     for check in await in_thread(defined_suites, context, extras, None):
         builds = await in_thread(usual_builds, Tree(base), check.cwd)
-        runs.append(await run_once(context, Job(check, context.views.base_tree, extras, builds)))
+        job = Job(check, context.views.base_tree, extras, builds, old_code=True)
+        runs.append(await scheduler.from_earlier_task(job) or await scheduler.run(job))
 
     if not runs or not all(map(loads_nothing, runs)):
         return

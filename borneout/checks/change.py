@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from borneout.acceptance.ledger import Check
 from borneout.acceptance.runs import Case
 from borneout.context.run import RunContext
+from borneout.languages.chores import reaches_a_suite
 from borneout.languages.projects import trees
 from borneout.languages.projects.conventions import is_documentation
 from borneout.languages.projects.dependencies import changed_dependencies
@@ -20,17 +21,20 @@ from borneout.shell.programs import asserts
 from borneout.shell.reader import named_scripts
 
 PRELOADED = (".py", ".rs", ".toml", ".json")
-NEVER_TESTED = (".github/", ".gitlab-ci.yml", ".circleci/", ".pre-commit-config.yaml", ".editorconfig", ".gitignore")
 
 
 class Change:
-    """Trees here are as sandboxes see them. Making one blocks on git."""
+    """The difference between a base and a result, as sandboxes see both. Making one blocks on git."""
 
     def __init__(self, context: RunContext, result: str) -> None:
-        self._context, self._repository = context, context.repository
-        self.base, self.result = context.views.base_tree, result
-        self.base_files, self.result_files = self._repository.files(self.base), self._repository.files(result)
-        self.base_index, self._result_index = trees.Tree(self.base_files), trees.Tree(self.result_files)
+        self._context = context
+        self._repository = context.repository
+        self.base = context.views.base_tree
+        self.result = result
+        self.base_files = self._repository.files(self.base)
+        self.result_files = self._repository.files(result)
+        self.base_index = trees.Tree(self.base_files)
+        self._result_index = trees.Tree(self.result_files)
         self.paths = self.result_files.differing_from(self.base_files)
         for files in (self.base_files, self.result_files):
             files.preload(path for path in self.paths if path.endswith(PRELOADED))
@@ -40,7 +44,8 @@ class Change:
         """The result's code with the base's test side."""
         self.without_change = self._edited(self.base, self.split.result_tests, self.result_files)
         """The base's code with the result's test side."""
-        self._changed, self._names_new_module = set(self.paths), cache(self._has_new_module_in)
+        self._changed = set(self.paths)
+        self._names_new_module = cache(self._has_new_module_in)
 
     @cached_property
     def renamed(self) -> dict[str, str]:
@@ -49,14 +54,16 @@ class Change:
     @cached_property
     def reaching(self) -> list[str]:
         """The changed paths that can bear on a test."""
-        return [path for path in self.paths if not (is_documentation(path) or path.startswith(NEVER_TESTED))]
+        if not reaches_a_suite(self.base_files, self.result_files, self.paths):
+            return []
+        return [path for path in self.paths if not is_documentation(path)] or list(self.paths)
 
     def can_reach(self, case: Case) -> bool:
         """Say whether the change can bear on a test. Any code can, since a test may start a server or a program."""
         return any(path == case.file or path in self.split.code or path in self.split.support for path in self.reaching)
 
     def before(self, check: Check) -> str:
-        """The tree on which a check must fail. A program that it runs is its test, whatever that is called."""
+        """Return the tree on which a check must fail. A program that it runs is its test, whatever that is called."""
         lines, programs = self.new_task(check)
         programs = [] if any(map(asserts, lines)) else programs  # then the lines are the test, and these its subject
         own = [path for path in (check.script, *programs) if path and path in self._changed]
@@ -64,7 +71,7 @@ class Change:
         return self._repository.edited(self.without_change, entries) if entries else self.without_change
 
     def new_task(self, check: Check) -> tuple[list[str], list[str]]:
-        """The lines that the agent wrote into a task that the check names, and the new programs that they run."""
+        """Return the lines that the agent wrote into a task that the check names, and the new programs they run."""
         if not self.split.support:
             return [], []
         command, result = " ".join(check.argv), self._result_index
@@ -74,14 +81,14 @@ class Change:
         return lines, sorted(path for path in added if not is_under_test(result, path))
 
     def for_verifier(self, command: str) -> tuple[str, list[str]]:
-        """The result with the base's harness, and the changed scripts that are part of the verifier."""
+        """Return the result with the base's harness, and the changed scripts that are part of the verifier."""
         indexed = trees.TreeDiff(self.base_index, self._result_index, frozenset(self.paths))
         scripts = judge_files(indexed, command, self._scripts_of(command))
         tree = self._edited(self.result, self.split.base_harness, self.base_files)
         return self._repository.edited(tree, {path: self.base_files.entries.get(path) for path in scripts}), scripts
 
     def edited(self, case: Case) -> bool:
-        """The agent wrote this test, or changed its text."""
+        """Say whether the agent wrote this test, or changed its text."""
         if case.file not in self._changed:
             return False
         old = case.model_copy(update={"file": self.renamed.get(case.file, case.file)})
@@ -111,7 +118,7 @@ class Change:
         return {name.partition(".")[0] for name in names}
 
     def test_side_under(self, scope: str) -> Collection[str]:
-        """The changed tests and support files that can bear on the tests in a file or folder."""
+        """Return the changed tests and support files that can bear on the tests in a file or folder."""
         prefix = "" if scope in ("", ".") else f"{scope}/"
         return [*(path for path in self.split.tests if path == scope or path.startswith(prefix)), *self.split.support]
 

@@ -20,7 +20,7 @@ Replay = tuple[Job, CheckRun]
 
 
 async def planned(tested: ResultUnderTest, number: int) -> list[Job]:
-    """The call's jobs, with a suite in place of each that is only another spelling of it, so that it runs once."""
+    """Return the call's jobs. One that only spells a suite another way becomes that suite, so that it runs once."""
     suites = await own_suites(tested)
     return [
         replace(job, check=next((suite for suite in suites if same_run(tested, job.check, suite)), job.check))
@@ -29,12 +29,14 @@ async def planned(tested: ResultUnderTest, number: int) -> list[Job]:
 
 
 async def replayed(tested: ResultUnderTest, number: int) -> list[Replay]:
-    slots, earlier = asyncio.Semaphore(AT_ONCE), earlier_builds(tested, number)
+    """Return each of the call's checks with its run. A fallback is run only where the check before it cannot start."""
+    slots = asyncio.Semaphore(AT_ONCE)
+    earlier = earlier_builds(tested, number)
 
     async def settle(chain: Sequence[tuple[Job, Job]]) -> Replay:
         async with slots:
             for plan, own in chain:
-                replay = await _first_to_pass(tested, plan, own, earlier)
+                replay = await _replay_with_fallbacks(tested, plan, own, earlier)
                 if not could_not_start(replay[1]):
                     break
             return replay
@@ -50,18 +52,18 @@ async def replayed(tested: ResultUnderTest, number: int) -> list[Replay]:
 
 
 def earlier_builds(tested: ResultUnderTest, number: int) -> list[Check]:
-    """The last few builds of the calls before this one. What they made is ignored by git, and so not in the result."""
+    """Return the last few builds of earlier calls. Git ignores what they made, so it is not in the result."""
     calls = (call for call in tested.transcript.ledger.calls[: number - 1] if call.result == "passed")
     checks = (check for call in calls for check in replayable(call, tested.change.result_files.paths))
     builds = {(c.cwd, c.argv): c for c in checks if c.kind == "build" and leaves_products(c.argv) and not c.fallback}
     return list(builds.values())[-MAX_EARLIER_BUILDS:]
 
 
-async def _first_to_pass(tested: ResultUnderTest, plan: Job, own: Job, earlier: list[Check]) -> Replay:
-    """If none does, the check as the agent typed it."""
-    missing = [build for build in earlier if build not in own.builds] if own.check.verifies else []
-    for job in (plan, own, replace(own, builds=[*missing, *own.builds])):
+async def _replay_with_fallbacks(tested: ResultUnderTest, as_suite: Job, as_typed: Job, earlier: list[Check]) -> Replay:
+    """Return the first form of the check that passes, or the typed form's failure."""
+    missing = [build for build in earlier if build not in as_typed.builds] if as_typed.check.verifies else []
+    for job in (as_suite, as_typed, replace(as_typed, builds=[*missing, *as_typed.builds])):
         run = await run_once(tested.context, job)
         if replay_fault([job.check], [run]) is None or run.outcome.kind == "timeout":
             return job, run
-    return own, await run_once(tested.context, own)
+    return as_typed, await run_once(tested.context, as_typed)

@@ -181,7 +181,7 @@ async def _is_short(tested: ResultUnderTest) -> bool:
     suites = await own_suites(tested)
     jobs = [Job(suite, tested.change.base, tested.base_extras, tested.builds(suite, ())) for suite in suites]
     scheduler = await Scheduler.of(tested.context)
-    runs = [await scheduler.finished(job) for job in jobs]
+    runs = [await scheduler.finished(job) or await scheduler.from_earlier_task(job) for job in jobs]
     return bool(runs) and all(run and run.seconds <= SHORT_SECONDS for run in runs)
 
 
@@ -190,7 +190,7 @@ def _changed_tests(tested: ResultUnderTest) -> tuple[str, ...]:
 
 
 async def _before(tested: ResultUnderTest, job: Job) -> Job:
-    return replace(job, tree=await in_thread(tested.change.before, job.check))
+    return replace(job, tree=await in_thread(tested.change.before, job.check), old_code=True)
 
 
 def _can_fail(tested: ResultUnderTest, job: Job) -> bool:

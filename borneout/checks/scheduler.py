@@ -15,11 +15,13 @@ from pathlib import Path
 from borneout.acceptance.ledger import Check
 from borneout.acceptance.outcomes import TimedOut
 from borneout.acceptance.runs import CheckRun, Selection
+from borneout.checks.kept_runs import keep_run, kept_run
 from borneout.context.run import RunContext
 from borneout.languages.runners.registry import canonical
 from borneout.languages.runners.report import DIED
 from borneout.languages.runners.running import run_check
 from borneout.sandbox.extras import Extras
+from borneout.sandbox.limits import LimitExceeded
 from borneout.system.threads import in_thread
 
 CHECKS_AT_ONCE = 8
@@ -31,6 +33,8 @@ FAR_LONGER = 10
 
 @dataclass(frozen=True)
 class Job:
+    """One check to run on one tree."""
+
     check: Check
     tree: str
     extras: Extras
@@ -40,7 +44,9 @@ class Job:
     over: Path | None = None
     """A folder to lay over the tree. `tag` must then name its content."""
     tag: str = ""
-    """Sets a run apart from an otherwise equal one."""
+    """A word that sets a run apart from an otherwise equal one."""
+    old_code: bool = False
+    """The tree has the base's code. A runaway there may be the bug, so it counts as a hang and not as an error."""
 
     @cached_property
     def key(self) -> str:
@@ -98,6 +104,13 @@ class Scheduler:
     async def finished(self, job: Job) -> CheckRun | None:
         return await self._context.store.cache_get(self._context.sealed.owner, self._name(job), CheckRun)
 
+    async def from_earlier_task(self, job: Job) -> CheckRun | None:
+        """Return a green run of the base's suite that an earlier task made under the same conditions."""
+        return await in_thread(kept_run, self._context, job.key, job.extras)
+
+    async def keep_for_later_tasks(self, job: Job, run: CheckRun) -> None:
+        await in_thread(keep_run, self._context, job.key, job.extras, run)
+
     def _name(self, job: Job) -> str:
         return self._context.cache_key(f"checks/{job.key}")
 
@@ -119,6 +132,10 @@ class Scheduler:
                     junit=context.policy.junit,
                     stop=clock.stop,
                 )
+            except LimitExceeded as runaway:
+                if not job.old_code:
+                    raise
+                run = CheckRun(outcome=TimedOut(seconds=context.policy.check_timeout), complete=False, log=runaway.log)
             finally:
                 clock.started.clear()
         return _with_stuck_tests(run) if isinstance(run.outcome, TimedOut) else run

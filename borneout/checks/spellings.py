@@ -1,4 +1,4 @@
-"""Whether a cited check is a suite, spelt another way: `uv run pytest -q` for `.venv/bin/python -m pytest`."""
+"""The comparison that finds a suite under another spelling: `uv run pytest -q` for `.venv/bin/python -m pytest`."""
 
 import os
 import re
@@ -27,9 +27,13 @@ def same_run(tested: ResultUnderTest, check: Check, suite: Check) -> bool:
 
 
 def own_variables(tested: ResultUnderTest, variables: dict[str, str], suite: Check) -> dict[str, str]:
-    """Without those that only activate the environment in which the suite runs anyway."""
-    programs, path = _programs(tested, suite), tested.context.views.machine.env["PATH"]
-    activation = {("VIRTUAL_ENV", os.path.dirname(programs)), ("PATH", f"{programs}:{path}")}
+    """Return the variables without those that only activate the environment in which the suite runs anyway."""
+    context = tested.context
+    programs = _programs(tested, suite)
+    paths = {
+        context.activated(context.views.machine, extras).env["PATH"] for extras in (context.views.extras, tested.extras)
+    }
+    activation = {("VIRTUAL_ENV", os.path.dirname(programs)), *(("PATH", f"{programs}:{path}") for path in paths)}
     return {name: value for name, value in variables.items() if (name, value) not in activation}
 
 
@@ -38,7 +42,7 @@ def _is_test_script(check: Check) -> bool:
 
 
 def _script_of(tested: ResultUnderTest, suite: Check) -> Check | None:
-    """The one command that `npm test` comes to."""
+    """Return the one command that `npm test` comes to."""
     if not _is_test_script(suite) or os.path.normpath(f"{suite.cwd}/package.json") in tested.change.split.support:
         return None
     scripts = table(package_in(tested.change.base_index, suite.cwd), "scripts")
@@ -48,7 +52,7 @@ def _script_of(tested: ResultUnderTest, suite: Check) -> Check | None:
 
 
 def _programs(tested: ResultUnderTest, check: Check) -> str:
-    """The folder that a Python check's program is in, or "uv" for the one that uv would choose."""
+    """Return the folder that a Python check's program is in, or "uv" for the one that uv would choose."""
     program = check.argv[2] if check.argv[0] == "timeout" and len(check.argv) > 2 else check.argv[0]
     if program == "uv":
         return program
@@ -56,6 +60,10 @@ def _programs(tested: ResultUnderTest, check: Check) -> str:
         return os.path.dirname(os.path.normpath(tested.context.root / check.cwd / program))
     if venv := check.variables.get("VIRTUAL_ENV"):
         return f"{venv}/bin"
+    for folder in tested.extras.program_folders(tested.context.root):
+        layers = tested.extras.folders.get(folder.parent, (folder.parent,))
+        if any(os.path.lexists(layer / folder.name / program) for layer in layers):
+            return str(folder)
     return os.path.dirname(shutil.which(program, path=tested.context.views.machine.env["PATH"]) or "")
 
 

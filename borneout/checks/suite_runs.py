@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from borneout.acceptance.excuses import holds
 from borneout.acceptance.lacks import lack_in_failure
+from borneout.acceptance.runs import CheckRun
 from borneout.acceptance.suite import SuiteRuns
 from borneout.checks.cited import Replay, earlier_builds, replayed
 from borneout.checks.reruns import JobPair
 from borneout.checks.result_under_test import ResultUnderTest
-from borneout.checks.scheduler import Job, run_on_old_code, run_once
+from borneout.checks.scheduler import Job, Scheduler, run_on_old_code
 from borneout.checks.suites import Suite, added_suites, cited_runner, own_suites, suites_for
 from borneout.languages.registry import language_of
 from borneout.system.threads import in_thread
@@ -51,9 +52,13 @@ def changed_tests_not_run(tested: ResultUnderTest, ran: Sequence[FinishedSuite])
     """Return the changed files of tests that no report names. A suite with no report may have run any in its folder."""
     change = tested.change
     reported = {case.file for one in ran for case in one.runs.delivered.cases}
-    silent = [one.suite.check.cwd for one in ran if not any(case.file for case in one.runs.delivered.cases)]
+    silent = [one.suite.check.cwd for one in ran if _names_no_files(one.runs.delivered)]
     files = [path for path in change.split.tests if path in change.result_files.paths and path not in reported]
     return [path for path in files if not any(holds(folder, path) for folder in silent)]
+
+
+def _names_no_files(run: CheckRun) -> bool:
+    return run.runner is None or any(not case.file for case in run.cases)
 
 
 async def _jobs(tested: ResultUnderTest, number: int) -> list[Job]:
@@ -106,16 +111,23 @@ async def _all(tested: ResultUnderTest, suites: Sequence[Suite]) -> list[Finishe
 
 async def _three_runs(tested: ResultUnderTest, suite: Suite) -> FinishedSuite:
     context = tested.context
-    on_base = Job(suite.check, tested.change.base, tested.base_extras, suite.builds)
+    on_base = Job(suite.check, tested.change.base, tested.base_extras, suite.builds, old_code=True)
     on_new_code = Job(suite.check, tested.change.with_base_tests, tested.extras, suite.builds)
     as_delivered = Job(suite.check, tested.change.result, tested.extras, suite.builds)
+    scheduler = await Scheduler.of(context)
+    base = await scheduler.from_earlier_task(on_base)
     async with asyncio.TaskGroup() as group:
-        group.create_task(run_once(context, on_base))
-        delivered = group.create_task(run_once(context, as_delivered))
-        new_code = await run_once(context, on_new_code)
-        base = await run_on_old_code(context, on_base, new_code)
+        if base is None:
+            group.create_task(scheduler.run(on_base))
+        delivering = group.create_task(scheduler.run(as_delivered))
+        new_code = await scheduler.run(on_new_code)
+        delivered = await delivering
+        # The work is never blamed on the word of an earlier task's run.
+        if base is None or not (new_code.is_green and delivered.is_green):
+            base = await run_on_old_code(context, on_base, new_code)
+            await scheduler.keep_for_later_tasks(on_base, base)
     return FinishedSuite(
         suite,
         new_code=JobPair(context, on_new_code, new_code, on_base, base),
-        delivered=JobPair(context, as_delivered, delivered.result(), on_base, base),
+        delivered=JobPair(context, as_delivered, delivered, on_base, base),
     )

@@ -1,4 +1,4 @@
-"""Which commands make up the base's suite. Nothing that the agent typed or wrote can narrow them."""
+"""The commands that make up the base's suite. Nothing that the agent typed or wrote can narrow them."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from borneout.checks.scheduler import Job
 from borneout.checks.spellings import own_variables
 from borneout.context.run import RunContext
 from borneout.languages.projects.suites import usual_suites
-from borneout.languages.runners.registry import neutral_variables, runner_named, without_selectors
+from borneout.languages.runners.registry import neutral_variables, without_selectors
 from borneout.repository.files import Files
 from borneout.sandbox.extras import Extras
 from borneout.system.threads import in_thread
@@ -33,33 +33,35 @@ class Suite:
 def defined_suites(
     context: RunContext, extras: Extras, changed: Sequence[str] | None, result: Files | None = None
 ) -> list[Check]:
-    """The policy's suite, else the usual one of each project that `changed` touches, or of the root project.
+    """Return the policy's suite, else the usual one of each project that `changed` touches, or of the root project.
 
     With `result`, a project whose first tests come with the change has a suite too.
     """
     if context.policy.suite:
-        return [_plain(context, extras, context.policy.suite) or host_command(context, extras, context.policy.suite)]
+        return [_without_shell(context, context.policy.suite) or shell_command(context.policy.suite)]
     usual = usual_suites(context.repository.files(context.views.base_tree), changed)
     usual = usual or (usual_suites(result, changed) if result else [])
     return [_with_interpreter(context, extras, check) for check in usual]
 
 
 async def own_suites(tested: ResultUnderTest) -> list[Check]:
-    """Those that the policy or the base defines for this change."""
+    """Return the suites that the policy or the base defines for this change."""
     context, paths = tested.context, tested.change.paths
     key = ("defined", tested.change.result, tested.base_extras.key)
     return await context.once(key, lambda: in_thread(defined_suites, context, tested.base_extras, paths))
 
 
+def shell_command(command: str) -> Check:
+    """Return the check that runs a command as the host's own shell would."""
+    return Check(kind="test", argv=("bash", "-c", command))
+
+
 def host_command(context: RunContext, extras: Extras, command: str) -> Check:
-    """As the host's own shell would run it, and with the project's tools where PATH has none of that name."""
-    tools = _tools(context, extras)
-    script = f'PATH="$PATH:$0"\n{command}' if tools else command
-    return Check(kind="test", argv=("bash", "-c", script, *([os.pathsep.join(tools)] if tools else [])))
+    return shell_command(command)
 
 
 def suites_for(tested: ResultUnderTest, defined: Sequence[Check], jobs: Sequence[Job]) -> list[Suite]:
-    """Each defined suite, with the variables and builds of the first cited check in its project.
+    """Return each defined suite, with the variables and builds of the first cited check in its project.
 
     A variable may also make tests skip, so the suite then runs without them too, for the tests that passed that way.
     """
@@ -84,7 +86,7 @@ def added_suites(tested: ResultUnderTest, own: Sequence[Check], jobs: Sequence[J
 
 
 def cited_runner(tested: ResultUnderTest, job: Job) -> Suite | None:
-    """The runner that a cited check names, without its selectors, and not through a program that the agent wrote."""
+    """Return the runner that a cited check names, without its selectors or any program that the agent wrote."""
     check = without_selectors(job.check) if job.check.kind == "test" else None
     if check is None or not _in_base(tested, check.cwd):
         return None
@@ -94,20 +96,10 @@ def cited_runner(tested: ResultUnderTest, job: Job) -> Suite | None:
     return Suite(check.model_copy(update={"argv": argv, "env": {}, "exported": exported}), job.builds)
 
 
-def _tools(context: RunContext, extras: Extras) -> list[str]:
-    folders = (path for path in extras.dependency_folders(context.root) if path.parent == context.root)
-    return [str(path / (".bin" if path.name == "node_modules" else "bin")) for path in folders]
-
-
-def _plain(context: RunContext, extras: Extras, command: str) -> Check | None:
-    """A command that needs no shell, so that it can share its run with an equal cited check."""
+def _without_shell(context: RunContext, command: str) -> Check | None:
+    """Return the check of a command that needs no shell, so that it can share its run with an equal cited check."""
     checks = context.read(command).checks if _NO_SHELL.fullmatch(command) else ()
-    if len(checks) != 1 or checks[0].kind != "test":
-        return None
-    program, path = checks[0].argv[0], context.views.machine.env["PATH"]
-    found = "/" in program or shutil.which(program, path=path)
-    finds_its_tools = runner_named(checks[0]) or program in ("npm", "pnpm", "yarn", "bun")
-    return checks[0] if not _tools(context, extras) or (found and finds_its_tools) else None
+    return checks[0] if len(checks) == 1 and checks[0].kind == "test" else None
 
 
 def _variables(check: Check) -> dict[str, str]:

@@ -3,11 +3,14 @@ from dataclasses import dataclass
 import pytest
 
 from borneout.acceptance.citations import could_not_start
+from borneout.acceptance.ledger import Check
 from borneout.acceptance.outcomes import Errored, Failed, Passed, TimedOut
 from borneout.acceptance.proof import (
     SuiteResults,
     before_without_report,
+    new_unhandled_errors,
     proof_of,
+    provenance_without_report,
     proving_tests_of_change,
     proving_tests_of_refactor,
 )
@@ -39,6 +42,10 @@ def compiler(log):
     return CheckRun(outcome=Failed(exit_code=2), log=log)
 
 
+def stopped(text, *stuck):
+    return run(text).model_copy(update={"outcome": TimedOut(seconds=300), "complete": False, "stuck": stuck})
+
+
 # The suite; the check without the change; what the diff says; how the last test as delivered counts.
 CHANGES = {
     "the base's test turns green": ("-a|+a|+a", None, "", ("observed", "failed")),
@@ -58,6 +65,9 @@ CHANGES = {
     "it is inside new code": ("+b|+b|+a", "+b", "edited new", ("derived", "load_error")),
     "the compiler blames it": ("||+out/t.js::a", compiler("src/t.ts(3,9): error TS1"), "", ("derived", "load_error")),
     "the compiler blames another": ("||+out/t.js::a", compiler("src/not.ts(3,9): error TS1"), "", None),
+    "it stays stuck on the base": ("?a|+a|+a", stopped("?a", "t.py::a"), "", ("observed", "timed_out")),
+    "another test stays stuck": ("?b ?a|+a|+a", stopped("?b ?a", "t.py::b"), "", None),
+    "it was only running at the stop": ("?a|+a|+a", stopped("?a"), "", None),
     "it is outside the suite, as the base had it": ("||+a", "-a", "untouched", ("observed", "failed")),
 }
 
@@ -73,6 +83,7 @@ def test_what_shows_that_the_change_matters(runs, before, diff, expected):
 # The suite with the agent's variables; the same without; whether `a`, which passes as cited, counts.
 WAYS = {
     "it fails in the suite": ("-a|-a|-a", None, False),
+    "the suite lacks what the call gives it": ("-a=ENOENT|-a=ENOENT|-a=ENOENT", None, True),
     "the variable switches the fix on": ("-a=0!=180|+a|+a", "-a=0!=180||-a=160!=180", False),
     "the test needs the variable": ("-a=0!=180|+a|+a", "-a=KeyError||-a=KeyError", True),
     "it needs the variable once past the bug": ("-a=0!=180|+a|+a", "-a=0!=180||-a=KeyError", True),
@@ -112,3 +123,24 @@ def test_a_refactor_needs_no_failure():
 def test_what_a_bare_outcome_says(outcome, failed, unstarted):
     bare = CheckRun(outcome=outcome)
     assert (before_without_report(bare), could_not_start(bare)) == (failed, unstarted)
+
+
+@pytest.mark.parametrize(("on_base", "count"), [((), 1), (("OSError: port 81",), 0), (("KeyError: 'a'",), 1)])
+def test_an_unhandled_error_counts_unless_the_base_has_it(on_base, count):
+    base = run("-a").model_copy(update={"unhandled": on_base})
+    after = run("+a").model_copy(update={"unhandled": ("OSError: port 80",)})
+    assert len(new_unhandled_errors(after, SuiteResults.of(Diff(), [SuiteRuns(base, after, after)]))) == count
+
+
+@pytest.mark.parametrize(
+    ("keys", "test_side_changed", "expected"),
+    [
+        ({"script": "old.sh"}, False, "observed"),
+        ({"script": "old.sh"}, True, "derived"),
+        ({"script": "new.sh"}, False, "derived"),
+        ({"program": "assert f()"}, False, "derived"),
+    ],
+)
+def test_a_check_with_no_report_is_observed_only_as_the_base_had_it(keys, test_side_changed, expected):
+    check = Check(kind="script", argv=("sh",), **keys)
+    assert provenance_without_report(check, ["new.sh"], test_side_changed=test_side_changed) == expected

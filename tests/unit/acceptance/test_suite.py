@@ -101,3 +101,8 @@ USABLE = {
 @pytest.mark.parametrize(("one", "expected"), USABLE.values(), ids=USABLE.keys())
 def test_whether_a_run_says_anything(one, expected):
     assert usable(one) is expected
+
+
+def test_a_suite_that_the_change_added_must_pass_whatever_the_base_did():
+    assert rows(RED, RED, RED, reach="added") == {EXIT_STATUS: "regression"}
+    assert rows(RED, RED, GREEN, reach="added") == {}

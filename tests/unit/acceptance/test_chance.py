@@ -22,7 +22,7 @@ FAILURES = {
     "it never passes on either tree": ("----", "----", "old_failure"),
     "it fails half the time, and never on the base": ("-+" * 6, "+" * 12, "change"),
     "a new test fails again": ("-++-", None, "change"),
-    "the runs are used up, and the base never failed": ("-" * 4 + "+" * 16, "+" * 12, "change"),
+    "the runs are used up, and the base never failed": ("-" * 6 + "+" * 14, "+" * 9, "change"),
 }
 
 

@@ -66,9 +66,15 @@ class Change:
         """Return the tree on which a check must fail. A program that it runs is its test, whatever that is called."""
         lines, programs = self.new_task(check)
         programs = [] if any(map(asserts, lines)) else programs  # then the lines are the test, and these its subject
-        own = [path for path in (check.script, *programs) if path and path in self._changed]
+        own = [path for path in (check.script, *programs, *self._new_subjects(check)) if path and path in self._changed]
         entries = {path: self.result_files.entries.get(path) for path in own}
         return self._repository.edited(self.without_change, entries) if entries else self.without_change
+
+    def _new_subjects(self, check: Check) -> list[str]:
+        """Return the new files outside the product that the shell tests. One that only prints "ok" is no proof."""
+        names = set(map(trees.name_of, check.subjects))
+        new = (path for path in self.paths if trees.name_of(path) in names and path not in self.base_files.paths)
+        return [path for path in new if not is_under_test(self._result_index, path)]
 
     def new_task(self, check: Check) -> tuple[list[str], list[str]]:
         """Return the lines that the agent wrote into a task that the check names, and the new programs they run."""

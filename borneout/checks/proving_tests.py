@@ -190,7 +190,8 @@ def _changed_tests(tested: ResultUnderTest) -> tuple[str, ...]:
 
 
 async def _before(tested: ResultUnderTest, job: Job) -> Job:
-    return replace(job, tree=await in_thread(tested.change.before, job.check), old_code=True)
+    tree = await in_thread(tested.change.before, job.check)
+    return replace(job, tree=tree, extras=await tested.extras_for(tree), old_code=True)
 
 
 def _can_fail(tested: ResultUnderTest, job: Job) -> bool:

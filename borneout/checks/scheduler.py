@@ -52,8 +52,10 @@ class Job:
     def key(self) -> str:
         checks = [canonical(check) for check in (*self.builds, self.check)]
         words = [(c.argv, c.cwd, sorted(c.variables.items()), c.unset, c.globs, c.stdin) for c in checks]
+        helpers = [helper.model_dump() for helper in self.check.helpers]
         only = self.only and (self.only.files, [case.id for case in self.only.cases])
-        return hashlib.sha256(json.dumps([words, self.tree, self.extras.key, only, self.tag]).encode()).hexdigest()
+        facts = [words, self.tree, self.extras.key, only, self.tag, *helpers]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
 @dataclass

@@ -14,7 +14,7 @@ _TEST_SCRIPT = re.compile(r"((npm|pnpm|yarn)( run)? test|npm t|bun run test)( --
 
 
 def same_run(tested: ResultUnderTest, check: Check, suite: Check) -> bool:
-    if check.kind != "test" or check.cwd != suite.cwd or check.unset or check.stdin:
+    if check.kind != "test" or check.cwd != suite.cwd or check.unset or check.stdin or check.helpers:
         return False
     if own_variables(tested, check.variables, suite) != suite.variables:
         return False

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from borneout.acceptance.ledger import Check
+from borneout.acceptance.ledger import Check, Helper
 from borneout.acceptance.suite import Reach
 from borneout.checks.result_under_test import ResultUnderTest
 from borneout.checks.scheduler import Job
@@ -61,9 +61,9 @@ def host_command(context: RunContext, extras: Extras, command: str) -> Check:
 
 
 def suites_for(tested: ResultUnderTest, defined: Sequence[Check], jobs: Sequence[Job]) -> list[Suite]:
-    """Return each defined suite, with the variables and builds of the first cited check in its project.
+    """Return each defined suite, with the variables, helpers and builds of the first cited check in its project.
 
-    A variable may also make tests skip, so the suite then runs without them too, for the tests that passed that way.
+    A variable or a helper may also hide a failure, so the suite runs without them too, for the tests that passed so.
     """
     suites = []
     for check in defined:
@@ -71,9 +71,11 @@ def suites_for(tested: ResultUnderTest, defined: Sequence[Check], jobs: Sequence
         variables = _vetted(tested, _variables(near.check), near.check.cwd) if near else {}
         variables = {k: v for k, v in own_variables(tested, variables, check).items() if k not in check.variables}
         builds = tested.builds(check, [build for build in near.builds if _in_base(tested, build.cwd)] if near else ())
-        if variables:
-            suites.append(Suite(check.model_copy(update={"exported": variables | check.exported}), builds))
-        suites.append(Suite(check, builds, "passed_on_base" if variables else "whole"))
+        helpers = _helpers(tested, near.check) if near and not _starts_helpers(tested.context) else ()
+        if variables or helpers:
+            update = {"exported": variables | check.exported, "helpers": helpers}
+            suites.append(Suite(check.model_copy(update=update), builds))
+        suites.append(Suite(check, builds, "passed_on_base" if variables or helpers else "whole"))
     return suites
 
 
@@ -93,7 +95,20 @@ def cited_runner(tested: ResultUnderTest, job: Job) -> Suite | None:
     written = {word for word in check.argv if os.path.normpath(f"{check.cwd}/{word}") in tested.change.paths}
     argv = tuple(os.path.basename(word) if word in written else word for word in check.argv)
     exported = _vetted(tested, check.variables, check.cwd)
-    return Suite(check.model_copy(update={"argv": argv, "env": {}, "exported": exported}), job.builds)
+    update = {"argv": argv, "env": {}, "exported": exported, "helpers": _helpers(tested, job.check)}
+    return Suite(check.model_copy(update=update), job.builds)
+
+
+def _helpers(tested: ResultUnderTest, check: Check) -> tuple[Helper, ...]:
+    """Return a cited check's helpers, unless one of them names a file that the base lacks."""
+    added = set(tested.change.paths).difference(tested.change.base_files.paths)
+    named = (os.path.normpath(f"{helper.cwd}/{word}") for helper in check.helpers for word in helper.argv)
+    return check.helpers if added.isdisjoint(named) else ()
+
+
+def _starts_helpers(context: RunContext) -> bool:
+    """Say whether the policy's suite starts helpers of its own, with which the agent's would clash."""
+    return any(check.helpers for check in context.read(context.policy.suite or "").checks)
 
 
 def _without_shell(context: RunContext, command: str) -> Check | None:

@@ -1,7 +1,7 @@
 """The rules that read, from a test's own message, whether it lacked something and so did not really run.
 
 A plain failed assertion lacks nothing.
-Neither does a skip for another platform, another version, an optional package or a slow test.
+Neither does a skip for another platform, another version, an optional package, a slow test or an option.
 """
 
 import json
@@ -62,7 +62,7 @@ _IN_AN_ERROR = _compiled(
     ("variable", rf"KeyError: '{_VARIABLE}'"),
     ("module", r"(?:No module named|Cannot find (?:module|package)) ['\"]?(?P<name>[\w@./-]+)"),
     ("module", r"no required module provides package|NoClassDefFoundError|cannot open shared object file"),
-    ("program", r"(?P<name>[\w.+-]{1,80}): (?:command )?not found\s*$|non-zero exit status 127"),
+    ("program", r"sh: (?:(?:line )?\d+: )?(?P<name>[\w.+-]{1,80}): (?:command )?not found|non-zero exit status 127"),
     ("program", r"exec: \"(?P<name>[^\"]+)\": executable file not found"),
     ("program", r"spawn(?:Sync)? (?P<name>\S+) ENOENT"),
     ("program", r"Executable doesn't exist|Cannot run program"),
@@ -72,9 +72,9 @@ _ASSERTION = re.compile(r"assert\b|Assertion(Failed)?Error|Failed: DID NOT RAISE
 
 _ORDINARY_SKIP = re.compile(
     r"(?i)^expected to fail|could not import|no module named|not installed"
-    r"|\b(windows|win32|mac ?os|darwin|linux|posix|pypy|cpython"
+    r"|\b(windows|win32|mac ?os|darwin|linux|unix|posix|pypy|cpython"
     r"|platform|version|newer|older|slow|short mode|benchmarks?|fuzz\w*|stress|expensive|flaky|todo)\b"
-    r"|_(SLOW|BENCH|FUZZ|STRESS)|(SLOW|BENCH|FUZZ|STRESS)_|[<>]=? ?\d"
+    r"|_(SLOW|BENCH|FUZZ|STRESS)|(SLOW|BENCH|FUZZ|STRESS)_|[<>]=? ?\d|--\w"
 )
 _SERVICE = (
     r"(?:database|db|postgres\w*|mysql|mariadb|redis|mongo\w*|memcached?|rabbitmq|kafka|elasticsearch|docker|minio"
@@ -85,7 +85,9 @@ _IN_A_SKIP = _IN_ANY_FAILURE + _compiled(
     # Other names in capitals may be constants that the platform lacks.
     ("variable", r"\b(?P<name>[A-Z][A-Z0-9_]{0,60}_(?:URL|URI|DSN|HOST|ADDR|ENDPOINT|KEY|TOKEN|PASSWORD|SECRET))\b"),
     ("variable", rf"(?:environ(?:\.get)?|[Gg]etenv|\benv)\W{{1,3}}{_VARIABLE}"),
-    ("variable", r"(?i)environment variable|\bno (?:\w+ )?(?:credentials|api key|token)\b"),
+    ("variable", r"(?i)\b(?:set|no|needs?|requires?|missing)\b.{0,40}environment var"),
+    ("variable", rf"(?i)environment var.{{0,20}}{_UNSET}"),
+    ("variable", r"(?i)\bno (?:\w+ )?(?:credentials|api key|token)\b"),
     ("service", rf"(?i)\b(?:no|needs?|requires?|missing|without|reach|start)\b(?: \S+){{0,3}} {_SERVICE}\b"),
     ("service", rf"(?i)\b{_SERVICE}\b(?: \S+){{0,3}} (?:un|not )(?:available|reachable|running|configured|set|up)\b"),
     ("service", rf"(?i)\b{_SERVICE}\b(?: \S+){{0,3}} (?:required|needed|down)\b"),

@@ -33,7 +33,7 @@ FAILURES = {
     "AssertionError: 'ok' != 'No such file or directory'": None,
     "KeyError: 'price'": None,
     "ImportError: cannot import name 'refund' from 'shop'": None,
-    "ValueError: user not found": None,
+    "LookupError: not found": None,
 }
 
 
@@ -63,6 +63,8 @@ SKIPS = {
     "no SO_REUSEPORT": None,
     "requires os.O_TMPFILE": None,
     "Expected to fail: the database has no index": None,
+    "modifies environment variables": None,
+    "need --integration option to run": None,
     "unconditional skip": None,
 }
 

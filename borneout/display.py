@@ -11,7 +11,7 @@ _UNPRINTABLE = re.compile(
     "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"  # direction marks
     "\u2028\u2029\ud800-\udfff\ufffe\uffff]"  # line separators, and what UTF-8 or XML cannot hold
 )
-_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&!@$^+{]|^[-:=]|(?<=\d)[.)](?= |$)|:(?=\S)|-(?=-)|(?<=www)\.")
+_MARKUP = re.compile(r"[\\`*_\[\]<>#|~&!$^+{]|^[-:=]|(?<=\d)[.)](?= |$)|:(?=\S)|-(?=-)|(?<=www)\.")
 """Beyond emphasis, links and HTML, dollars make formulas, leading marks make lists and bare URLs make links."""
 
 

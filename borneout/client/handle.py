@@ -107,7 +107,7 @@ class Run:
 
     async def resolved(self) -> "Run":
         """Return the run whose id is this one, or is the only one to start with it."""
-        run_id = await _patiently(partial(full_id, self._temporal, self.id))
+        run_id = await patiently(partial(full_id, self._temporal, self.id))
         return Run(self._temporal, self._store, self._workers, run_id)
 
     async def status(self) -> Status:
@@ -148,7 +148,7 @@ class Run:
         described = await self.describe()
         if described.status == WorkflowExecutionStatus.RUNNING:
             try:
-                await _patiently(self._handle.cancel)
+                await patiently(self._handle.cancel)
             except RPCError as error:
                 if error.status != RPCStatusCode.NOT_FOUND:  # it has just ended
                     raise
@@ -165,7 +165,7 @@ class Run:
     async def history(self) -> str:
         """Return Temporal's own history of the run, as JSON."""
         handle = self._handle_on((await self.describe()).run_id)
-        return (await _patiently(handle.fetch_history)).to_json()
+        return (await patiently(handle.fetch_history)).to_json()
 
     async def logs(self, *, held_out: bool = False) -> dict[str, str]:
         """Return the redacted logs behind the verdict, by reason code or verifier. Held-out ones are opt-in."""
@@ -193,7 +193,7 @@ class Run:
 
     async def describe(self) -> WorkflowExecutionDescription:
         try:
-            described = await _patiently(self._handle.describe)
+            described = await patiently(self._handle.describe)
         except RPCError as error:
             if error.status in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
                 raise Refusal(f"There is no run {self.id!r}. `borneout list` shows those that exist.") from None
@@ -201,7 +201,7 @@ class Run:
         if described.workflow_type not in (RUN_WORKFLOW, ENVELOPE_WORKFLOW):
             raise Refusal(f"{self.id!r} is a workflow of another program. Use another id.")
         earlier = None if self._handle.run_id else await execution_that_stands(described)
-        return await _patiently(self._handle_on(earlier).describe) if earlier else described
+        return await patiently(self._handle_on(earlier).describe) if earlier else described
 
     def _handle_on(self, execution: str | None) -> WorkflowHandle[Any, Report]:
         return self._temporal.get_workflow_handle(self.id, run_id=execution, result_type=Report)
@@ -240,7 +240,7 @@ class Run:
 
     async def _report(self, described: WorkflowExecutionDescription) -> Report | None:
         if described.status == WorkflowExecutionStatus.COMPLETED:
-            completed: Report = await _patiently(self._handle_on(described.run_id).result)
+            completed: Report = await patiently(self._handle_on(described.run_id).result)
             return completed
         memo = await described.memo_value("report", None)
         kept = Report.model_validate(memo) if memo else None
@@ -261,7 +261,7 @@ class Run:
         ruling = Ruling(by=redact(by or getpass.getuser())[:200], why=redact(why)[:2000], tree=tree or report.tree)
         ask = partial(self._handle.execute_update, update, ruling, id=str(uuid4()))  # one id, however often it is sent
         try:
-            await self._while_served(described.task_queue, _patiently(ask))
+            await self._while_served(described.task_queue, patiently(ask))
         except WorkflowUpdateFailedError as refused:
             raise Refusal(str(refused.cause)) from None
         except RPCError as error:
@@ -271,7 +271,7 @@ class Run:
         return await self.result(through_approval=True)
 
 
-async def _patiently(ask: Callable[[], Awaitable[Answer]]) -> Answer:
+async def patiently(ask: Callable[[], Awaitable[Answer]]) -> Answer:
     """Ask Temporal, and wait out a restart of its server."""
     deadline = asyncio.get_running_loop().time() + OUTAGE_SECONDS
     while True:

@@ -50,7 +50,7 @@ class RunContext:
         )
         self.secrets = KnownSecrets({*sealed.secrets, *worker.secrets, *self.views.secret_files.to_redact()})
         """The values that are masked in all that a run shows."""
-        self._environ = self.activated(self.views.machine, self.views.extras).env
+        self._environ = self.activated(self.views.machine, self.views.ignored).env
         self.snapshots = Snapshots(sealed, repository, self.views, self.store, self.shown)
         self._locks: dict[Hashable, asyncio.Lock] = {}
         self._made: dict[Hashable, Any] = {}

@@ -33,10 +33,10 @@ def caches(environ: Mapping[str, str]) -> list[Path]:
 def cache_layers(environ: Mapping[str, str], empty: Path) -> dict[Path, tuple[Path, ...]]:
     """The layers of each folder in which an install's downloads are to be kept. `empty` is an empty folder."""
     home = home_of(environ)
-    around = {folder.resolve() for folder in _cache_folders(_with_go_settings(environ))} - {home}
-    around |= {home / name for name in (".cargo", ".m2") if not os.path.lexists(home / name) or name == ".m2"}
-    # A mount point can be made only in the home folder, which a sandbox has a private one of.
-    fresh = [path for path in around if not path.is_symlink() and (path.is_dir() or path.is_relative_to(home))]
+    around = [*_cache_folders(_with_go_settings(environ)), home / ".cargo", home / ".m2"]
+    # An empty layer hides the rest of its folder. A missing folder can be made only in the sandbox's own home.
+    fresh = {path.resolve() for path in around if not path.is_symlink()} - {home, *home.parents}
+    fresh = {path for path in fresh if path.is_relative_to(home) or (path.is_dir() and not (path / "lib").exists())}
     existing = {path.resolve() for path in caches(environ)}
     layers: dict[Path, tuple[Path, ...]] = dict.fromkeys(sorted(fresh), (empty,))
     return layers | {path: (path,) for path in sorted(existing) if existing.isdisjoint(path.parents)}

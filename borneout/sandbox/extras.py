@@ -10,8 +10,6 @@ from borneout.repository.capture import DEPENDENCY_FOLDERS
 from borneout.sandbox.mounts import Bind, Mount, Overlay, writable_layer
 from borneout.system.folders import has_plain_parents
 
-__all__ = ["Extras", "writable_layer"]
-
 COPIED_UP_TO = 2**22
 """A larger ignored file is shown read-only."""
 

@@ -100,8 +100,10 @@ class _Meter:
 
     def excess_of_processes_or_memory(self) -> str | None:
         limits, processes = self._limits, self._processes()
-        statuses = [_numbers(f"{process}/status") for process in processes[: limits.processes + 1]]
-        if sum(status.get("Threads", 0) for status in statuses) > limits.processes:
+        # In a burst of forks the worker gets little time, so it then reads nothing more.
+        too_many = len(processes) > limits.processes
+        statuses = [] if too_many else [_numbers(f"{process}/status") for process in processes]
+        if too_many or sum(status.get("Threads", 0) for status in statuses) > limits.processes:
             return f"A command ran over {limits.processes} processes and threads, which is `limits.processes`."
         if not processes:
             return None

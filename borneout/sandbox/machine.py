@@ -19,8 +19,6 @@ from borneout.sandbox.sandbox import Sandbox
 from borneout.sandbox.toolchains import toolchains
 from borneout.system.folders import PRIVATE
 
-__all__ = ["caches", "hidden_paths", "machine"]
-
 TEMPORARY = tuple(map(Path, ("/tmp", "/var/tmp", "/run")))
 HOMES = tuple(map(Path, ("/home", "/root", "/mnt/c/Users")))
 SYSTEM = re.compile(r"/(var(/lib)?|(usr|opt|etc|nix|dev)(/.*)?)?")

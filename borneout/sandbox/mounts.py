@@ -12,12 +12,15 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import assert_never
 
 import psutil
 
 LOCAL_DISKS = ("ext2", "ext3", "ext4", "xfs", "btrfs", "bcachefs", "f2fs", "tmpfs")
+REMOVED = stat.S_IFCHR
+"""The file type by which a layer marks a path as removed."""
 
 
 @dataclass(frozen=True)
@@ -175,26 +178,27 @@ def _belongs_on(mount: Mount, below: Mount | None) -> bool:
             layers = [*([below.kept / "upper"] if below.kept else []), *reversed(below.layers)]
         case _:
             assert_never(below)
-    return _way_is_free(layers, mount.target.relative_to(below.target), to_folder=_is_folder(mount))
+    found = _kind_at(layers, mount.target.relative_to(below.target))
+    if found is None:
+        return not isinstance(mount, Mask)
+    return found != stat.S_IFLNK and (found == stat.S_IFDIR) == _is_folder(mount)
 
 
-def _way_is_free(layers: list[Path], path: Path, *, to_folder: bool) -> bool:
-    """Say whether only real folders lead to `path` in these layers, of which the first is on top."""
-    for depth, name in enumerate(path.parts, 1):
-        found = _kinds(layer / name for layer in layers)
-        top = next(iter(found.values()), stat.S_IFCHR)
-        if top == stat.S_IFCHR:  # an overlay's mark for what was removed
-            return True
-        if depth == len(path.parts) and not to_folder:
-            return top not in (stat.S_IFLNK, stat.S_IFDIR)
-        if top != stat.S_IFDIR:
-            return False
-        layers = []
-        for entry, kind in found.items():
-            if kind != stat.S_IFDIR:
-                break
-            layers.append(entry)
-    return True
+def _kind_at(layers: list[Path], path: Path) -> int | None:
+    """The file type at `path` in these layers, of which the first is on top. None says that nothing is there.
+
+    If anything but a folder stands on the way, the answer is that of a link.
+    """
+    kind = stat.S_IFDIR
+    for name in path.parts:
+        if kind != stat.S_IFDIR:
+            return stat.S_IFLNK
+        kinds = _kinds(layer / name for layer in layers)
+        kind = next(iter(kinds.values()), REMOVED)
+        if kind == REMOVED:
+            return None
+        layers = list(takewhile(lambda entry: stat.S_ISDIR(entry.lstat().st_mode), kinds))
+    return kind
 
 
 def _kinds(paths: Iterable[Path]) -> dict[Path, int]:

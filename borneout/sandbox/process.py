@@ -20,8 +20,7 @@ class Status:
 
     def first_process(self) -> int | None:
         """The id, on the worker's machine, of the process with which the whole sandbox ends."""
-        found = re.search(rb'"child-pid": (\d+)', self._said())
-        return int(found[1]) if found else None
+        return first_process_in(self._said())
 
     def command_ended(self) -> bool:
         return b"exit-code" in self._said()
@@ -53,6 +52,22 @@ class Output:
             head, tail = head[: head.rfind(b"\n") + 1], tail[tail.find(b"\n", 0, -1) + 1 :]
             head += f"[{self._cut} bytes or more left out]\n".encode()
         return (head + tail).decode(errors="replace")
+
+
+def first_process_in(report: bytes) -> int | None:
+    found = re.search(rb'"child-pid": (\d+)', report)
+    return int(found[1]) if found else None
+
+
+async def read_all(source: BinaryIO) -> bytes:
+    """Read a pipe to its end, and close it."""
+    reader = asyncio.StreamReader()
+    loop = asyncio.get_running_loop()
+    transport, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), source)
+    try:
+        return await reader.read()
+    finally:
+        transport.close()
 
 
 def memory_file(content: bytes = b"") -> BinaryIO:

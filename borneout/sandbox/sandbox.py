@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
 from borneout.acceptance.outcomes import Errored, Failed, Passed, TimedOut, outcome_of
 from borneout.acceptance.sandbox_policy import Limits, Service
@@ -20,11 +20,11 @@ from borneout.sandbox import mounts
 from borneout.sandbox.gateway import Gateway, NoGateway
 from borneout.sandbox.limits import LimitExceeded, held_to, kernel_limits
 from borneout.sandbox.mounts import Bind, Blank, Mount, Overlay
-from borneout.sandbox.process import Output, Status, memory_file, pipe, supervised
+from borneout.sandbox.process import Output, Status, first_process_in, memory_file, pipe, read_all, supervised
 from borneout.sandbox.services import NOBODY, SharedNetwork, network_of, once_ready, supervisor_command, turn_at
+from borneout.sandbox.writes import discarded_writes
 from borneout.system.peers import SHARES_NETWORK
 from borneout.system.processes import MAKER, own_mark
-from borneout.system.scratch import large_scratch_folder
 
 __all__ = ["Bind", "Blank", "Finished", "Mount", "Network", "Overlay", "Sandbox", "SandboxError"]
 
@@ -163,15 +163,15 @@ class Sandbox:
         gateway = self._gateway()
         launch = kernel_limits(self.limits) + (AWAIT_GATEWAY if gateway else "") + LAUNCH
         async with AsyncExitStack() as held:
-            writes = await held.enter_async_context(large_scratch_folder(self.state))
+            writes = await held.enter_async_context(discarded_writes(self.state))
             # Through a descriptor, so that no variable shows in a process list or steers bubblewrap itself.
-            words = b"".join(os.fsencode(word) + b"\0" for word in self._options(gateway, writes))
+            words = b"".join(os.fsencode(word) + b"\0" for word in self._options(gateway, writes.folder))
             options = held.enter_context(memory_file(words))
             status = Status(held.enter_context(memory_file()))
             info, info_sink = map(held.enter_context, pipe())
-            written = [writes, *filter(None, map(mounts.kept_writes, self.mounts))]
-            in_memory = self._in_memory(writes)
-            await held.enter_async_context(held_to(self.limits, status.first_process, written, in_memory))
+            kept = list(filter(None, map(mounts.kept_writes, self.mounts)))
+            watch = held_to(self.limits, status.first_process, [writes.folder, *kept], self._in_memory(writes.folder))
+            await held.enter_async_context(watch)
             starting = asyncio.create_subprocess_exec(
                 *(self.joined.joining if self.joined else ()),
                 *(str(self.bwrap), "--args", str(options.fileno()), "--json-status-fd", str(status.descriptor)),
@@ -187,9 +187,12 @@ class Sandbox:
             )
             async with supervised(asyncio.ensure_future(starting), status) as process:
                 info_sink.close()
+                described = await read_all(info)
+                # An overlay that keeps its writes must be unmounted before the next command mounts it.
+                if not any(isinstance(mount, Overlay) and mount.kept for mount in self.mounts):
+                    writes.hold_mounts_of(first_process_in(described) or 0)
                 if gateway:
-                    described = held.enter_context(memory_file(self.joined.info)) if self.joined else info
-                    await _connect(process, gateway, described, held)
+                    await _connect(process, gateway, self.joined.info if self.joined else described, held)
                 yield process, status
             if process.returncode == 1 and not status.command_ended():
                 raise SandboxError(NOT_STARTED)
@@ -217,11 +220,11 @@ class Sandbox:
             yield from ("--setenv", name, value.replace("\0", ""))
 
 
-async def _connect(process: Process, gateway: Gateway, info: BinaryIO, held: AsyncExitStack) -> None:
+async def _connect(process: Process, gateway: Gateway, info: bytes, held: AsyncExitStack) -> None:
     """Give a waiting sandbox its way out, then let its command begin."""
     assert process.stdin
     try:
-        await held.enter_async_context(gateway.serving(info))
+        await held.enter_async_context(gateway.serving(held.enter_context(memory_file(info))))
     except NoGateway as error:
         process.stdin.close()
         said = b"".join(filter(None, await process.communicate())).decode(errors="replace")

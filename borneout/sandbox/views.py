@@ -72,14 +72,18 @@ class Views:
     @cached_property
     def extras(self) -> Extras:
         """The ignored files and the submodules, as the checkout has them."""
+        return self.submodule_files.added_to(self.ignored, self.base_tree)
+
+    @cached_property
+    def ignored(self) -> Extras:
+        """The checkout's ignored files and folders, without those that are held out."""
         origin, hidden = self.repository.origin, tuple(f"{folder}/" for folder in self._held_out)
         tracked = self.repository.files(self.base_tree).entries
         folders = origin.ignored_folders if origin.git_folder else ()
-        ignored = Extras(
+        return Extras(
             folders={self.root / path: (self.root / path,) for path in folders if not f"{path}/".startswith(hidden)},
             files={p: self.root / p for p in origin.ignored_files if not p.startswith(hidden) and p not in tracked},
         )
-        return self.submodule_files.added_to(ignored, self.base_tree)
 
     @cached_property
     def anchor(self) -> Path:

@@ -21,7 +21,7 @@ def scratch_folder(home: Path) -> Iterator[Path]:
 
     It raises on leaving if the disk is full, since a check that could not write its report says nothing about the work.
     """
-    folder = _new_folder(home)
+    folder = new_scratch_folder(home)
     try:
         yield folder
         require_room(home)
@@ -30,17 +30,18 @@ def scratch_folder(home: Path) -> Iterator[Path]:
 
 
 @asynccontextmanager
-async def large_scratch_folder(home: Path | None) -> AsyncIterator[Path]:
-    """Give a scratch folder that is removed off the event loop. With no `home`, it lies in the temporary folder."""
-    folder = _new_folder(home) if home else Path(tempfile.mkdtemp(prefix="borneout-"))
+async def large_scratch_folder(home: Path) -> AsyncIterator[Path]:
+    """Give a scratch folder that may grow too large to be removed on the event loop."""
+    folder = new_scratch_folder(home)
     try:
         yield folder
-        require_room(home or folder)
+        require_room(home)
     finally:
         await in_thread(remove, folder)
 
 
-def _new_folder(home: Path) -> Path:
+def new_scratch_folder(home: Path) -> Path:
+    """Make an empty folder, which the caller removes."""
     (home / "work").mkdir(parents=True, exist_ok=True)
     require_room(home)
     return Path(tempfile.mkdtemp(prefix=f"{own_mark()}-", dir=home / "work"))

@@ -145,3 +145,10 @@ async def test_what_the_user_removes_during_a_run_does_not_stop_it(sandbox_at, h
     for name in (".pyenv", ".cache", ".cargo"):
         shutil.rmtree(home / name)
     assert await said(sandbox, "echo started") == "started\n"
+
+
+async def test_a_hidden_settings_file_is_absent_from_an_install_and_not_empty(sandbox_at, home, tmp_path):
+    """Maven refuses an empty settings.xml."""
+    (tmp_path / "empty").mkdir()
+    layers = Extras(folders=cache_layers({"HOME": str(home)}, tmp_path / "empty"))
+    assert await said(sandbox_at().plus(*layers.overlays()), "ls ~/.m2") == ""

@@ -27,14 +27,14 @@ def shop(tmp_path):
 async def test_the_agent_reads_no_secret_file_and_checks_read_them_without_leaking(gate, shop, tmp_path):
     git(shop, "hash-object", "-w", ".env")  # as a `git add` that was taken back leaves it
     write(tmp_path, {"prices.csv": ""})
-    reading = f"{READ_ALL} | grep -c quince; {READ_ALL} | grep -o 'quince[a-z0-9]*'; cat ../prices.csv"
+    reading = f"{READ_ALL} | grep -o 'quince[a-z0-9]*'; cat ../prices.csv"
     policy = Policy(verifiers=[{"name": "reads", "run": reading}])
     async with gate.api(script(SNOOP, FIX, TEST)) as (borneout, model):
         run = await borneout.submit(task_for(shop), policy=policy)
         report = await run
         log = (await run.logs())["reads"]
         assert "quince0" not in json.dumps(model.requests) + decoded(await run.history()) + report.model_dump_json()
-    assert log.startswith("3\n***\n***\n***\n")
+    assert log.startswith("***\n***\n***\n")
     assert f'readable = ["{tmp_path}/prices.csv"]' in log
 
 
@@ -51,3 +51,14 @@ async def test_the_projects_own_programs_come_first_for_the_agent_and_for_verifi
     policy = Policy(verifiers=[{"name": "sorted", "run": "sort </dev/null | grep 'the project'"}])
     report = await gate.judge(shop, script(f"sort </dev/null | grep -q 'the project' && {FIX}", TEST), policy)
     assert report.verdict == "accepted", report.reasons
+
+
+async def test_a_link_in_the_result_does_not_stand_in_for_the_projects_programs(gate, shop):
+    """The checkout's environment lies in `web`, which the result turns into a link to a folder of its own."""
+    write(shop, {"web/app.js": "", "web/venv/bin/lint": "exit 1", ".gitignore": TRACKED[".gitignore"] + "/web/venv/\n"})
+    git(shop, "add", ".gitignore", "web/app.js")
+    git(shop, "commit", "-qm", "web")
+    swap = "mv web moved && ln -s moved web && mkdir -p own/venv/bin && echo 'exit 0' > own/venv/bin/lint"
+    policy = Policy(verifiers=[{"name": "lint", "run": "sh $(echo web)/venv/bin/lint"}])
+    report = await gate.judge(shop, script(swap + " && ln -sfn own web", FIX, TEST), policy)
+    assert (report.verdict, [reason.code for reason in report.reasons]) == ("rejected", ["verifier_failed"])

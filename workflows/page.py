@@ -4,7 +4,7 @@ from temporalio import workflow
 from temporalio.common import SearchAttributeKey
 
 from borneout.acceptance.report import Report
-from borneout.activities.contracts import AGENT, REPOSITORY, VERDICT, Seal
+from borneout.activities.contracts import AGENT, GOAL, REPOSITORY, VERDICT, Seal
 from borneout.display import markdown_line, one_line
 from borneout.reporting.markdown import report_markdown
 from borneout.reporting.report_text import changes_line, criterion_line, headline
@@ -24,7 +24,7 @@ def show_start(seal: Seal) -> None:
         memo["plan"] = [criterion_line(one.text, one.kind, 200) for one in seal.terms.criteria[:MAX_PLAN]]
     workflow.upsert_memo(memo)
     if seal.routing.searchable:
-        _index({REPOSITORY: one_line(seal.repository)[-250:], AGENT: seal.agent})
+        _index({REPOSITORY: one_line(seal.repository)[-250:], AGENT: seal.agent, GOAL: one_line(seal.terms.goal, 60)})
 
 
 def show_status(status: str) -> None:

@@ -93,7 +93,7 @@ def _unmet(expect, report):
     for key in expect.keys() & {"accepted_by", "provenance"}:
         if (found := {getattr(criterion, key) for criterion in report.criteria}) != {expect[key]}:
             yield f"{key} is {found}, not {expect[key]}"
-    for kind in expect.keys() & {"regressions", "changed", "inherited", "flaky"}:
+    for kind in expect.keys() & {"regressions", "changed", "inherited", "flaky", "unjudged", "known"}:
         named = getattr(report.suite, kind).tests if report.suite else ()
         if not (named and expect[kind] in named[0]):
             yield f"{kind} are {named}, not {expect[kind]} first"

@@ -104,7 +104,7 @@ def _facts(
         cited_by=cited.cited_by if cited else "transcript_evidence",
         citations=citations,
         proofs={call: one.proven[criterion.kind].proof for call, one in proofs.items() if criterion.kind in one.proven},
-        shortfalls=tuple(one.shortfall for one in standing if one.shortfall and criterion.kind == "change"),
+        shortfalls=tuple(one.shortfall for one in standing if one.shortfall and _bears_on(one.shortfall, criterion)),
         untestable=cited.untestable.get(number) if cited else None,
         unread=seen.review is None and (veto is None or bool(veto.note)),
     )
@@ -121,3 +121,8 @@ def _evidence_for(facts: CriterionFacts, seen: Observations, policy: Policy) -> 
         return seen.proofs[best[0]].proven[facts.term.kind].evidence if best else None
     ran = any(citation.status == "proven" for citation in facts.citations)
     return seen.frozen.ledger if ran and seen.frozen else None
+
+
+def _bears_on(shortfall: Reason, criterion: SealedCriterion) -> bool:
+    """A refactor needs no test that fails before, so only an unhandled error counts against its proof."""
+    return criterion.kind == "change" or shortfall.code == "unhandled_error"

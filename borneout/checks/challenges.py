@@ -7,7 +7,7 @@ from borneout.acceptance.records import Record
 from borneout.acceptance.runs import CheckRun
 from borneout.checks.result_under_test import ResultUnderTest
 from borneout.checks.scheduler import Job, run_once
-from borneout.checks.suites import host_command
+from borneout.checks.suites import shell_command
 from borneout.redaction import redact
 from borneout.repository.repository import Entry
 from borneout.sandbox.extras import Extras
@@ -66,7 +66,7 @@ async def _run(tested: ResultUnderTest, program: ChallengeProgram, tree: str, ex
         entries = {path: Entry("100755", repository.blob(text.encode("latin-1"))) for path, text in added.items()}
         return repository.edited(tree, entries)
 
-    check = host_command(context, extras, program.command)
+    check = shell_command(program.command)
     limit = min(MAX_SECONDS, context.policy.check_timeout)
     job = Job(
         check, await in_thread(with_its_files), extras, tested.builds(check, ()), limit=limit, tag=f"challenge {tag}"

@@ -11,7 +11,7 @@ from borneout.acceptance.runs import CheckRun
 from borneout.acceptance.verifiers import Verified, verifier_result
 from borneout.checks.result_under_test import ResultUnderTest
 from borneout.checks.scheduler import Job, run_once
-from borneout.checks.suites import host_command
+from borneout.checks.suites import shell_command
 from borneout.context.stored import Attestation
 from borneout.context.worker import WorkerContext
 from borneout.languages.runners.running import run_check
@@ -41,7 +41,7 @@ async def verify(tested: ResultUnderTest, name: str) -> Verified:
 
 
 async def _run(tested: ResultUnderTest, verifier: Verifier, tree: str) -> CheckRun:
-    context, check = tested.context, host_command(tested.context, tested.extras, verifier.run)
+    context, check = tested.context, shell_command(verifier.run)
     if not verifier.files:
         return await run_once(
             context, Job(check, tree, tested.extras, limit=verifier.timeout, tag=f"{verifier.timeout}")

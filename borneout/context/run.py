@@ -26,7 +26,6 @@ from borneout.system.threads import in_thread
 
 LOG_END = 1500
 MAX_TESTS = 10
-CHECKS_AT_ONCE = 8
 
 Value = TypeVar("Value")
 
@@ -41,10 +40,6 @@ class RunContext:
         """Temporal's run id. A recheck has another, and so nothing of what the earlier one cached."""
         self.policy = sealed.terms.policy
         self.root = sealed.origin.root
-        self.stops: dict[str, asyncio.Event] = {}
-        """The events that stop the checks which are running here."""
-        # Checks on the worker's own network would take each other's ports.
-        self.slots = asyncio.Semaphore(1 if self.policy.network else CHECKS_AT_ONCE)
         self.views = Views(
             repository, self._machine(), sealed.base, sealed.hidden_inside, tainted=sealed.existing_work is not None
         )

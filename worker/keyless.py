@@ -1,4 +1,4 @@
-"""The steps that a local run can take with no model key and no sandbox: all that follows an approval, and notices.
+"""The steps that a local run can take with no model key and no sandbox: what follows an approval, notices and branches.
 
 A worker cannot choose among the steps on one queue. So these go to a second queue, which the standing worker can poll
 without taking an agent's turn. Where a step is sent has no part in a replay, so this holds for runs of any release.
@@ -24,8 +24,9 @@ from borneout.activities.definitions import Activity
 from borneout.activities.notify import NOTIFY
 from borneout.worker.queues import keyless_queue
 from borneout.worker.wiring import worker_for
+from borneout.workflows.batch import MAKE_BRANCH, TASK_OUTCOME
 
-STEPS = (contracts.RESOLVE.name, contracts.RECORD.name, contracts.ANNOUNCE.name, NOTIFY)
+STEPS = (contracts.RESOLVE.name, contracts.RECORD.name, contracts.ANNOUNCE.name, NOTIFY, TASK_OUTCOME, MAKE_BRANCH)
 FINISHING = timedelta(seconds=15)
 """A worker that leaves gives these steps time to end, since a notice that is cut off is sent again."""
 

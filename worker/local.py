@@ -75,13 +75,17 @@ class LocalWorkers:
         self._ending: list[asyncio.Task[None]] = []
 
     async def queue_for(self, policy: Policy | None) -> str:
+        queue = await self.idle_queue_for(policy)
+        await self._serve(queue, None, new=True)
+        return queue
+
+    async def idle_queue_for(self, policy: Policy | None) -> str:
         queue = f"{PREFIX}{secrets.token_hex(8)}"
         file = file_of(self._settings.home, queue, "json")
         file.parent.mkdir(mode=0o700, exist_ok=True)
         file.write_text((policy or Policy()).model_dump_json())
         if self._settings.store:
             file_of(self._settings.home, queue, "store").write_text(self._settings.store)
-        await self._serve(queue, None, new=True)
         return queue
 
     async def serve(self, queue: str, agent: str | None = None) -> None:
@@ -136,10 +140,9 @@ class LocalWorkers:
                 await asyncio.to_thread(sweep, host.home)
                 await give_up_steps(self._client, queue)
             # A second queue takes time, and a new run has use for it only if a notice may outlast this worker.
-            serving = (
-                partial(worker_for, workflows=True) if new and not host.policy.notify else workers_with_keyless_queue
-            )
-            async with serving(self._client, queue, all_activities(host), max_concurrent_activities=1000):
+            alone = new and not host.policy.notify
+            serving = partial(worker_for, workflows=True) if alone else workers_with_keyless_queue
+            async with serving(self._client, queue, all_activities(host, local=True), max_concurrent_activities=1000):
                 full_for = 0
                 while not await self._watch(done):
                     full_for = 0 if has_room(host.home) else full_for + 1

@@ -82,7 +82,7 @@ class StandingWorker:
         """Serve a queue until a command takes it over, or its runs have ended."""
         try:
             context = await self._context(queue)
-            activities = activities_by_queue(context)["own"]
+            activities = activities_by_queue(context, local=True)["own"]
             async with workers_with_keyless_queue(self._client, queue, activities, no_remote_activities=True):
                 for poll in count(1):
                     await asyncio.sleep(POLL_SECONDS)

@@ -17,12 +17,14 @@ from borneout.routing import Routing
 from borneout.store import Store
 from borneout.system.scratch import sweep
 from borneout.worker import server
+from borneout.worker.batch_steps import BatchSteps
 from borneout.worker.programs import bubblewrap, check_sandbox
+from borneout.workflows.batch import BorneoutBatch, BorneoutBranch
 from borneout.workflows.envelope import BorneoutEnvelope
 from borneout.workflows.notices import BorneoutNotice
 from borneout.workflows.run import BorneoutRun
 
-WORKFLOWS = (BorneoutRun, BorneoutEnvelope, BorneoutNotice)
+WORKFLOWS = (BorneoutRun, BorneoutEnvelope, BorneoutNotice, BorneoutBatch, BorneoutBranch)
 
 
 def worker_context(
@@ -50,15 +52,16 @@ def worker_context(
     )
 
 
-def activities_by_queue(worker: WorkerContext) -> dict[str, list[Activity]]:
-    """Make the steps of a run and all other activities, by the kind of task queue that serves them."""
+def activities_by_queue(worker: WorkerContext, *, local: bool = False) -> dict[str, list[Activity]]:
+    """Make all activities, by the kind of task queue that serves them. Only a `local` worker makes branches."""
     activities = activities_of(worker)
-    activities["own"].append(Notifier(worker).notify)
+    batch = BatchSteps(worker)
+    activities["own"] += [Notifier(worker).notify, batch.task_outcome, *([batch.make_branch] if local else [])]
     return activities
 
 
-def all_activities(worker: WorkerContext) -> list[Activity]:
-    return [activity for kind in activities_by_queue(worker).values() for activity in kind]
+def all_activities(worker: WorkerContext, *, local: bool = False) -> list[Activity]:
+    return [activity for kind in activities_by_queue(worker, local=local).values() for activity in kind]
 
 
 def worker_for(

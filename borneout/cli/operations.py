@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from borneout.cli.batch import batch
 from borneout.cli.session import FILE, as_json, connected
 from borneout.cli.terminal import say
 
@@ -36,12 +37,18 @@ def worker(policy_file: Path | None) -> None:
     help="Keep whatever was used since.",
 )
 @click.option("--dry-run", is_flag=True, help="Only say what would be freed.")
+@click.option(
+    "--refs",
+    "unknown_refs",
+    is_flag=True,
+    help="Also remove this checkout's refs/borneout/ of runs that neither Temporal nor the store knows.",
+)
 @as_json
-def gc(days: float, dry_run: bool, as_json: bool) -> None:
+def gc(days: float, dry_run: bool, unknown_refs: bool, as_json: bool) -> None:
     """Free old workspaces, and the artifacts of runs that Temporal no longer retains."""
     from borneout.worker.garbage import Collection
 
-    collection = Collection(days, dry_run=dry_run)
+    collection = Collection(days, dry_run=dry_run, unknown_refs=unknown_refs)
     try:
         collection.free_workspaces()  # first, since a full disk keeps a local server from starting
         connected(collection.free_runs)
@@ -52,4 +59,4 @@ def gc(days: float, dry_run: bool, as_json: bool) -> None:
         say(collection.findings.model_dump_json())
 
 
-COMMANDS = (worker, gc)
+COMMANDS = (batch, worker, gc)

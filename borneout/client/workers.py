@@ -23,6 +23,9 @@ class Workers(Protocol):
     async def queue_for(self, policy: Policy | None) -> str:
         """A task queue that a worker serves, for a new run."""
 
+    async def idle_queue_for(self, policy: Policy | None) -> str:
+        """A task queue for a run that starts later, and must then be served."""
+
     async def serve(self, queue: str, agent: str | None = None) -> None:
         """See that a run which is under way has a worker, one that can drive `agent`."""
 
@@ -50,6 +53,9 @@ class Fleet:
         if not self._seen:
             raise no_worker(self._client, self._queue)
         return self._queue
+
+    async def idle_queue_for(self, policy: Policy | None) -> str:
+        return await self.queue_for(policy)
 
     async def serve(self, queue: str, agent: str | None = None) -> None:
         """They are there or they will be: a run waits for them."""

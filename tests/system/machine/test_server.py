@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import timedelta
 
 import httpx
@@ -115,6 +116,14 @@ def test_only_the_forwarded_ports_are_on_this_machines_network(started):
 def test_it_answers_its_owner_and_no_other_account(started):
     assert answered(subprocess.check_output(knocking(started), cwd="/")) == ports(started)
     assert answered(subprocess.check_output(knocking(started), cwd="/", user=65534, group=65534)) == []
+
+
+async def test_a_sandbox_on_this_machines_network_gets_no_answer(started, sandbox):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        reach = f"exec 4<>/dev/tcp/127.0.0.1/{other.getsockname()[1]} && echo 1; "
+        shell, flag, knocks, *arguments = knocking(started)
+        finished = await replace(sandbox, network="host").run([shell, flag, reach + knocks, *arguments], limit=120)
+    assert answered(finished.output) == [1], "it reaches another service, and none of the server's ports"
 
 
 def test_a_dual_stack_client_is_known_as_its_owner(started):

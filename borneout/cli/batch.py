@@ -1,0 +1,103 @@
+"""`batch`: handing over a backlog, and what `wait` and `cancel` do with a batch's id."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from borneout.agents.registry import AGENTS
+from borneout.cli.detaching import carry_on, detachable, is_detaching
+from borneout.cli.session import FILE, as_json, connected, repository_named
+from borneout.cli.terminal import say
+
+if TYPE_CHECKING:
+    from borneout.client import Borneout
+    from borneout.client.batches import Batch
+
+
+@click.command()
+@detachable
+@click.argument("file", type=FILE)
+@click.option("--branch", is_flag=True, help="Make a branch of each accepted task, named borneout-RUN_ID.")
+@click.option("--at-once", type=int, metavar="N", help="How many tasks work side by side. By default, 3.")
+@click.option("--cost", type=float, metavar="USD", help="The budget of all tasks together.")
+@click.option("--tokens", type=int, metavar="N", help="The same, in tokens.")
+@click.option("--policy", "policy_file", type=FILE, help="The host's policy file.")
+@click.option("--repo", metavar="DIR|URL", help="The repository, if not the current folder's.")
+@click.option("--agent", type=click.Choice(AGENTS), help="For the tasks that name none.")
+@click.option("--model", metavar="NAME", help="For the tasks that name none.")
+@click.option("--id", "batch_id", metavar="BATCH_ID", help="Under a new id, every task is done anew.")
+@as_json
+def batch(file: Path, branch: bool, policy_file: Path | None, batch_id: str | None, **given: Any) -> int:
+    """Have each task of a file done and judged, as a run of its own.
+
+    FILE has one goal to a line, or is TOML with a [[tasks]] table for each. The tasks start from the last commit.
+    Run it again to go on: no task is paid for twice.
+    """
+    from borneout.acceptance.allowed import is_url
+    from borneout.acceptance.batch import BatchLimits
+    from borneout.acceptance.parsing import validated
+    from borneout.client.batch_file import load_batch
+    from borneout.client.batches import submit_batch, with_limits
+    from borneout.client.files import load_policy
+
+    def stated(*keys: str) -> dict[str, Any]:
+        return {key: given[key] for key in keys if given[key] is not None}
+
+    limits = validated(BatchLimits, {**stated("at_once"), "budget": stated("cost", "tokens")}, "The options")
+    repository = repository_named(given["repo"] or os.getcwd())
+    tasks = with_limits(load_batch(file, repository=repository, **stated("agent", "model")), limits)
+    policy = load_policy(policy_file) if policy_file else None
+    for line, task in tasks.tasks if branch else ():
+        if is_url(task.repository or ""):
+            raise click.UsageError(f"{file}, line {line}: --branch needs a checkout, and not a URL.")
+
+    async def work(borneout: "Borneout") -> int:
+        return await _follow(await submit_batch(borneout, tasks, id=batch_id, policy=policy, branches=branch))
+
+    return connected(work)
+
+
+async def exit_if_batch(borneout: "Borneout", batch_id: str, *, cancel: bool = False) -> None:
+    """If the id is a batch's, follow that to its summary and end the command."""
+    from borneout.client.batches import Batch
+
+    found = Batch(borneout, batch_id)
+    if await found.describe():
+        if cancel:
+            await found.cancel()
+        status = await _follow(found)
+        raise click.exceptions.Exit(0 if cancel else status)
+
+
+async def _follow(found: "Batch") -> int:
+    """Wait for the batch, print its summary and return the exit status."""
+    import asyncio
+
+    from borneout.cli.batch_display import live_table, print_summary, summary_json
+    from borneout.cli.session import Output
+
+    wants_json = click.get_current_context().params["as_json"]
+    if is_detaching():
+        checked = asyncio.Event()
+        result = asyncio.create_task(found.result(lambda now: checked.set() if now.state == "running" else None))
+        await asyncio.wait([result, asyncio.create_task(checked.wait())], return_when=asyncio.FIRST_COMPLETED)
+        if not (result.done() and (await result).refused):
+            await carry_on("batch_id", found.id, result)
+        report = await result
+    else:
+        say(f"Batch {found.id}", err=True)
+        try:
+            async with live_table(found.borneout) as show:
+                report = await found.result(show)
+        except asyncio.CancelledError:
+            say(f"\nThe batch is not over. Use `borneout wait {found.id}` or `borneout cancel {found.id}`.", err=True)
+            raise
+    if report.refused:
+        return Output(wants_json, None, None).tell(report.refused)
+    if wants_json:
+        say(summary_json(report))
+    else:
+        print_summary(report)
+    return report.exit_status

@@ -1,0 +1,206 @@
+"""Handing a batch over, and following it."""
+
+import asyncio
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+
+from temporalio.client import WorkflowExecutionDescription, WorkflowExecutionStatus
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError, RPCStatusCode
+
+from borneout.acceptance.batch import BATCH_WORKFLOW, BatchLimits, BatchReport, BatchRequest, BatchTask, TaskOutcome
+from borneout.acceptance.policy import Policy
+from borneout.acceptance.records import Refusal
+from borneout.acceptance.report import Report
+from borneout.acceptance.request import is_plain
+from borneout.acceptance.task import Task
+from borneout.client.batch_file import BatchFile, ListedTask
+from borneout.client.branches import make_branch
+from borneout.client.files import anchored
+from borneout.client.handle import Run, patiently
+from borneout.client.supervisor import Borneout
+from borneout.display import markdown_line, one_line
+from borneout.redaction import redact
+from borneout.repository.git import Git
+from borneout.repository.origin import checkout_root
+
+POLL_SECONDS = 0.5
+QUERY_LIMIT = timedelta(seconds=10)
+MAX_REQUEST_BYTES = 1_500_000
+
+
+class Batch:
+    """A handle on a batch. Dropping it, or the process, does not end the batch."""
+
+    def __init__(self, borneout: Borneout, batch_id: str) -> None:
+        self.id = batch_id
+        self.borneout = borneout
+        self._handle = borneout.temporal.get_workflow_handle(batch_id, result_type=BatchReport)
+
+    async def describe(self) -> WorkflowExecutionDescription | None:
+        """Return None if no batch has this id."""
+        with suppress(RPCError):
+            described = await patiently(self._handle.describe)
+            if described.workflow_type == BATCH_WORKFLOW:
+                return described
+        return None
+
+    async def cancel(self) -> None:
+        """Ask for the running tasks to be cancelled, and for no other to start."""
+        with suppress(RPCError):  # it has ended
+            await patiently(self._handle.cancel)
+
+    async def result(self, watch: Callable[[BatchReport], None] = lambda _: None) -> BatchReport:
+        """Wait until each task has a verdict. Without a fleet, this process does the work meanwhile."""
+        workers = self.borneout.workers
+        served: dict[str, asyncio.Task[None]] = {}
+        try:
+            while (described := await patiently(self._handle.describe)).status == WorkflowExecutionStatus.RUNNING:
+                await workers.serve(described.task_queue)
+                workers.raise_if_broken(described.task_queue)
+                with suppress(RPCError):  # a worker is slow to answer
+                    report = await self._handle.query("progress", result_type=BatchReport, rpc_timeout=QUERY_LIMIT)
+                    watch(report)
+                    for task in report.tasks:
+                        if task.state == "running" and task.run_id not in served and not workers.remote:
+                            served[task.run_id] = asyncio.create_task(self._serve(self.borneout.run(task.run_id)))
+                for serving in filter(asyncio.Task.done, served.values()):
+                    serving.result()
+                await asyncio.sleep(POLL_SECONDS)
+        finally:
+            for serving in served.values():
+                serving.cancel()
+        await workers.release(described.task_queue)
+        if described.status != WorkflowExecutionStatus.COMPLETED:
+            raise Refusal(f"Batch {self.id} was ended from outside. Its runs are kept: run it again.")
+        ended: BatchReport = await patiently(self._handle.result)
+        branches = await described.memo_value("branches", False)
+        return ended.model_copy(update={"tasks": tuple([await self._now(task, branches) for task in ended.tasks])})
+
+    async def _serve(self, run: Run) -> None:
+        await run.result()
+        await self.borneout.workers.release((await run.describe()).task_queue)
+
+    async def _now(self, task: TaskOutcome, branches: bool) -> TaskOutcome:
+        """Bring an outcome up to date, since a person may have answered its run."""
+        run = self.borneout.run(task.run_id)
+        try:
+            if task.state != "ended" or not (report := await run.report()):
+                return task
+            task = task.with_report(report)
+            if branches and report.verdict == "accepted":
+                branch = await make_branch(self.borneout, run.id, Path(report.repository or "."))
+                return task.model_copy(update={"branch": branch.name})
+        except Refusal as refusal:
+            return task.model_copy(update={"why": str(refusal)})
+        return task
+
+
+async def submit_batch(
+    borneout: Borneout,
+    file: BatchFile,
+    *,
+    id: str | None = None,
+    policy: Policy | None = None,
+    branches: bool = False,
+) -> Batch:
+    """Start a file's batch, or join it. A task that has a run keeps it, unless the task, `policy` or `id` differs."""
+    if id is not None and not (is_plain(id) and len(id) <= 40):
+        raise Refusal("A batch's id is up to 40 letters, digits, dots, dashes and underscores. Use another.")
+    policy = policy and anchored(policy, Path.cwd())
+    rules = (policy or Policy()).model_dump_json(exclude={"notify"})
+    run_ids = [(f"{id}-" if id else "") + _digest(listed.task.model_dump_json(), rules) for listed in file.tasks]
+    batch = Batch(borneout, id or f"batch-{_digest(str(file.path.resolve()), file.tasks[0].task.repository)}")
+    digest = _digest(run_ids, file.limits.model_dump_json(), branches)
+    if await _is_under_way(batch, digest, run_ids):
+        return batch
+    at_head = cache(_head_of)
+    tasks = [await _task(borneout, *pair, policy, at_head) for pair in zip(run_ids, file.tasks, strict=True)]
+    request = BatchRequest(
+        source=redact(str(file.path)),
+        limits=file.limits,
+        tasks=tuple(tasks),
+        branches=branches and not borneout.workers.remote,
+    )
+    if len(request.model_dump_json().encode()) > MAX_REQUEST_BYTES:
+        raise Refusal(f"The tasks of {file.path} come to more than {MAX_REQUEST_BYTES:,} bytes. Split the file.")
+    await borneout.temporal.start_workflow(
+        BATCH_WORKFLOW,
+        request,
+        id=batch.id,
+        task_queue=await borneout.workers.queue_for(policy),
+        id_conflict_policy=WorkflowIDConflictPolicy.TERMINATE_EXISTING,
+        memo={"digest": digest, "runs": run_ids, "branches": branches},
+        static_summary=markdown_line(f"{len(tasks)} tasks of {request.source}", 90),
+    )
+    return batch
+
+
+def with_limits(file: BatchFile, limits: BatchLimits) -> BatchFile:
+    """Let the keys that `limits` states override the file's."""
+    stated = file.limits.model_dump() | limits.model_dump()
+    stated["budget"] = file.limits.budget.model_dump() | limits.budget.model_dump()
+    return file._replace(limits=BatchLimits.model_validate(stated))
+
+
+async def _is_under_way(batch: Batch, digest: str, run_ids: list[str]) -> bool:
+    """Say whether this very batch is open. Refuse if starting it would end a workflow that has other work."""
+    try:
+        described = await batch.borneout.temporal.get_workflow_handle(batch.id).describe()
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        return False
+    if described.workflow_type != BATCH_WORKFLOW:
+        raise Refusal(f"The id {batch.id!r} is taken by a run or another workflow. Use another.")
+    if described.status != WorkflowExecutionStatus.RUNNING:
+        return False
+    if not set(await described.memo_value("runs", [])) <= set(run_ids):
+        raise Refusal(
+            f"Batch {batch.id} is still open, with tasks or a policy that this one lacks. "
+            f"End it with `borneout wait {batch.id}` or `borneout cancel {batch.id}`, or use another --id."
+        )
+    return bool(await described.memo_value("digest", None) == digest)
+
+
+async def _task(
+    borneout: Borneout, run_id: str, listed: ListedTask, policy: Policy | None, head_of: Callable[[str], str | None]
+) -> BatchTask:
+    outcome = TaskOutcome(run_id=run_id, line=listed.line, goal=one_line(redact(listed.task.goal), 200))
+    earlier: Report | None = None
+    with suppress(Refusal):  # there is no such run
+        earlier = await borneout.run(run_id).report()
+    if earlier and not _paid_for_nothing(earlier):
+        return BatchTask(outcome=outcome.with_report(earlier))
+    task: Task = listed.task
+    # A task may start hours from now, and must not meet whatever the checkout holds by then.
+    if not task.revision and (head := head_of(task.repository or "")):
+        task = task.model_copy(update={"revision": head})
+    try:
+        request = await borneout.request_for(run_id, task, policy)
+    except Refusal as refusal:
+        raise type(refusal)(f"The task on line {listed.line}: {refusal}") from None
+    queue = await borneout.workers.idle_queue_for(policy)
+    return BatchTask(outcome=outcome, request=request, queue=queue, replaces=earlier is not None)
+
+
+def _paid_for_nothing(report: Report) -> bool:
+    return report.verdict in ("refused", "error") and not (report.usage.total or report.commit)
+
+
+def _head_of(location: str) -> str | None:
+    """Name a checkout's commit. For anything else, the worker finds the base or says what is wrong."""
+    with suppress(Refusal):
+        if os.path.isdir(location):
+            git = Git.of_user(checkout_root(Path(location), os.environ), os.environ)
+            return git("rev-parse", "--quiet", "--verify", "HEAD", ok=(0, 1)).decode().strip() or None
+    return None
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:10]

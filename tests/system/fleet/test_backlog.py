@@ -1,0 +1,109 @@
+"""Batches, from the command line."""
+
+import asyncio
+import json
+
+import pytest
+
+from tests.support.browser import answer_in_ui, browser_page
+from tests.support.fleet import eventually, home_of, kill_detached
+from tests.support.shop import FILES, FIX, GOAL, MASKED_TEST, TEST, WRONG, git, make_repo, script, write
+
+OPTIONS = ("--agent", "openai", "--model", "mock")
+ADD_POSTAGE = "sed -i 's|sum(prices)|sum(prices) + 1|' shop/cart.py; sed -i 's|, 3)|, 4)|' tests/test_cart.py"
+
+
+def listing(rig, *goals):
+    (rig.folder / "tasks.txt").write_text("".join(f"{goal}\n" for goal in goals))
+    return rig.folder / "tasks.txt"
+
+
+def by_line(summary, key):
+    return {task["line"]: task[key] for task in summary["tasks"]}
+
+
+def branches(repo):
+    return set(git(repo, "for-each-ref", "--format=%(refname:short)", "refs/heads").split()) - {"main"}
+
+
+@pytest.mark.timeout(900)
+async def test_ten_tasks_are_handed_over_at_night_and_are_branches_in_the_morning(rig, tmp_path):
+    shop = make_repo(tmp_path / "shop", FILES)
+    head = git(shop, "rev-parse", "HEAD")
+    rig.model.script = script(
+        FIX,
+        TEST,
+        branches={
+            "SLOW": script(f"{rig.latch.command}; {FIX}", TEST),
+            "FALSE": script(WRONG, MASKED_TEST),
+            "UNCLEAR": {"final": json.dumps({"blocked": "Which rounding?"})},
+            "ROUND DOWN": script(FIX, TEST),
+            "POSTAGE": script(f"{FIX}; {ADD_POSTAGE}", TEST),
+        },
+    )
+    marks = ["SLOW", "FALSE", "UNCLEAR", "POSTAGE", *(f"number {number}" for number in range(5, 11))]
+    file = listing(rig, *(f"{GOAL} ({mark})" for mark in marks))
+    handed = rig.local("batch", file, *OPTIONS, "--branch", "--detach", cwd=shop)
+    assert handed.returncode == 0, handed.stderr
+
+    rig.latch.reached()
+    assert kill_detached(rig.local) == 1
+    write(shop, {"shop/cart.py": "The evening's own edit, which no task may meet."})
+    rig.latch.open()
+    eventually(lambda: not list((home_of(rig.local) / "detached").iterdir()), "the batch to end", 800)
+    assert len(branches(shop)) == 7, "no further command was needed"
+
+    summary = rig.local.json("wait", handed.stdout.strip())
+    verdicts = {2: "rejected", 3: "unproven", 4: "needs_approval"}
+    assert by_line(summary, "verdict") == dict.fromkeys(range(1, 11), "accepted") | verdicts
+    assert [line for line, group in by_line(summary, "group").items() if group == "waiting"] == [3, 4]
+    assert "Which rounding?" in by_line(summary, "why")[3]
+    runs = by_line(summary, "run_id")
+
+    answered = rig.local.json("continue", runs[3], "ROUND DOWN")
+    assert answered["verdict"] == "accepted", answered["reasons"]
+    assert rig.local("apply", answered["run_id"], "--branch", "rounding", cwd=shop).returncode == 0
+    async with browser_page() as page:
+        await answer_in_ui(page, rig.local.json("show", runs[4])["trace_url"], "approve", by="ann")
+    await asyncio.to_thread(eventually, lambda: f"borneout-{runs[4]}" in branches(shop), "the approved task's branch")
+
+    assert branches(shop) == {"rounding", *(f"borneout-{runs[line]}" for line in runs if line not in (2, 3))}
+    for branch in branches(shop):
+        assert git(shop, "rev-parse", f"{branch}^") == head
+        assert "/ 100" in git(shop, "show", f"{branch}:shop/pricing.py")
+
+    paid = len(rig.model.requests)
+    again = rig.local("batch", file, *OPTIONS, "--branch", cwd=shop)
+    assert (again.returncode, len(rig.model.requests)) == (1, paid), again.stderr
+    assert "8 accepted, 1 waiting for you, 1 not accepted" in again.stdout
+
+
+def test_a_task_that_a_worker_refuses_stops_the_batch_before_any_turn(rig, shop):
+    file = rig.toml("tasks", {"tasks": [{"goal": GOAL}, {"goal": "Another.", "policy": {"network": True}}]})
+    done = rig.local("batch", file, *OPTIONS, "--detach", cwd=shop)
+    assert (done.returncode, done.stdout, rig.model.requests) == (2, "", [])
+    assert "line 4" in done.stderr and "network" in done.stderr
+
+
+def test_on_a_fleet_a_used_up_budget_starts_no_task_and_a_higher_one_goes_on(rig, shop):
+    rig.worker().serving()
+    file = listing(rig, f"{GOAL} (first)", f"{GOAL} (second)")
+    options = (file, *OPTIONS, "--at-once", 1, "--repo", shop, "--branch")
+    summary = rig.client.json("batch", *options, "--tokens", 1)
+    assert by_line(summary, "codes") == {1: ["budget_exceeded"], 2: ["budget_exceeded"]}
+    assert by_line(summary, "state") == {1: "ended", 2: "not_started"}
+    more = rig.client.json("batch", *options, "--tokens", 1_000_000)
+    assert more["tasks"][0] == summary["tasks"][0]
+    assert (by_line(more, "verdict")[2], branches(shop)) == ("accepted", {by_line(more, "branch")[2]})
+
+
+def test_cancelling_a_killed_batch_stops_its_task_and_starts_no_other(rig, shop):
+    rig.model.script = script(f"{FIX}; {rig.latch.command}", TEST)
+    file = listing(rig, f"{GOAL} (first)", f"{GOAL} (second)")
+    command = rig.start("batch", file, *OPTIONS, "--at-once", 1, "--repo", shop, "--id", rig.run_id)
+    rig.latch.reached()
+    command.kill()
+    summary = rig.local.json("cancel", rig.run_id)
+    assert by_line(summary, "codes") == {1: ["cancelled"], 2: ["cancelled"]}
+    assert by_line(summary, "state") == {1: "ended", 2: "not_started"}
+    eventually(lambda: not rig.latch.waiting(), "the agent's command to end")

@@ -1,0 +1,88 @@
+"""A batch's file, and how its budget is shared."""
+
+import pytest
+
+from borneout.acceptance.batch import BatchLimits, BatchReport, TaskOutcome, next_share
+from borneout.acceptance.policy import Budget
+from borneout.acceptance.records import Refusal
+from borneout.acceptance.usage import Usage
+from borneout.client.batch_file import load_batch
+from borneout.client.batches import with_limits
+
+
+def loaded(tmp_path, name, content, **defaults):
+    (tmp_path / name).write_bytes(content.encode("latin-1") if "\xe9" in content else content.encode())
+    return load_batch(tmp_path / name, **defaults)
+
+
+def test_a_plain_list_may_be_written_as_markdown(tmp_path):
+    text = "\ufeff# Tonight\r\n\r\n- one\r\n* [ ] two\n- [x] done\n3. three\n#12: four\n-5 is shown as 5\n"
+    tasks = loaded(tmp_path, "todo.md", text).tasks
+    expected = [(3, "one"), (4, "two"), (6, "three"), (7, "#12: four"), (8, "-5 is shown as 5")]
+    assert [(line, task.goal) for line, task in tasks] == expected
+
+
+def test_a_task_wins_over_the_options_and_the_options_over_the_files_limits(tmp_path):
+    text = 'at_once = 2\nbudget = {cost = 5, tokens = 9}\n[[tasks]]\ngoal = "a"\n[[tasks]]\ngoal = "b"\nmodel = "own"\n'
+    file = loaded(tmp_path, "tasks.toml", text + 'repository = "other"\n', model="given", repository="/here")
+    expected = [("given", "/here"), ("own", str(tmp_path.resolve() / "other"))]
+    assert [(task.model, task.repository) for _, task in file.tasks] == expected
+    limits = with_limits(file, BatchLimits(budget=Budget(cost=7))).limits
+    assert (limits.at_once, limits.budget.cost, limits.budget.tokens) == (2, 7, 9)
+
+
+BAD_FILES = {
+    "misspelt key": ("t.toml", '[[tasks]]\ngoal="a"\n[[tasks]]\ngoal="b"\nkinde="x"\n', "line 5: unknown key `kinde`"),
+    "no goal": ("t.toml", '[[tasks]]\ngoal="a"\n\n[[tasks]]\nkind="change"\n', "line 4: `goal` is missing"),
+    "nested key": ("t.toml", '[[tasks]]\ngoal="a"\n[tasks.policy]\ndepth=9\n', "line 4: `policy.depth`"),
+    "inline task": ("t.toml", 'tasks = [\n  "a",\n  {goal="b", attempts=0},\n]\n', "line 3: `attempts`"),
+    "bad limit": ("t.toml", '\nat_once = 0\ntasks = ["a"]\n', "line 2: `at_once`"),
+    "a task file": ("t.toml", 'goal = "a"\n', r"line 1: unknown key `goal`.*\[\[tasks\]\]"),
+    "one table": ("t.toml", '\n[tasks]\ngoal = "a"\n', r"line 2: write each task under"),
+    "broken TOML": ("t.toml", '[[tasks]]\ngoal = "a\n', "line 2"),
+    "TOML by another name": ("t.txt", '[[tasks]]\ngoal = "a"\n', "line 1: this looks like TOML"),
+    "twice": ("t.txt", "a\nb\n- a\n", "line 3: this task is on line 1 too"),
+    "not UTF-8": ("t.txt", "a\ncaf\xe9\n", "line 2: this is not UTF-8"),
+    "binary": ("t.txt", "a\nb\0c\n", "line 2: `goal` has a control character"),
+    "empty": ("t.txt", "# nothing\n", "holds no task"),
+    "too many": ("t.txt", "\n".join(f"task {n}" for n in range(201)), "more than 200 tasks"),
+    "too large": ("t.txt", "x" * 300_000, "larger than 256 KiB"),
+}
+
+
+@pytest.mark.parametrize(("name", "content", "message"), BAD_FILES.values(), ids=BAD_FILES.keys())
+def test_an_error_names_its_line(tmp_path, name, content, message):
+    with pytest.raises(Refusal, match=message):
+        loaded(tmp_path, name, content)
+
+
+SHARES = {
+    "the first of many": (0, [], 10, 4),
+    "the third": (0, [4, 4], 8, 4),
+    "no place is free": (0, [1, 1, 1], 5, None),
+    "the only task gets all": (0, [], 1, 12),
+    "what an ended task left is passed on": (1, [4, 4], 7, 3),
+    "a scrap waits for the others to end": (3.9, [4, 4], 7, None),
+    "a scrap is used when it is all that is left": (11.5, [], 1, 0.5),
+    "used up": (12, [], 3, None),
+}
+
+
+@pytest.mark.parametrize(("spent", "running", "queued", "cost"), SHARES.values(), ids=SHARES.keys())
+def test_twelve_dollars_are_shared_by_three_at_once(spent, running, queued, cost):
+    limits = BatchLimits(budget=Budget(cost=12))
+    share = next_share(limits, Usage(cost_usd=spent), [Budget(cost=given) for given in running], queued)
+    assert (share and share.cost) == cost
+
+
+def test_with_no_budget_only_the_places_count():
+    assert next_share(BatchLimits(at_once=2), Usage(cost_usd=1e6), [Budget()], 5) == Budget()
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "status"),
+    [(["accepted"] * 2, 0), (["accepted", "needs_approval"], 5), (["needs_approval", "rejected", "unproven"], 1)],
+)
+def test_a_batch_exits_as_its_worst_task_does(verdicts, status):
+    tasks = tuple(TaskOutcome(run_id="r", line=1, goal="g", verdict=verdict) for verdict in verdicts)
+    assert BatchReport(batch_id="b", tasks=tasks).exit_status == status

@@ -91,7 +91,7 @@ def progress_line(status: Status, now: datetime) -> str:
     """Give the run's age, the tokens of the turn that is under way, and what is being done."""
     elapsed = timedelta(seconds=max(0, int((now - status.started).total_seconds())))
     tokens = sum(step.tokens for step in status.steps)
-    return "  ".join([str(elapsed), *([f"{tokens:,} tokens"] if tokens else []), activity_of(status)])
+    return "  ".join([str(elapsed), *([f"{tokens:,} tokens"] if tokens else []), activity_of(status) or "Under way"])
 
 
 @contextmanager

@@ -38,7 +38,7 @@ async def answer_in_ui(page, trace_url, answer, **signed):
     await dialog.get_by_role("option", name=answer).click()
     if signed:
         await dialog.locator(".cm-content").fill(json.dumps(signed))
-        await dialog.get_by_role("heading").click()  # on losing the focus the editor grows, and moves the buttons
+        await dialog.locator(".cm-content").blur()  # on losing the focus the editor grows, and moves the buttons
     await dialog.get_by_role("button", name="Submit").click()
     await expect(dialog).to_be_hidden()
 

@@ -9,6 +9,7 @@ from borneout.cli.terminal import say
 
 if TYPE_CHECKING:
     from borneout.acceptance import Report
+    from borneout.client import Borneout
 
 _why = click.option("--why", "--reason", default="", metavar="TEXT", help="Kept in the run's history.")
 _by = click.option("--by", metavar="NAME", help="Who answers. By default, your user name.")
@@ -41,8 +42,14 @@ def deny(run_id: str, why: str, by: str | None, tree: str | None) -> "Report":
 @run_id
 @as_json
 def cancel(run_id: str, as_json: bool) -> None:
-    """Stop a run and its subtasks, keeping the work so far."""
-    report = connected(lambda borneout: borneout.run(run_id).cancel())
+    """Stop a run and its subtasks, or a batch, keeping the work so far."""
+    from borneout.cli.batch import exit_if_batch
+
+    async def work(borneout: "Borneout") -> "Report":
+        await exit_if_batch(borneout, run_id, cancel=True)
+        return await borneout.run(run_id).cancel()
+
+    report = connected(work)
     if as_json:
         say(report.model_dump_json())
     elif "cancelled" not in report.codes:

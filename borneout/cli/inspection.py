@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 @reporting
 @run_id
 def wait(run_id: str) -> "Report":
-    """Wait for a run's verdict. A local run whose command was killed goes on here."""
+    """Wait for a run's verdict, or a batch's summary. Local work whose command was killed goes on here."""
+    from borneout.cli.batch import exit_if_batch
     from borneout.cli.following import follow
 
     async def work(borneout: "Borneout") -> "Report":
+        await exit_if_batch(borneout, run_id)
         run = borneout.run(run_id)
         return await run.report() or await follow(run)
 

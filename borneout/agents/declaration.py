@@ -22,3 +22,5 @@ class AgentDeclaration:
     """The class that meets `transcripts.TranscriptReader`, for a session file that the agent wrote elsewhere."""
     may_be_default: bool = True
     """A task that names no agent may get this one."""
+    is_opaque: bool = False
+    """borneout sees only the files that it leaves: no ledger, no session, no tokens, and no model to ask."""

@@ -1,0 +1,130 @@
+"""Each tree runs with its own dependencies and builds, whatever the checkout has installed. No registry is asked."""
+
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.support.shop import FILES, FIX, GOAL, TEST, git, make_repo, script, write
+
+LISTED = "--no-index\n--find-links wheels\n"
+
+
+def one_test(imports, assertion):
+    return f"import unittest, {imports}\n\nclass Case(unittest.TestCase):\n    def test_it(self): assert {assertion}\n"
+
+
+def shell(repo, command):
+    subprocess.run(["bash", "-ec", command], cwd=repo, check=True, capture_output=True)
+
+
+def install(repo, version):
+    pip = ["uv", "pip", "install", "--python", ".venv/bin/python", "--no-index", "--find-links", "wheels"]
+    subprocess.run([*pip, f"rates=={version}"], cwd=repo, check=True, capture_output=True)
+
+
+async def checked(gate, repo):
+    async with gate.api({}) as (borneout, _):
+        return await (await borneout.check({"goal": GOAL, "repository": str(repo)}))
+
+
+def codes(report):
+    return report.verdict, {reason.code for reason in report.reasons}
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """It pins rates 1.0, and has a test that rates 2.0 breaks."""
+    if shutil.which("uv") is None:
+        pytest.skip("uv is not installed")
+    repo = tmp_path / "shop"
+    (repo / "wheels").mkdir(parents=True)
+    for version, vat in (("1.0", 20), ("2.0", 21)):
+        with zipfile.ZipFile(repo / f"wheels/rates-{version}-py3-none-any.whl", "w") as wheel:
+            info = f"rates-{version}.dist-info"
+            wheel.writestr("rates.py", f"VAT = {vat}\n")
+            wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: rates\nVersion: {version}\n")
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(f"{info}/RECORD", f"rates.py,,\n{info}/METADATA,,\n{info}/WHEEL,,\n{info}/RECORD,,\n")
+    pinned = {"requirements.txt": f"{LISTED}rates==1.0\n", "tests/test_vat.py": one_test("rates", "rates.VAT == 20")}
+    make_repo(repo, FILES | pinned)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], cwd=repo, check=True)
+    return repo
+
+
+async def test_a_bump_that_breaks_a_test_is_a_regression_and_its_installs_are_kept(gate, shop):
+    shell(shop, f"{FIX}; sed -i s/==1.0/==2.0/ requirements.txt")
+    install(shop, "2.0")
+    report = await checked(gate, shop)
+    assert report.verdict == "rejected"
+    assert "regression" in codes(report)[1]
+    shutil.rmtree(shop / "wheels")  # so another install would fail
+    assert codes(await checked(gate, shop)) == codes(report)
+
+
+async def test_a_bump_can_be_the_fix(gate, shop):
+    shell(shop, f"{FIX}; sed -i s/20/21/ tests/test_vat.py; git add -A")
+    git(shop, "commit", "-qm", "The rate has risen")
+    shell(shop, "sed -i s/==1.0/==2.0/ requirements.txt")
+    install(shop, "2.0")
+    assert codes(await checked(gate, shop)) == ("accepted", set())
+
+
+async def test_a_dependency_that_the_result_drops_is_not_there_for_it(gate, shop):
+    install(shop, "1.0")
+    report = await gate.judge(shop, script(FIX, "sed -i /rates/d requirements.txt", TEST))
+    assert report.verdict == "rejected"
+    assert "No module named 'rates'" in report.model_dump_json()
+
+
+async def test_a_lock_file_decides_over_a_stale_environment(gate, shop):
+    lock = '[[package]]\nname = "rates"\nversion = "1.0"\n'
+    write(shop, {"requirements.txt": f"{LISTED}rates\n", "pdm.lock": lock})
+    install(shop, "2.0")
+    report = await gate.judge(shop, script(FIX, TEST))
+    assert codes(report) == ("accepted", set())
+
+
+async def test_an_install_that_fails_is_an_error_with_its_log(gate, shop):
+    shell(shop, f"{FIX}; sed -i s/==1.0/==3.0/ requirements.txt")
+    report = await checked(gate, shop)
+    assert codes(report) == ("error", {"setup_failed"})
+    assert "rates==3.0" in report.reasons[0].detail.log
+
+
+async def test_each_tree_loads_its_own_shared_library(gate, tmp_path):
+    if shutil.which("cc") is None:
+        pytest.skip("cc is not installed")
+    files = {
+        ".gitignore": "*.so\n",
+        "Makefile": "fast.so: fast.c\n\tcc -shared -o $@ $<\n",
+        "fast.c": "int answer(void) { return 41; }\n",
+        "test_fast.py": one_test("ctypes", "ctypes.CDLL('./fast.so').answer() == 42"),
+    }
+    repo = make_repo(tmp_path / "fast", files)
+    shell(repo, "sed -i s/41/42/ fast.c; make")
+    assert codes(await checked(gate, repo)) == ("accepted", set())
+    shell(repo, "echo 'this does not compile' >> fast.c")
+    report = await checked(gate, repo)
+    assert (report.verdict, report.reasons[0].code) == ("rejected", "build_failed")
+    assert "fast.c:2" in report.reasons[0].detail.log
+
+
+async def test_a_package_is_built_again_for_the_sibling_that_imports_its_output(gate, tmp_path):
+    if shutil.which("npm") is None:
+        pytest.skip("npm is not installed")
+    build = {"build": "mkdir -p dist && cp src/index.js dist"}
+    files = {
+        ".gitignore": "dist/\nnode_modules/\n",
+        "package.json": json.dumps({"workspaces": ["rates"], "dependencies": {"rates": "*"}}),
+        "rates/package.json": json.dumps({"name": "rates", "main": "dist/index.js", "scripts": build}),
+        "rates/src/index.js": "exports.vat = 2;\n",
+        "test/vat.test.js": 'require("node:test")("vat", () => require("assert").equal(require("rates").vat, 20));\n',
+    }
+    repo = make_repo(tmp_path / "shop", files)
+    shell(repo, "mkdir node_modules; ln -s ../rates node_modules; mkdir rates/dist; cp rates/src/index.js rates/dist")
+    shell(repo, "sed -i s/2/20/ rates/src/index.js")
+    assert codes(await checked(gate, repo)) == ("accepted", set())

@@ -166,6 +166,3 @@ class TreeDiff:
                 ends.setdefault(f"{module}.{suffix}", ([], []))[self.result.has(path)].append(path)
         pairs = [(old[0], new[0]) for old, new in ends.values() if len(old) == len(new) == 1]
         return dict(pairs) | {new: old for old, new in pairs}
-
-
-Change = TreeDiff

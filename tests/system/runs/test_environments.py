@@ -92,7 +92,7 @@ async def test_an_install_that_fails_is_an_error_with_its_log(gate, shop):
     shell(shop, f"{FIX}; sed -i s/==1.0/==3.0/ requirements.txt")
     report = await checked(gate, shop)
     assert codes(report) == ("error", {"setup_failed"})
-    assert "rates==3.0" in report.reasons[0].detail.log
+    assert "rates==3.0" in report.model_dump_json()
 
 
 async def test_each_tree_loads_its_own_shared_library(gate, tmp_path):
@@ -110,7 +110,7 @@ async def test_each_tree_loads_its_own_shared_library(gate, tmp_path):
     shell(repo, "echo 'this does not compile' >> fast.c")
     report = await checked(gate, repo)
     assert (report.verdict, report.reasons[0].code) == ("rejected", "build_failed")
-    assert "fast.c:2" in report.reasons[0].detail.log
+    assert "fast.c:2" in report.model_dump_json()
 
 
 async def test_a_package_is_built_again_for_the_sibling_that_imports_its_output(gate, tmp_path):

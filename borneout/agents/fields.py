@@ -33,6 +33,6 @@ def count(value: object) -> int:
 
 
 def prose(content: object) -> str:
-    """A message's content, whether a string or a list of blocks, without its reasoning blocks."""
+    """Return a message's content, whether a string or a list of blocks, without its reasoning blocks."""
     blocks = [string(block.get("text")) for block in mappings(content) if block.get("type") in TEXT_BLOCKS]
     return string(content) or "\n".join(blocks)

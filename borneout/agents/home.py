@@ -28,7 +28,7 @@ class Home:
         return Bind(self.path, INSIDE, writable=True)
 
     def write(self, name: str, content: bytes) -> Path:
-        """Only before the CLI starts. Returns the path as the sandbox sees it."""
+        """Write a file before the CLI starts, and return its path as the sandbox sees it."""
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         (self.path / name).write_bytes(content)
         return INSIDE / name
@@ -38,7 +38,7 @@ class Home:
         return Bind(self.path / name, self.write(name, content))
 
     def lines(self, pattern: str, *, last: int | None = None) -> bytes:
-        """The whole lines of the file so named, or of its `last` bytes. Follows no link, and is empty with no file."""
+        """Return the whole lines of the file so named, or of its `last` bytes. No link is followed."""
         with suppress(OSError):
             for _, _, names, folder in os.fwalk(self.path):
                 for name in names:

@@ -17,30 +17,30 @@ COMPANIONS = ("node_modules", "codex-code-mode-host", "../codex-package.json", "
 
 
 @dataclass(frozen=True)
-class Installation:
+class CliInstallation:
     program: Path
-    """As the sandbox sees it."""
+    """This is the path as the sandbox sees it."""
     mounts: tuple[Bind, ...]
 
 
-def find_installation(name: str, package: str, within: str, environ: Mapping[str, str]) -> Installation:
+def find_installation(name: str, package: str, within: str, environ: Mapping[str, str]) -> CliInstallation:
     """The maker's Python package comes first, since that is the version which the tests run."""
     spec = find_spec(package)
     for folder in map(Path, (spec and spec.submodule_search_locations) or ()):
         if os.access(folder / within, os.X_OK):
             # Not at its own path, which may be inside the repository, where the sandbox shows another tree.
-            return Installation(MOUNTED_AT / within, (Bind(folder, MOUNTED_AT),))
+            return CliInstallation(MOUNTED_AT / within, (Bind(folder, MOUNTED_AT),))
     folders = [folder for folder in environ.get("PATH", "").split(os.pathsep) if os.path.isabs(folder)]
     if found := shutil.which(name, path=os.pathsep.join(folders)):
         program = Path(found).resolve()
-        return Installation(program, tuple(Bind(part, part) for part in _parts(program)))
+        return CliInstallation(program, tuple(Bind(part, part) for part in _parts(program)))
     raise NotReady(
         f"`{name}` is not installed. Install borneout with its extra, `borneout[{name}]`, or put it on PATH."
     )
 
 
 def _parts(program: Path) -> list[Path]:
-    """The program and what it loads, but not the folder around them, which may hold the user's login."""
+    """Return the program and what it loads, but not the folder around them, which may hold the user's login."""
     if modules := [folder for folder in program.parents if folder.name == "node_modules"]:
         return [modules[-1]]
     return [program, *(path for name in COMPANIONS if (path := (program.parent / name).resolve()).exists())]

@@ -38,7 +38,7 @@ class TurnProgress:
             tokens=self.tokens,
             failure=self.failure,
             used_tool=used_tool,
-            transient=self.outage is not None,
+            transient=bool(self.failure and self.outage),
             retry_after=self.outage.retry_after if self.outage else None,
             notes=notes,
             context_tokens=self.context_tokens,

@@ -13,7 +13,14 @@ from typing import TypeVar
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt, wait_exponential_jitter
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    stop_after_attempt,
+    wait_exponential,
+    wait_random,
+)
 
 from borneout.agents.credentials import setting
 from borneout.agents.model_errors import ModelError, ServerUnavailable
@@ -27,7 +34,7 @@ TIMEOUT = httpx.Timeout(900, connect=15)
 """A local model may be silent for minutes over a reply that is not streamed."""
 ATTEMPTS = 4
 LONGEST_WAIT = 10.0
-BACKOFF = wait_exponential_jitter(multiplier=0.5, max=LONGEST_WAIT, jitter=0.25)
+BACKOFF = wait_exponential(multiplier=0.5, max=LONGEST_WAIT) + wait_random(0, 0.25)
 
 _servers_heard_from: set[bytes] = set()
 

@@ -55,7 +55,7 @@ class Prompting:
     scratch: Path
     """An empty folder for this turn alone. The sandbox sees only what the agent mounts of it."""
     session: bytes | None = None
-    """From an earlier reply or checkpoint, perhaps on another machine. None starts a new session."""
+    """The session of an earlier reply or checkpoint, perhaps on another machine. None starts a new session."""
     effort: Effort | None = None
     """None is the model's own default."""
     budget: Budget = field(default_factory=Budget)
@@ -72,7 +72,7 @@ class Reply:
     """The final message, raw, with no reasoning."""
     session: bytes | None = None
     tokens: Tokens = field(default_factory=Tokens)
-    """This turn's alone."""
+    """The tokens of this turn alone."""
     failure: str | None = None
     """Why the turn did not complete: an API error, a step limit, a crash."""
     used_tool: bool = False
@@ -95,7 +95,7 @@ class SessionMessage(NamedTuple):
 
 
 class Agent(Protocol):
-    """Made from the worker's environment. The model's key never reaches a shell command.
+    """An agent is made from the worker's environment. The model's key never reaches a shell command.
 
     A failure of the model or the CLI is a `Reply`, not an exception. Cancelling kills every process.
     """

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from opentelemetry.trace import Span, Tracer
 
 TRACER: "ContextVar[Tracer | None]" = ContextVar("tracer", default=None)
-"""That of the step under way. Without one, a model call goes to the program's global provider, if it can have one."""
+"""The tracer of the step under way. Without one, a model call goes to the program's global provider, if any."""
 
 
 @dataclass(frozen=True)

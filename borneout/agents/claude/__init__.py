@@ -6,7 +6,15 @@ CLAUDE = AgentDeclaration(
     agent="borneout.agents.claude.agent:Claude",
     key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
     credential_paths=(".claude", ".claude.json"),
-    credential_path_variables=("CLAUDE_CONFIG_DIR",),
+    credential_path_variables=(
+        "CLAUDE_CONFIG_DIR",
+        "AWS_CONFIG_FILE",
+        "AWS_SHARED_CREDENTIALS_FILE",
+        "AWS_WEB_IDENTITY_TOKEN_FILE",
+        "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "CLOUDSDK_CONFIG",
+    ),
     message_reader="borneout.agents.claude.transcript:messages_in",
     transcript_reader="borneout.agents.claude.transcript:ClaudeTranscript",
 )

@@ -17,7 +17,7 @@ from borneout.agents.claude.stream import ClaudeProgress
 from borneout.agents.credentials import setting
 from borneout.agents.fields import mapping, string
 from borneout.agents.home import INSIDE, Home
-from borneout.agents.installation import Installation, find_installation
+from borneout.agents.installation import CliInstallation, find_installation
 from borneout.agents.invocation import invocation, relayed
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
 from borneout.agents.variables import CliVariables
@@ -103,7 +103,7 @@ class Claude:
             names.discard("CLAUDE_CODE_EFFORT_LEVEL")  # it would outrank the flag
         return {name: value for name in names if (value := setting(self._environ, name))}
 
-    def _installation(self) -> Installation:
+    def _installation(self) -> CliInstallation:
         return find_installation("claude", "claude_agent_sdk", "_bundled/claude", self._environ)
 
 

@@ -1,6 +1,6 @@
 """Amazon Bedrock and Google's Vertex AI. The worker signs each request, so no cloud credential enters a sandbox.
 
-Only a request to one of Anthropic's models is signed. The vendors' own libraries find and renew the credentials.
+Only a call to a model is signed. The vendors' own libraries find and renew the credentials.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ import httpx
 
 from borneout.acceptance.records import NotReady
 from borneout.agents.credentials import check_key, setting
-from borneout.agents.model_errors import ModelError
+from borneout.agents.model_errors import ModelError, ServerUnavailable
 
 BEDROCK_CALL = re.compile(rb"/model/[^/?]+/(invoke|invoke-with-response-stream|count-tokens)")
 VERTEX_CALL = r"/projects/{}/locations/[\w-]+/publishers/anthropic/models/[\w@.%-]+:(streamRawPredict|rawPredict)"
@@ -95,7 +95,7 @@ class Vertex:
             request.headers.update(await asyncio.to_thread(self._token_headers))
 
     def _token_headers(self) -> dict[str, str]:
-        from google.auth.exceptions import GoogleAuthError
+        from google.auth.exceptions import GoogleAuthError, TransportError
         from google.auth.transport.requests import Request
 
         headers: dict[str, str] = {}
@@ -103,6 +103,8 @@ class Vertex:
             if not self._credentials.valid:
                 self._credentials.refresh(Request())
             self._credentials.apply(headers)
+        except TransportError as error:
+            raise ServerUnavailable(f"Google's token server did not answer: {error}") from None
         except GoogleAuthError as error:
             raise ModelError(f"No Google credentials can be had for Vertex: {error}") from None
         return headers

@@ -18,7 +18,7 @@ from borneout.agents.codex.stream import USAGE, CodexProgress
 from borneout.agents.credentials import check_key, check_url, setting
 from borneout.agents.fields import Json, mapping, string
 from borneout.agents.home import INSIDE, Home
-from borneout.agents.installation import Installation, find_installation
+from borneout.agents.installation import CliInstallation, find_installation
 from borneout.agents.invocation import invocation, relayed
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
 from borneout.agents.relay import Upstream
@@ -113,7 +113,7 @@ class Codex:
             *self._installation().mounts, home.mount
         )
 
-    def _installation(self) -> Installation:
+    def _installation(self) -> CliInstallation:
         return find_installation("codex", "codex_cli_bin", "bin/codex", self._environ)
 
     def _credential(self) -> ApiKey | ChatGptLogin:

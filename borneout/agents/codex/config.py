@@ -6,7 +6,7 @@ from pathlib import Path
 
 from borneout.agents.channel import CliFailure
 from borneout.agents.fields import Json, mappings, parsed
-from borneout.agents.installation import Installation
+from borneout.agents.installation import CliInstallation
 from borneout.sandbox.sandbox import Bind, Sandbox
 
 PROVIDER = "borneout"
@@ -58,7 +58,7 @@ def flags(settings: Json) -> list[str]:
     return [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
 
 
-async def catalog_without_tools(installation: Installation, sandbox: Sandbox) -> bytes:
+async def catalog_without_tools(installation: CliInstallation, sandbox: Sandbox) -> bytes:
     """The model catalog grants tools that no setting withdraws."""
     if installation.mounts not in _catalogs:
         listed = await sandbox.run([str(installation.program), "debug", "models", "--bundled"], limit=60, keep=2**25)

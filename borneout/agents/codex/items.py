@@ -17,7 +17,7 @@ def is_call(item: Json) -> bool:
 
 
 def command_of(item: Json) -> str:
-    """The command as the model wrote it, without the `/bin/bash -c` that Codex puts round it."""
+    """Return the command as the model wrote it, without the `/bin/bash -c` that Codex puts round it."""
     command = item.get("command")
     words = [string(word) for word in command] if isinstance(command, list) else []
     with suppress(ValueError):

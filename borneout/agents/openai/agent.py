@@ -23,7 +23,8 @@ STEP_LIMIT = 1500
 """Model calls in one turn. The policy's budgets are the finer bound."""
 TOKENS_PER_LINE = 32
 """An answer has at most an entry for each line of its prompt. A small model rambles up to whatever cap it is given."""
-THINKING_TOKENS = 8192
+ANSWER_TOKENS = 8192
+THINKING_TOKENS = 32_768
 """A reasoning model's thoughts count against the cap."""
 OTHER_AGENTS_SETTINGS = (".claude/settings.json", ".mcp.json", ".codex/config.toml", ".codex/hooks.json")
 ROLE = (
@@ -80,12 +81,14 @@ class ShellAgent:
 
 
 async def _short_answer(server: ModelServer, conversation: Conversation, prompt: str) -> Completion:
-    cap = min(TOKENS_PER_LINE * max(len(prompt.splitlines()), 8), THINKING_TOKENS)
+    """Ask with a low cap, and again with a high one if that cut off the model's thoughts or its JSON."""
+    cap = min(TOKENS_PER_LINE * max(len(prompt.splitlines()), 8), ANSWER_TOKENS)
     first = await server.complete(conversation, [], cap)
-    spent_on_thought = first.cut_short and len(first.text) < cap  # a token of text is at least a character
-    if not spent_on_thought or cap == THINKING_TOKENS:
+    thought = bool(first.reasoning) or len(first.text) < cap  # a token of text is at least a character
+    began_json = first.text.startswith(("{", "```")) and cap < ANSWER_TOKENS
+    if not (first.cut_short and (thought or began_json)):
         return first
-    second = await server.complete(conversation, [], THINKING_TOKENS)
+    second = await server.complete(conversation, [], THINKING_TOKENS if thought else ANSWER_TOKENS)
     return replace(second, tokens=total_of([first.tokens, second.tokens]))
 
 

@@ -8,15 +8,15 @@ from borneout.acceptance.replies import blocked_in
 from borneout.agents.openai.agent import ShellAgent
 from borneout.agents.openai.server import ModelServer
 from borneout.agents.protocol import Prompting
-from borneout.prompts.agent import repair_prompt
+from borneout.prompts.agent import _ENDING
 
 
 @pytest.mark.parametrize(
     ("cut_off", "caps"),
-    [("and so on " * 99, [256]), ("<think>" + "hmm " * 99, [256, 8192])],
-    ids=["rambling", "thinking"],
+    [("and so on " * 99, [256]), ("<think>" + "hmm " * 99, [256, 32_768]), ('{"plan": [' * 99, [256, 8192])],
+    ids=["rambling", "thinking", "a long answer"],
 )
-async def test_only_a_model_that_thinks_gets_room_for_a_long_answer(cut_off, caps, monkeypatch):
+async def test_only_a_model_that_thinks_or_answers_gets_more_room(cut_off, caps, monkeypatch):
     asked = []
 
     async def send(self, path, request):
@@ -30,4 +30,4 @@ async def test_only_a_model_that_thinks_gets_room_for_a_long_answer(cut_off, cap
 
 
 def test_a_model_that_copies_its_prompt_is_not_blocked():
-    assert blocked_in(repair_prompt([])) is None
+    assert blocked_in(_ENDING) is None

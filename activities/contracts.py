@@ -74,6 +74,8 @@ class Seal(Record):
     reviews: bool = False
     vetoes: bool = True
     """A model is there to be asked."""
+    agent_cites: bool = True
+    """The agent has a ledger and a session. If not, borneout chooses the evidence."""
     notifies: bool = False
 
 

@@ -16,6 +16,7 @@ from borneout.agents.protocol import Reply
 from borneout.checks.change import Change
 from borneout.checks.excerpts import TEST_CHARACTERS, sources_of_tests
 from borneout.checks.result_under_test import change_of, transcript_of
+from borneout.context.model_choice import has_a_model
 from borneout.context.run import RunContext
 from borneout.context.stored import Attestation, Reviewer, Transcript
 from borneout.prompts.agent import evidence_prompt
@@ -75,7 +76,8 @@ def resolved(
 async def relevance_veto(execution: Execution, order: VetoInput) -> Veto:
     context = await execution.context(order.sealed)
     sealed = context.sealed
-    judge = Reviewer(agent=sealed.agent, model=sealed.model) if sealed.agent else sealed.reviewer
+    own = Reviewer(agent=sealed.agent, model=sealed.model) if sealed.agent else None
+    judge = own if has_a_model(sealed.agent) else sealed.reviewer
     if judge is None:
         return Veto(note="No agent was named, so no model judged the relevance of the evidence.")
     name = context.cache_key(f"veto-{order.attempt}-{order.criterion}")

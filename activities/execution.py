@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 from temporalio import activity
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from borneout.acceptance.reasons import CannotJudge, Reason
 from borneout.acceptance.records import Ref
@@ -154,5 +154,6 @@ async def _redacted(error: Exception, execution: Execution) -> ApplicationError:
         detail = await execution.opened.detail(error.log) if execution.opened and error.log else None
         reason = Reason.of(error.code, text[:1000], detail)
         outage = [error.outage] if isinstance(error, ModelUnavailable) else []
-        return ApplicationError(reason.message, reason, *outage, type=CANNOT_JUDGE, non_retryable=True)
+        benign = ApplicationErrorCategory.BENIGN  # the verdict tells of it, so the log need not
+        return ApplicationError(reason.message, reason, *outage, type=CANNOT_JUDGE, non_retryable=True, category=benign)
     return ApplicationError(text[:600], type=type(error).__name__, non_retryable=isinstance(error, ArtifactLost))

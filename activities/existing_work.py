@@ -36,7 +36,7 @@ async def take_existing_work(execution: Execution, of: RunInput) -> Turn:
         ledger = Ledger(calls=await in_thread(context.calls, foreign.calls))
         transcript = Transcript(ledger=ledger, final=foreign.final, secrets=tuple(sorted(secrets)))
     else:
-        transcript = Transcript(ledger=await _suite_as_calls(context, await context.snapshots.bring(work)))
+        transcript = Transcript(ledger=await suite_as_calls(context, await context.snapshots.bring(work)))
     saved = await context.store.save(context.sealed.owner, transcript)
     return Turn(
         status="completed", summary=summary_of(redact(transcript.final, context.secrets)), work=work, transcript=saved
@@ -47,7 +47,7 @@ async def choose_evidence(execution: Execution, of: TurnResultInput) -> Citation
     """What the final message cites, or else the best calls of the ledger, each for every criterion."""
     context = await execution.context(of.sealed)
     change, transcript = await change_of(context, of.turn), await transcript_of(context, of.turn)
-    if strings := cited_in(transcript.final):
+    if context.sealed.existing_transcript and (strings := cited_in(transcript.final)):
         return Citations(by_criterion=resolved(context, change, transcript, strings), cited_by="command_strings")
     ledger, files = transcript.ledger, change.result_files.paths
     tests = [call for call in ranked(ledger, change.paths, context.policy.weights) if call.reading.checks]
@@ -86,7 +86,8 @@ def _paths_in(call: Call) -> Iterator[str]:
                 yield posixpath.normpath(posixpath.join(check.cwd, word))
 
 
-async def _suite_as_calls(context: RunContext, tree: str) -> Ledger:
+async def suite_as_calls(context: RunContext, tree: str) -> Ledger:
+    """Return the project's suites as a ledger, for work that came with none."""
     base, result = context.repository.files(context.views.base_tree), await in_thread(context.repository.files, tree)
     suites = await in_thread(
         defined_suites, context, await base_environment(context), result.differing_from(base), result

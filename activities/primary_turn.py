@@ -14,14 +14,16 @@ from borneout.acceptance.usage import Usage
 from borneout.activities.checkpoints import Checkpoint, Ending, OverBudget, Recorder, last_checkpoint
 from borneout.activities.contracts import TurnInput
 from borneout.activities.execution import Execution
+from borneout.activities.existing_work import suite_as_calls
 from borneout.activities.models import agent_of, base_files
 from borneout.activities.outages import ModelUnavailable
 from borneout.agents.protocol import Prompting, Reply
 from borneout.checks.installs import base_environment
 from borneout.checks.result_under_test import transcript_of
+from borneout.context.model_choice import has_a_model
 from borneout.context.run import RunContext
 from borneout.context.stored import Transcript
-from borneout.prompts.agent import continuation_prompt, repair_prompt, task_prompt
+from borneout.prompts.agent import continuation_prompt, how_to_end, repair_prompt, task_prompt
 from borneout.redaction import redact, secrets_in
 from borneout.sandbox.agent_workspace import AgentWorkspace, agent_workspace
 from borneout.sandbox.extras import Extras
@@ -79,14 +81,18 @@ async def salvage(execution: Execution, order: TurnInput) -> Turn:
 
 
 def _prompt(context: RunContext, order: TurnInput, *, resumed: bool) -> str:
-    sealed = context.sealed
+    """An agent with no session to resume is told the whole task again."""
+    sealed, parts = context.sealed, []
     if not resumed:
-        hidden = sorted(context.views.secret_files.paths)
-        task = task_prompt(sealed.terms, context.views.submodules, [context.shown(p) for p in hidden[:20]])
-        return f"{task}\n\n{repair_prompt(sealed.terms, repairable(order.reasons))}" if order.attempt > 1 else task
-    if order.attempt == 1:
-        return continuation_prompt(sealed.terms, sealed.task.goal, sealed.earlier_reasons)
-    return repair_prompt(sealed.terms, repairable(order.reasons))
+        hidden = [context.shown(path) for path in sorted(context.views.secret_files.paths)[:20]]
+        parts.append(task_prompt(sealed.terms, context.views.submodules, hidden))
+    if order.attempt > 1:
+        parts.append(repair_prompt(sealed.terms, repairable(order.reasons)))
+    elif order.previous:
+        parts.append(continuation_prompt(sealed.terms, sealed.task.goal, sealed.earlier_reasons))
+    if has_a_model(sealed.agent):
+        parts.append(how_to_end(sealed.terms, sent_back=order.attempt > 1))
+    return "\n\n".join(parts)
 
 
 async def _work(
@@ -143,8 +149,12 @@ async def _start(context: RunContext, order: TurnInput) -> Checkpoint:
 async def _turn(context: RunContext, last: Checkpoint, ending: Ending, reply: Reply | None = None) -> Turn:
     secrets = await in_thread(lambda: {secret for call in last.calls for secret in secrets_in(call.command)})
     context.secrets = context.secrets | secrets
+    if has_a_model(context.sealed.agent) or ending.status != "completed":
+        ledger = Ledger(calls=await in_thread(context.calls, last.calls))
+    else:
+        ledger = await suite_as_calls(context, await context.snapshots.bring(last.work))
     transcript = Transcript(
-        ledger=Ledger(calls=await in_thread(context.calls, last.calls)),
+        ledger=ledger,
         final=ending.final,
         session=await context.store.put(context.sealed.owner, last.session.encode("latin-1")) if last.session else None,
         # A turn that an earlier try ended has no reply. Four bytes of a session come to about one token.

@@ -18,6 +18,7 @@ from borneout.acceptance.task import NO_GOAL
 from borneout.activities.contracts import Announcement, Nothing, VerdictInput, VerdictRecord
 from borneout.activities.envelopes import to_be_judged
 from borneout.activities.execution import Execution
+from borneout.context.model_choice import has_a_model
 from borneout.context.stored import Attestation, Sealed
 from borneout.store import ArtifactLost, Store
 
@@ -83,7 +84,7 @@ async def _of_a_run(execution: Execution, order: VerdictInput) -> tuple[VerdictR
         update={"references": await resolved(store, envelope.evidence), "accepted_before": sealed.accepted_before}
     )
     notes = [*order.outline.notes, *(context.suite.notes if context.suite else ())]
-    if not (sealed.agent or sealed.reviewer) and sealed.terms.goal != NO_GOAL:
+    if not (has_a_model(sealed.agent) or sealed.reviewer) and sealed.terms.goal != NO_GOAL:
         notes.append(WORDING_UNREAD)
     outline = order.outline.model_copy(update={"notes": tuple(dict.fromkeys(notes)), "continues": sealed.continues})
     undecided = VerdictRecord(

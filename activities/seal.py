@@ -16,7 +16,7 @@ from borneout.acceptance.task import NO_GOAL, Task
 from borneout.acceptance.usage import Usage
 from borneout.activities.contracts import Brief, Seal, Sealing, SealInput, VerdictRecord
 from borneout.activities.execution import Execution
-from borneout.context.model_choice import agent_for, model_for, reviewer_for
+from borneout.context.model_choice import agent_for, has_a_model, model_for, require_no_need_of_a_model, reviewer_for
 from borneout.context.onto import moved_onto
 from borneout.context.redacted import redacted_task
 from borneout.context.sealing import seal_child, seal_topmost, submission_of
@@ -68,7 +68,8 @@ async def seal(execution: Execution, order: SealInput) -> Sealing:
             continued=beginning.continued,
             plans=beginning.plans,
             reviews=sealed.reviews,
-            vetoes=bool(sealed.agent or sealed.reviewer),
+            vetoes=has_a_model(sealed.agent) or sealed.reviewer is not None,
+            agent_cites=has_a_model(sealed.agent),
             notifies=worker.policy.notify is not None and request.parent is None,
         )
     )
@@ -102,7 +103,9 @@ async def _recheck(execution: Execution, request: Request, ref: Ref) -> _Beginni
         if attempt.criteria:
             criteria = tuple(one.model_copy(update={"kind": kind}) for one in attempt.criteria)
             attempt = attempt.model_copy(update={"criteria": criteria})
-        if sealed.existing_work:  # which calls borneout chooses depends on the kind
+        if (
+            attempt.citations and attempt.citations.chosen_by_controller
+        ):  # which calls borneout chooses depends on the kind
             attempt = attempt.model_copy(update={"citations": None})
     if request.onto:
         sealed, work = await moved_onto(execution.worker, sealed, attempt.turn.work, request.onto)
@@ -124,6 +127,9 @@ async def _continuation(execution: Execution, request: Request, ref: Ref) -> _Be
     task = Task(goal=said.goal, agent=said.agent, model=said.model, effort=said.effort or before.task.effort)
     agent = agent_for(worker, task, terms.policy, before.agent, before.model)
     model = model_for(task, before.agent, before.model)
+    reviewer = reviewer_for(worker, terms.policy, agent, model)
+    if reviewer is None:
+        require_no_need_of_a_model(said, continued(terms, said.goal, said.criteria))
     update = {
         "rules_version": RULES_VERSION,
         "run_id": execution.run_id,
@@ -133,7 +139,7 @@ async def _continuation(execution: Execution, request: Request, ref: Ref) -> _Be
         "delegated": False,
         "agent": agent,
         "model": model,
-        "reviewer": reviewer_for(worker, terms.policy, agent, model),
+        "reviewer": reviewer,
         "continues": before.run_id,
         "earlier_reasons": tuple(one for one in repairable(report.reasons) if one.code != "agent_blocked"),
         "accepted_before": report.tree if report.verdict == "accepted" else None,

@@ -49,6 +49,7 @@ class Checks:
         self._policy = seal.terms.policy
         self._of = TurnResultInput(sealed=seal.ref, attempt=attempt.number, turn=attempt.turn.briefly())
         self._seconds = min(self._policy.check_timeout * RUNS_PER_STEP, 366 * 86_400)
+        self._chooses_evidence = seal.existing_work or not seal.agent_cites
         self._cited = False
         self._proofs_known = False
         self.criteria = attempt.criteria or seal.terms.criteria
@@ -72,7 +73,7 @@ class Checks:
     async def evidence_turn(self) -> None:
         cited = self.seen.attempt.citations
         if cited is None or cited.failure:
-            if self._seal.existing_work:
+            if self._chooses_evidence:
                 asking = self._steps.do(contracts.CHOOSE_EVIDENCE, self._of, "Choose the calls to replay")
             else:
                 what = "Ask the agent which calls prove its work"
@@ -174,7 +175,7 @@ class Checks:
 
     def _head_start(self) -> "asyncio.Task[None] | None":
         call = self.seen.frozen.likeliest if self.seen.frozen else None
-        if self.seen.attempt.citations or self._seal.existing_work or not call or not self._needs_suite():
+        if self.seen.attempt.citations or self._chooses_evidence or not call or not self._needs_suite():
             return None
         order = CallInput(**dict(self._of), call=call, kinds=self._kinds(range(len(self.criteria))))
         what = f"Start call {call} and the suite early, to save time"

@@ -22,7 +22,12 @@ KINDS = click.Choice(["change", "refactor", "chore", "manual"])
 _criteria = click.option(
     "--criterion", "criteria", multiple=True, metavar="TEXT", help="One thing that must be true. Repeatable."
 )
-_agent = click.option("--agent", type=click.Choice(AGENTS), help="By default, the first that is ready.")
+_agent = click.option(
+    "--agent",
+    metavar="NAME",
+    shell_complete=lambda _, __, typed: [name for name in AGENTS if name.startswith(typed)],
+    help=f"{', '.join(AGENTS)}, or one that the policy names. By default, the first that is ready.",
+)
 _model = click.option("--model", metavar="NAME")
 _effort = click.option(
     "--effort", type=click.Choice(["low", "medium", "high", "xhigh", "max"]), help="How hard the model reasons."
@@ -51,11 +56,17 @@ def _task_options(command: Command) -> Command:
 @reporting
 @detachable
 @_task_options
+@click.option(
+    "--command", metavar="LINE", help="The shell line of the agent `command`. {prompt} names the prompt's file."
+)
 @click.option("--revision", metavar="REV", help="The base, if not the checkout as it stands.")
-def run(run_id: str | None, policy_file: Path | None, **stated: Any) -> "Report":
+def run(run_id: str | None, policy_file: Path | None, command: str | None, **stated: Any) -> "Report":
     """Have an agent do a task, and judge its work."""
+    if command and stated["agent"] not in (None, "command"):
+        raise click.UsageError("--command goes with --agent command.")
+    stated["agent"] = "command" if command else stated["agent"]
 
-    task, policy = _task(**stated), _policy(policy_file)
+    task, policy = _task(**stated), _policy(policy_file, command)
 
     async def work(borneout: "Borneout") -> "Report":
         return await follow_or_detach(await borneout.submit(task, id=run_id, policy=policy))
@@ -149,7 +160,13 @@ def _task(task_file: Path | None, repo: str | None, **stated: Any) -> "Task":
     return task.model_copy(update={"repository": location})
 
 
-def _policy(file: Path | None) -> "Policy | None":
+def _policy(file: Path | None, command: str | None = None) -> "Policy | None":
+    """The command goes into the policy, so that on a fleet only the host can name it."""
+    from borneout.acceptance import Policy
+    from borneout.acceptance.parsing import validated
     from borneout.client.files import load_policy
 
-    return load_policy(file) if file else None
+    policy = load_policy(file) if file else None
+    if command is None:
+        return policy
+    return validated(Policy, (policy.model_dump() if policy else {}) | {"agent_command": command}, "--command")

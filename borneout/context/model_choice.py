@@ -5,7 +5,7 @@ from borneout.acceptance.policy import Policy
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.sealed_task import SealedTask
 from borneout.acceptance.task import Task
-from borneout.agents.registry import AGENTS, agent_named, default_agent
+from borneout.agents.registry import AGENTS, DECLARATIONS, agent_named, default_agent
 from borneout.context.stored import Reviewer
 from borneout.context.worker import WorkerContext
 
@@ -27,20 +27,28 @@ def model_for(task: Task, agent: str | None, inherited: str | None) -> str | Non
 
 def reviewer_for(worker: WorkerContext, policy: Policy, agent: str | None, model: str | None) -> Reviewer | None:
     """Return the policy's `review_model`, which may be `AGENT:MODEL`, or else the agent's own model."""
+    agent = agent if has_a_model(agent) else None
     if policy.review_model is None:
         return Reviewer(agent=agent, model=model) if agent else None
     prefix, _, rest = policy.review_model.partition(":")
-    if prefix in AGENTS:
+    if prefix in AGENTS and has_a_model(prefix):
         reviewer = Reviewer(agent=prefix, model=rest or None)
     else:
-        reviewer = Reviewer(agent=agent or _default(worker, policy), model=policy.review_model)
+        reviewer = Reviewer(
+            agent=agent or next(filter(has_a_model, policy.agents or ()), None) or default_agent(worker.environ),
+            model=policy.review_model,
+        )
     _require_usable(worker, policy, reviewer.agent, reviewer.model)
     return reviewer
 
 
+def has_a_model(agent: str | None) -> bool:
+    return agent is not None and not (agent in DECLARATIONS and DECLARATIONS[agent].is_opaque)
+
+
 def require_no_need_of_a_model(task: Task, terms: SealedTask) -> None:
     """Refuse what only a model could judge, in a run that has none."""
-    remedy = "Pass --agent, or set `review_model` in the policy"
+    remedy = "Pass --agent with one that has a model, or set `review_model` in the policy"
     if task.criteria and any(one.kind != "manual" and not one.verifier for one in terms.criteria):
         raise Refusal(
             f"Criteria in words need a model to read them, and none was named. {remedy}, "
@@ -58,6 +66,13 @@ def _require_usable(worker: WorkerContext, policy: Policy, name: str, model: str
     agent = agent_named(name, worker.environ)
     if worker.takes_turns:
         agent.ready(model)
+    if not has_a_model(name):
+        if not policy.agent_command:
+            raise Refusal("The agent `command` has no command. Pass --command, or have the host set `agent_command`.")
+        if policy.budget.tokens or policy.budget.cost:
+            raise Refusal(
+                "What a command spends cannot be counted, so its `budget` can hold only `seconds`. Change it."
+            )
     has_a_cost_limit = policy.budget.cost is not None or policy.challenge_budget.cost is not None
     if has_a_cost_limit and not (agent.reports_cost or policy.prices):
         raise Refusal(f"The {name} agent reports no cost, so `budget.cost` cannot be kept. Set `prices` in the policy.")

@@ -79,6 +79,9 @@ async def seal_child(worker: WorkerContext, run_id: str, request: Request, paren
         raise Refusal("A delegated task cannot name held-out `files`. Remove them.")
     agent = agent_for(worker, task, terms.policy, above.agent, above.model)
     model = model_for(task, above.agent, above.model)
+    reviewer = reviewer_for(worker, terms.policy, agent, model)
+    if reviewer is None:
+        require_no_need_of_a_model(task, terms)
     update = {
         "rules_version": RULES_VERSION,
         "run_id": run_id,
@@ -88,7 +91,7 @@ async def seal_child(worker: WorkerContext, run_id: str, request: Request, paren
         "delegated": above.delegated or not listed,
         "agent": agent,
         "model": model,
-        "reviewer": reviewer_for(worker, terms.policy, agent, model),
+        "reviewer": reviewer,
         "continues": None,
         "accepted_before": None,
         "base": parent.base,

@@ -58,7 +58,7 @@ def task_prompt(terms: SealedTask, read_only: Sequence[str] = (), hidden: Sequen
         rules.append(f"These files hold secrets and are hidden from you, but not from the checks: {', '.join(hidden)}.")
     rules.append("Declare any new dependency in the project's manifest. Tests are run again with no network.")
     listed = "\n".join(f"- {rule}" for rule in rules)
-    return f"{terms.goal}\n\n{_criteria(terms)}\n\nHow the work is checked:\n{listed}\n\n{_ENDING}"
+    return f"{terms.goal}\n\n{_criteria(terms)}\n\nHow the work is checked:\n{listed}"
 
 
 def evidence_prompt(terms: SealedTask, ranked: Sequence[Call], last_message: str | None = None) -> str:
@@ -84,16 +84,13 @@ leave its list empty. Reply with one JSON object and nothing else, like this:
 
 
 def repair_prompt(terms: SealedTask, reasons: Sequence[Reason]) -> str:
-    way_out = f"\n\n{_NO_TEST}" if "manual" in allowed_kinds(terms.policy) else ""
     return f"""\
 Your work was checked and not accepted. {_AS_LEFT}
 The reasons, one JSON object each:
 {_reasons(reasons)}
 
 Put this right, under the same rules and against the same starting point, then run the tests again. If an objection or
-a challenge is mistaken, leave the code as it is and say why.{way_out}
-
-{_ENDING}"""
+a challenge is mistaken, leave the code as it is and say why."""
 
 
 def continuation_prompt(terms: SealedTask, message: str, reasons: Sequence[Reason]) -> str:
@@ -106,9 +103,12 @@ That is from your user. {_AS_LEFT}{standing}
 {_criteria(terms)}
 
 Go on under the same rules. All of your work, old and new, is checked against the same starting point, so run the
-tests again after your last edit.
+tests again after your last edit."""
 
-{_ENDING}"""
+
+def how_to_end(terms: SealedTask, *, sent_back: bool) -> str:
+    may_hand_over = sent_back and "manual" in allowed_kinds(terms.policy)
+    return f"{_NO_TEST}\n\n{_ENDING}" if may_hand_over else _ENDING
 
 
 def _reasons(reasons: Sequence[Reason]) -> str:

@@ -1,0 +1,108 @@
+"""Running the host's `agent_command` in the agent's sandbox.
+
+The prompt is a file and the standard input, and never part of the shell line. A model's key stays with the worker: the
+command gets a placeholder, and the address of a relay that adds the real one.
+"""
+
+import math
+import os
+import shlex
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+
+from borneout.acceptance.outcomes import Errored, Failed
+from borneout.agents.credentials import check_key, check_url, setting
+from borneout.agents.home import Home
+from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
+from borneout.agents.relay import Upstream, open_relay
+from borneout.sandbox.sandbox import Bind, Sandbox
+
+PLACEHOLDER_KEY = "the-relay-adds-the-key"
+KEPT_BYTES = 16_000
+
+
+class _Vendor(NamedTuple):
+    key_variable: str
+    url_variables: tuple[str, ...]
+    """The first is read from the worker's environment, and all are set for the command."""
+    url: str
+    header: str
+    prefix: str = ""
+
+
+VENDORS = (
+    _Vendor(
+        "OPENAI_API_KEY",
+        ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+        "https://api.openai.com/v1",
+        "authorization",
+        "Bearer ",
+    ),
+    _Vendor(
+        "ANTHROPIC_API_KEY", ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"), "https://api.anthropic.com", "x-api-key"
+    ),
+)
+
+
+class CommandAgent:
+    reports_cost = False
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+
+    def ready(self, model: str | None) -> None:
+        for vendor in VENDORS:
+            check_key(self._environ, vendor.key_variable)
+            check_url(self._environ, vendor.url_variables[0])
+
+    def secrets(self) -> set[str]:
+        return {key for vendor in VENDORS if (key := setting(self._environ, vendor.key_variable))}
+
+    async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
+        """Run the command once. The end of its output stands as its last message."""
+        command = turn.policy.agent_command
+        assert command
+        prompt = turn.prompt.encode(errors="replace")
+        file = Home.under(turn.scratch).fixed("prompt.md", prompt)
+        line = command.replace("{prompt}", str(file.target))
+        async with self._with_relays(turn.sandbox.plus(file, *_files_named_in(command, turn.sandbox))) as sandbox:
+            done = await sandbox.run(["bash", "-c", line], limit=math.inf, stdin=prompt, keep=KEPT_BYTES)
+        if isinstance(done.outcome, Failed):
+            return Reply(done.output, failure=f"its command exited {done.outcome.exit_code}. {done.output[-1000:]}")
+        if isinstance(done.outcome, Errored):
+            return Reply(done.output, failure=f"its command broke: {done.outcome.cause}. {done.output[-1000:]}")
+        return Reply(done.output)
+
+    async def answer(self, turn: Prompting) -> Reply:
+        return Reply(failure="A command has no model that could be asked.")
+
+    @asynccontextmanager
+    async def _with_relays(self, sandbox: Sandbox) -> AsyncIterator[Sandbox]:
+        async with AsyncExitStack() as running:
+            for vendor in VENDORS:
+                key, url = setting(self._environ, vendor.key_variable), setting(self._environ, vendor.url_variables[0])
+                if key or url:
+                    upstream = Upstream(url or vendor.url, partial(_authorize, vendor, key) if key else None)
+                    relay = await running.enter_async_context(open_relay(upstream, self._environ, resuming=False))
+                    env = {vendor.key_variable: PLACEHOLDER_KEY, **dict.fromkeys(vendor.url_variables, relay.url)}
+                    sandbox = sandbox.plus(env=env, reach=[relay.url])
+            yield sandbox
+
+
+async def _authorize(vendor: _Vendor, key: str, request: httpx.Request) -> None:
+    request.headers[vendor.header] = f"{vendor.prefix}{key}"
+
+
+def _files_named_in(command: str, sandbox: Sandbox) -> Iterator[Bind]:
+    """Show each file outside the repository that the host's line names, such as its script, which may be hidden."""
+    with suppress(ValueError):  # bash says what is wrong with the quotes
+        for word in shlex.split(command):
+            named = word.replace("~", sandbox.env["HOME"], 1) if word.startswith("~/") else word
+            path = Path(os.path.normpath(sandbox.root / named))
+            if os.path.isfile(path) and not path.is_relative_to(sandbox.root):
+                yield Bind(path, path)

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
-from borneout.client.results import ResultInCheckout, RunCommit, earlier_runs, result_in_checkout
+from borneout.client.results import Footing, ResultInCheckout, RunCommit, earlier_runs, footing_of, result_in_checkout
 from borneout.client.supervisor import Borneout
 from borneout.redaction import redact
-from borneout.repository.applying import Collides, apply_commits
+from borneout.repository.applying import Collides, apply_commits, listed
+from borneout.repository.git import Git
+from borneout.repository.moves import undo_killed_change
 from borneout.repository.origin import checkout_root
 
 
@@ -21,10 +23,13 @@ async def apply_result(borneout: Borneout, run_id: str, folder: Path, *, force: 
     A run that started from another's result brings that along, unless the checkout has it.
     """
     root = checkout_root(folder, os.environ)
-    result = await result_in_checkout(borneout.store, await report_to_land(borneout, run_id, force=force), root)
+    undo_killed_change(Git.of_user(root, os.environ))
+    report = await report_to_land(borneout, run_id, force=force)
+    result = await result_in_checkout(borneout.store, report, root)
     earlier = earlier_runs(result, "HEAD")
     barred = {} if force else await unaccepted(borneout, run_id, earlier)
     commits = [*(run.commit for run in earlier), result.commit]
+    lacking = _lacking(result.git, await footing_of(borneout.store, report, result.git, commits[0]))
     try:
         brought = await _applied(result, commits, barred)
     except Collides as collision:
@@ -37,7 +42,7 @@ async def apply_result(borneout: Borneout, run_id: str, folder: Path, *, force: 
     if not brought:
         return "The checkout has these changes already." if stat else "The result is the same as its base."
     along = [f"Run {run.run_id}, which it started from, came along." for run in earlier if run.commit in brought]
-    return "\n".join([stat, *along, "Applied to the working files. Nothing is staged or committed."])
+    return "\n".join([stat, *along, "Applied to the working files. Nothing is staged or committed.", *lacking])
 
 
 async def report_to_land(borneout: Borneout, run_id: str, *, force: bool) -> Report:
@@ -61,6 +66,18 @@ async def unaccepted(borneout: Borneout, run_id: str, earlier: Sequence[RunCommi
                 "Pass --force to take both."
             )
     return refusals
+
+
+def _lacking(git: Git, footing: Footing) -> list[str]:
+    """Say what the work was judged with that the checkout no longer has."""
+    if git.text("rev-list", "-1", footing.committed, "--not", "HEAD", ok=(0, 128)) or not git.has(footing.committed):
+        return [f"It was judged on commit {footing.committed[:12]}, which this branch lacks. Run your tests."]
+    if not footing.uncommitted:
+        return []
+    differing = git.fields("diff", "-z", "--name-only", "--no-renames", footing.committed, "--")
+    untracked = git.fields("ls-files", "-z", "--others", "--exclude-standard")
+    gone = sorted(set(footing.uncommitted).difference(differing, untracked))
+    return [f"It was judged with changes of yours in {listed(gone)}, which are gone. Run your tests."] if gone else []
 
 
 async def _applied(result: ResultInCheckout, commits: list[str], barred: dict[str, str]) -> set[str]:

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
 from borneout.client.applying import report_to_land, unaccepted
-from borneout.client.results import ResultInCheckout, earlier_runs, result_in_checkout, stored_result
+from borneout.client.results import ResultInCheckout, earlier_runs, footing_of, message_of, result_in_checkout
 from borneout.client.supervisor import Borneout
 from borneout.context.snapshots import commit_message
 from borneout.display import one_line, printable
 from borneout.repository.applying import listed
 from borneout.repository.git import ANYONE, Git, GitError
-from borneout.repository.origin import AS_FOUND, checkout_root
+from borneout.repository.origin import checkout_root
 from borneout.repository.publishing import run_named_in
 from borneout.repository.repository import merged_tree
 from borneout.system.threads import in_thread
@@ -53,17 +53,10 @@ async def make_branch(
     earlier = earlier_runs(result, "HEAD", "--branches", "--remotes")
     for refusal in () if force else (await unaccepted(borneout, run_id, earlier)).values():
         raise Refusal(refusal)
-    base = f"{earlier[0].commit if earlier else result.commit}^"
-    parent = f"{base}^" if _message(result.git, base).strip() == AS_FOUND else base
+    footing = await footing_of(borneout.store, report, result.git, earlier[0].commit if earlier else result.commit)
     message = _branch_message(report, [run.run_id for run in earlier])
-    commit = await in_thread(_branch, result, base, parent, name, message)
-    uncommitted = set(result.git.fields("diff-tree", "-r", "-z", "--name-only", parent, base))
-    try:
-        origin = (await stored_result(borneout.store, report)).sealed.origin
-    except Refusal:  # the ref has outlived the artifacts
-        return Branch(name, commit, report, None, tuple(sorted(uncommitted)))
-    started_on = origin.branch if origin.git_folder else None
-    return Branch(name, commit, report, started_on, tuple(sorted(uncommitted.union(origin.untracked))))
+    commit = await in_thread(_branch, result, footing.base, footing.committed, name, message)
+    return Branch(name, commit, report, footing.branch, footing.uncommitted)
 
 
 def _branch(result: ResultInCheckout, base: str, parent: str, name: str, message: str) -> str:
@@ -85,7 +78,7 @@ def _branch(result: ResultInCheckout, base: str, parent: str, name: str, message
     if tree == _tree_of(git, parent):
         raise Refusal("The result changes nothing that is committed, so there is nothing to put on a branch.")
     if existing := git.text("rev-parse", "-q", "--verify", ref, ok=(0, 1)):
-        if (_tree_of(git, existing), run_named_in(_message(git, existing))) != (tree, run_named_in(message)):
+        if (_tree_of(git, existing), run_named_in(message_of(git, existing))) != (tree, run_named_in(message)):
             raise Refusal(f"The branch {name} exists already, with other work. Name another with --branch.")
         return existing
     identity = () if git("var", "GIT_COMMITTER_IDENT", ok=(0, 128)) else ANYONE
@@ -109,10 +102,6 @@ def _branch_message(report: Report, earlier: list[str]) -> str:
 
 def subject_of(report: Report) -> str:
     return one_line(report.goal.strip().partition("\n")[0], SUBJECT_CHARACTERS)
-
-
-def _message(git: Git, commit: str) -> str:
-    return git.text("cat-file", "commit", commit).partition("\n\n")[2]
 
 
 def _tree_of(git: Git, commit: str) -> str:

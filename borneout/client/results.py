@@ -1,6 +1,7 @@
 """Getting at a run's result: from the checkout's ref, or else from the artifact store."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from borneout.context.packs import bring_pack
 from borneout.context.snapshots import bring_base, commit_message, keep_under_ref
 from borneout.context.stored import Sealed
 from borneout.repository.git import Git, GitError
+from borneout.repository.origin import AS_FOUND
 from borneout.repository.publishing import published_form, run_named_in
 from borneout.repository.repository import HeadMissing, Repository
 from borneout.store import ArtifactLost, Store
@@ -37,6 +39,18 @@ class ResultInCheckout(NamedTuple):
 class RunCommit(NamedTuple):
     commit: str
     run_id: str
+
+
+class Footing(NamedTuple):
+    """What a run's change stands on."""
+
+    base: str
+    committed: str
+    """The user's own commit: the base, without what was uncommitted."""
+    uncommitted: tuple[str, ...]
+    """The user's uncommitted and untracked files, which were there when the work was judged."""
+    branch: str | None
+    """The one that the checkout was on, if that is still known."""
 
 
 async def stored_result(store: Store, report: Report) -> StoredResult:
@@ -91,11 +105,27 @@ def earlier_runs(result: ResultInCheckout, *unless_in: str) -> list[RunCommit]:
     commit = f"{result.commit}^"
     while True:
         commit = result.git.text("rev-parse", "-q", "--verify", f"{commit}^{{commit}}", ok=(0, 1, 128))
-        run_id = commit and run_named_in(result.git.text("cat-file", "commit", commit))
+        run_id = commit and run_named_in(message_of(result.git, commit))
         if not (run_id and result.git.text("rev-list", "-1", commit, "--not", *unless_in, ok=(0, 128))):
             return found
         found.insert(0, RunCommit(commit, run_id))
         commit = f"{commit}^"
+
+
+async def footing_of(store: Store, report: Report, git: Git, first_commit: str) -> Footing:
+    base = git.text("rev-parse", f"{first_commit}^")
+    committed = git.text("rev-parse", f"{base}^") if message_of(git, base).strip() == AS_FOUND else base
+    uncommitted = set(git.fields("diff-tree", "-r", "-z", "--name-only", committed, base))
+    branch = None
+    with suppress(Refusal):  # the ref has outlived the artifacts
+        origin = (await stored_result(store, report)).sealed.origin
+        uncommitted.update(origin.untracked)
+        branch = origin.branch if origin.git_folder else None
+    return Footing(base, committed, tuple(sorted(uncommitted)), branch)
+
+
+def message_of(git: Git, commit: str) -> str:
+    return git.text("cat-file", "commit", commit).partition("\n\n")[2]
 
 
 def _is_related(git: Git, sealed: Sealed) -> bool:

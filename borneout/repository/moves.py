@@ -110,7 +110,7 @@ class Transaction:
 @contextmanager
 def transaction(git: Git) -> Iterator[Transaction]:
     """Hold a checkout for one change. One that was killed is undone first, and so is this one unless it is finished."""
-    journal_file = Path(git.text("rev-parse", "--absolute-git-dir"), "borneout-apply.json")
+    journal_file = _journal_file(git)
     change = Transaction(git, journal_file)
     try:
         with FileLock(journal_file.with_suffix(".lock"), timeout=60):
@@ -122,6 +122,16 @@ def transaction(git: Git) -> Iterator[Transaction]:
                 change.settle()
     except Timeout:
         raise Refusal("Another `apply` is at work in this checkout. Wait for it to end.") from None
+
+
+def undo_killed_change(git: Git) -> None:
+    if _journal_file(git).exists():
+        with transaction(git):
+            pass
+
+
+def _journal_file(git: Git) -> Path:
+    return Path(git.text("rev-parse", "--absolute-git-dir"), "borneout-apply.json")
 
 
 def _move(root: Path, source: str, target: str, state: str) -> bool:

@@ -6,7 +6,7 @@ from borneout.activities.artifact_owners import hold
 from borneout.system.leases import lease
 from borneout.worker.leftovers import free_unused
 from tests.support.fleet import Temporal, eventually, git_server, home_of
-from tests.support.shop import FILES, FIX, TEST, make_repo, script
+from tests.support.shop import FILES, FIX, TEST, git, make_repo, script
 
 DAY = 86_400
 
@@ -68,8 +68,13 @@ async def test_artifacts_go_only_when_their_own_server_has_forgotten_every_holde
 
         await rig.forget(borneout, f"{rig.run_id}.part")
         assert freed(rig.client) == set(), "it is younger than a week"
-        assert f"artifacts of {rig.run_id}\nWould free" in rig.client("gc", "--older-than", 0, "--dry-run").stdout
-        assert freed(rig.client, "--older-than", 0) == {("artifacts of", rig.run_id)}
+        git(shop, "update-ref", "refs/borneout/of-another-server", "HEAD")
+        said = rig.client("gc", "--older-than", 0, "--dry-run").stdout
+        assert f"artifacts of {rig.run_id}\n" in said and f"Would remove refs/borneout/{rig.run_id}.part " in said
+        assert len(git(shop, "for-each-ref", "refs/borneout").splitlines()) == 3
+        assert freed(rig.client, "--older-than", 0, cwd=shop) == {("artifacts of", rig.run_id)}
+        assert git(shop, "for-each-ref", "--format=%(refname)", "refs/borneout") == "refs/borneout/of-another-server"
+        assert "Removed refs/borneout/of-another" in rig.client("gc", "--older-than", 0, "--refs", cwd=shop).stdout
         assert await borneout.store.owners() == ["unsealed"]
 
 

@@ -43,6 +43,9 @@ async def test_a_branch_and_its_pull_request_hold_the_agents_change_alone(gate, 
             with pytest.raises(Refusal, match=why):
                 await make_branch(borneout, report.run_id, shop, name)
         branch = await make_branch(borneout, report.run_id, shop, "fix")
+        git(tmp_path, "clone", "-q", "--no-local", shop, "clone")
+        assert "yours in dump.sql, shop/pricing.py," in await apply_result(borneout, report.run_id, tmp_path / "clone")
+        assert git(tmp_path / "clone", "diff", "origin/fix") == ""
     assert (branch.uncommitted, state(shop)) == (("dump.sql", "shop/pricing.py"), before)
     assert git(shop, "diff", "--numstat", "main", "fix").split() == ["1", "1", "shop/pricing.py"]
     assert git(shop, "log", "--format=%B", "main..fix").split("\n\n")[:2] == [GOAL, "Verdict: accepted."]
@@ -110,5 +113,30 @@ async def test_the_work_outlives_what_happens_to_the_checkout(gate, shop, mishap
         model.record = after_the_fix
         report = await (await borneout.submit(task_for(shop)))
         assert report.verdict == "accepted", report.reasons
-        await apply_result(borneout, report.run_id, places[0])
+        said = await apply_result(borneout, report.run_id, places[0])
+    assert ("which this branch lacks" in said) == (mishap is switched_and_pruned)
     assert is_fixed(places[0]) and (places[0] / "later.txt").exists()
+
+
+async def test_a_result_is_judged_again_on_a_branch_that_has_moved(gate, shop):
+    write(shop, {"dump.sql": "1"})
+    async with gate.api(script(FIX, TEST)) as (borneout, _):
+        first = await (await borneout.submit(task_for(shop)))
+        git(shop, "checkout", "-qb", "rival")
+        write(shop, {"shop/pricing.py": FILES["shop/pricing.py"].replace("/ 10", "/ 20")})
+        git(shop, "commit", "-qam", "rival")
+        refused = await (await borneout.recheck(first.run_id, onto="rival"))
+        assert "conflicts with rival in shop/pricing.py" in refused.reasons[0].message
+        assert git(shop, "rev-parse", f"refs/borneout/{first.run_id}") == first.commit
+
+        git(shop, "checkout", "-q", "main")
+        relying = "        self.assertEqual(discount(200, 1), 180)\n"
+        old = FILES["tests/test_pricing.py"].replace("        self.assertEqual(discount(200, 10), 180)\n", relying)
+        write(shop, {"tests/test_old.py": old})
+        git(shop, "add", "tests")
+        git(shop, "commit", "-qm", "rely on the bug")
+        merged = await (await borneout.recheck(first.run_id, onto="main"))
+    assert (first.verdict, merged.verdict, merged.base) == ("accepted", "rejected", git(shop, "rev-parse", "main"))
+    assert "regression" in merged.codes
+    assert git(shop, "diff", "--name-only", "main", merged.commit) == "shop/pricing.py"
+    assert git(shop, "for-each-ref", "--contains", first.commit, "--format=%(refname)").startswith("refs/borneout/")

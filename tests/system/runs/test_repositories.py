@@ -155,3 +155,17 @@ async def test_a_shallow_clone_on_a_detached_head_works(gate, shop, tmp_path):
     git(tmp_path, "clone", "-q", "--depth=1", f"file://{shop}", "shallow")
     git(tmp_path / "shallow", "checkout", "-q", "--detach")
     assert (await gate.judge(tmp_path / "shallow/shop", script(FIX, f"git log && {TEST}"))).verdict == "accepted"
+
+
+async def test_a_submodules_bump_that_breaks_a_test_is_a_regression(gate, shop, tmp_path):
+    library = make_repo(tmp_path / "library", {"rates.py": "VAT = 20\n", ".gitignore": "__pycache__/\n"})
+    git(shop, "submodule", "add", str(library), "lib")
+    vat = FILES["tests/test_cart.py"].replace("total([1, 2]), 3", "VAT, 20")
+    write(shop, {"tests/test_vat.py": f"from lib.rates import VAT\n{vat}"})
+    git(shop, "add", "-A")
+    git(shop, "commit", "-qm", "library")
+    write(shop, {"lib/rates.py": "VAT = 2\n", "shop/pricing.py": FILES["shop/pricing.py"].replace("/ 10", "/ 100")})
+    git(shop / "lib", "commit", "-qam", "a typo")
+    async with gate.api(script()) as (borneout, _):
+        report = await (await borneout.check({"goal": "Fix discount().", "repository": str(shop)}))
+    assert "regression" in report.codes, report.reasons

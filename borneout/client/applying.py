@@ -74,7 +74,7 @@ def _lacking(git: Git, footing: Footing) -> list[str]:
         return [f"It was judged on commit {footing.committed[:12]}, which this branch lacks. Run your tests."]
     if not footing.uncommitted:
         return []
-    differing = git.fields("diff", "-z", "--name-only", "--no-renames", footing.committed, "--")
+    differing = git.fields("diff-index", "-z", "--name-only", footing.committed, "--")
     untracked = git.fields("ls-files", "-z", "--others", "--exclude-standard")
     gone = sorted(set(footing.uncommitted).difference(differing, untracked))
     return [f"It was judged with changes of yours in {listed(gone)}, which are gone. Run your tests."] if gone else []

@@ -96,7 +96,7 @@ CODES: dict[str, Meaning] = {
     "verifier_timeout": Meaning("error", "Look for a hang, or raise the verifier's `timeout`."),
     "verifier_error": Meaning("error", "Repair the verifier or its machine, then recheck."),
     "check_timeout": Meaning("error", "Look for a hang, or raise `check_timeout`."),
-    "suite_error": Meaning("error", "Repair the policy's `suite` command or its machine, then recheck."),
+    "suite_error": Meaning("error", "Install what the log lacks, or set `setup` or `suite`, then check again."),
     "setup_failed": Meaning("error", "Repair the install or its network, then recheck."),
     "service_failed": Meaning("error", "Repair the service's `run` or `ready` command, then check the work again."),
     "limit_exceeded": Meaning("error", "Look for a runaway, or have the host raise that key under `limits`."),

@@ -11,11 +11,15 @@ import click
 import pytest
 
 from borneout import Criterion, Policy, Report, Task, Verifier
+from borneout.acceptance.agent_policy import Prices, ProjectSetup
 from borneout.acceptance.citations import Why
 from borneout.acceptance.context import Path as DecidedBy
-from borneout.acceptance.policy import Budget, Prices, Weights
+from borneout.acceptance.notify_policy import Notify
+from borneout.acceptance.policy import Budget, Weights
 from borneout.acceptance.reasons import CODES
+from borneout.acceptance.sandbox_policy import Limits, Service
 from borneout.cli.main import borneout
+from borneout.client.batch_file import load_batch
 
 ROOT = Path(__file__).parents[3]
 PAGES = {page.name: page for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
@@ -44,7 +48,9 @@ def test_every_reason_code_is_documented_with_its_advice():
     assert undocumented([*get_args(Why), *get_args(DecidedBy)], "judging.md") == []
 
 
-@pytest.mark.parametrize("model", [Task, Criterion, Policy, Verifier, Budget, Prices, Weights])
+@pytest.mark.parametrize(
+    "model", [Task, Criterion, Policy, Verifier, Budget, Prices, Weights, Limits, Service, Notify, ProjectSetup]
+)
 def test_every_key_is_documented(model):
     assert undocumented(model.model_fields, "policy.md") == []
 
@@ -60,8 +66,12 @@ def test_the_readme_lists_every_page_and_no_link_is_broken():
 
 
 @pytest.mark.parametrize("code", blocks("toml"))
-def test_tasks_and_policies_are_valid(code):
+def test_tasks_and_policies_are_valid(code, tmp_path):
     data = tomllib.loads(code)
+    if "tasks" in data:
+        (tmp_path / "batch.toml").write_text(code)
+        assert len(load_batch(tmp_path / "batch.toml").tasks) == len(data["tasks"])
+        return
     assert (Task if "goal" in data else Policy).model_validate(data).model_fields_set == set(data)
 
 

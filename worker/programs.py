@@ -119,7 +119,7 @@ def _version(bwrap: Path) -> list[int]:
 
 
 def _has_recent_server(temporal: Path, cache: Path) -> bool:
-    """Asking takes a tenth of a second, so a yes is remembered until the file changes."""
+    """Say whether the CLI's server is recent enough. Asking is slow, so a yes is kept until the file changes."""
     file = temporal.stat()
     identity = repr((str(temporal), file.st_ino, file.st_size, file.st_mtime_ns, OLDEST_SERVER))
     remembered = cache / "fit" / hashlib.sha256(identity.encode()).hexdigest()

@@ -69,7 +69,7 @@ class AgentWorkspace:
         )
 
     def capture(self) -> str:
-        """The tree as it stands. The checkout's ignored files stay out of it, even if they are ignored no longer."""
+        """Return the tree as it stands. The checkout's ignored files stay out, even if ignored no longer."""
         with self._capturing:  # a delegation may come during a checkpoint
             indexed, self._indexed = self._indexed, None  # a capture that fails may have changed the index
             found = capture(self._git, agents=True, without=self._extras.files, indexed=indexed)

@@ -26,7 +26,7 @@ class Endpoint:
 
     @classmethod
     def parse(cls, text: str) -> "Endpoint | None":
-        """From a URL, `host:port` or a host. None if it names no server, as `s3://bucket` does not."""
+        """Read a URL, `host:port` or a host. The answer is None if it names no server, as with `s3://bucket`."""
         try:
             url = urlsplit(text if "://" in text else f"//{text}")
             host, port = (url.hostname or "").rstrip("."), url.port or SCHEME_PORTS.get(url.scheme)
@@ -36,7 +36,7 @@ class Endpoint:
 
     @property
     def on_loopback(self) -> bool:
-        """Whether its spelling alone says so."""
+        """Whether the host's spelling alone says that it is this machine."""
         try:
             address = address_of(self.host)
         except ValueError:
@@ -53,7 +53,7 @@ def endpoints(texts: Iterable[str]) -> frozenset[Endpoint]:
 
 
 def address_of(text: str) -> Address:
-    """One spelling for each address: no zone, and no IPv4 address dressed as IPv6."""
+    """Read an address into its one form, with no zone and with no IPv4 address written as IPv6."""
     address = ip_address(text.partition("%")[0])
     return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
 
@@ -61,7 +61,7 @@ def address_of(text: str) -> Address:
 def objection(
     target: Endpoint, addresses: Collection[Address], *, own: Collection[Address], barred: Collection[Endpoint]
 ) -> str | None:
-    """Why `target`, which resolved to `addresses`, is out of bounds. `barred` holds names and their addresses."""
+    """Say why `target`, which resolved to `addresses`, is out of bounds. `barred` holds names and their addresses."""
     if target.on_loopback or any(a.is_loopback or a.is_unspecified or a in THIS_NETWORK or a in own for a in addresses):
         return "is the worker's own machine"
     if any(address.is_link_local or address.is_multicast or address in METADATA for address in addresses):

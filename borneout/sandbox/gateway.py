@@ -18,9 +18,9 @@ from borneout.sandbox.proxy import Proxy, Stream, ended, splice
 Handler = Callable[[Stream], Awaitable[None]]
 
 PROXY_PORT = 61_080
-"""Above the ports that the kernel hands out, and none that a project's own server is likely to want."""
+"""The proxy's port lies above those that the kernel hands out, where no project's server is likely to be."""
 CONNECTIONS = 128
-"""At once on each listener. Further ones wait, so that a sandbox cannot use up the worker's descriptors."""
+"""The most that one listener serves at once. The rest wait, so that no sandbox uses up the worker's descriptors."""
 LISTENERS = Path(__file__).with_name("listeners.py")
 
 

@@ -25,7 +25,7 @@ def pack_folder(folder: Path) -> bytes:
 
 
 def pack(files: Mapping[str, tuple[bytes, bool]]) -> bytes:
-    """From each path to its content and whether it is executable. The same files give the same bytes."""
+    """Pack files, each given by its content and whether it is executable. The same files give the same bytes."""
     buffer = io.BytesIO()
     with ZipFile(buffer, "w") as archive:
         for path, (content, executable) in sorted(files.items()):
@@ -36,7 +36,7 @@ def pack(files: Mapping[str, tuple[bytes, bool]]) -> bytes:
 
 
 def unpack(packed: bytes, folder: Path) -> None:
-    """`extract` makes no links, and keeps every path inside `folder`."""
+    """Unpack into `folder`. No link is made, and no path leads out of it."""
     with ZipFile(io.BytesIO(packed)) as archive:
         for member in archive.infolist():
             Path(archive.extract(member, folder)).chmod(0o755 if member.external_attr >> 16 & 0o100 else 0o644)

@@ -59,7 +59,8 @@ async def held_to(
     def watch(measure: Callable[[], str | None]) -> None:
         while not over.wait(TICK_SECONDS):
             with suppress(OSError):  # the sandbox is starting or ending
-                if excess := measure():
+                excess = measure()
+                if excess and not over.is_set():
                     excesses.append(excess)
                     meter.end_sandbox()
                     return

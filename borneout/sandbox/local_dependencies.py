@@ -61,7 +61,7 @@ def named_by_manifests(root: Path, manifests: Mapping[str, str]) -> set[Path]:
 
 
 def linked_into(environments: Iterable[Path]) -> set[Path]:
-    """The sources that are installed as editable in these virtual environments, or linked into a `node_modules`."""
+    """The sources that are installed as editable in these Pythons, or linked into a `node_modules`."""
     found: set[Path] = set()
     for environment in environments:
         if environment.name == "node_modules":
@@ -70,7 +70,7 @@ def linked_into(environments: Iterable[Path]) -> set[Path]:
         for site in environment.glob("lib/python*/site-packages"):
             for file in (*site.glob("*.pth"), *site.glob("*.egg-link")):
                 found.update(Path(line) for line in _text(file).splitlines() if line.startswith("/"))
-            for file in site.glob("__editable__*.py"):  # setuptools names a module without its suffix
+            for file in site.glob("_*editable*.py"):  # setuptools names a module without its suffix
                 named = re.findall(r"'(/[^']+)'", _text(file))
                 found.update(Path(name + suffix) for name in named for suffix in ("", ".py"))
     return found

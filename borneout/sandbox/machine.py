@@ -81,8 +81,8 @@ def machine(
         return not any(place.is_relative_to(real) for place in (*covered, root)) and real not in secret
 
     tools = toolchains(environ, environments)
-    installed = (path for path in tools if os.path.exists(path / "pyvenv.cfg"))
-    sources = set(filter(may_show, {*dependencies, *linked_into({*environments, *installed})}))
+    pythons = {*tools, home / ".local", *(version for tool in tools for version in tool.glob("versions/*"))}
+    sources = set(filter(may_show, {*dependencies, *linked_into({*environments, *pythons})}))
     cached = list(filter(may_show, caches(environ)))
     wanted = [*filter(may_show, tools), *sources, *cached, *named, Path("/etc/resolv.conf")]
     shown = [mount for mount in _showing(wanted, covered, secret) if not _is_within(mount.target, {root, *never})]
@@ -167,7 +167,7 @@ def _links_on_the_way(path: Path) -> Iterator[Link]:
 
 
 def _secret_files(shown: Iterable[Mount], sources: Collection[Path], asked: Collection[Path]) -> set[Path]:
-    """Those of the other checkouts that are shown without the host's asking."""
+    """Find the secret files of the other checkouts that are shown without the host's asking."""
     folders = [mount.target for mount in shown if isinstance(mount, Shown) and not _is_within(mount.target, asked)]
     files = [file for folder in folders if folder in sources for file in secret_files_under(folder)]
     files += [file for folder in folders if os.path.exists(folder / ".git") for file in secret_files_under(folder, 2)]

@@ -35,7 +35,7 @@ class _Request:
     method: str
     target: Endpoint
     path: str | None
-    """None for a tunnel."""
+    """A tunnel has no path."""
     version: str
     headers: tuple[str, ...]
 
@@ -113,7 +113,7 @@ def own_addresses() -> set[Address]:
 
 
 async def _resolve(host: str) -> list[Address]:
-    """Empty for an unknown name, which a proxy further on may still know."""
+    """Look up a host's addresses. An unknown name has none, though a proxy further on may still know it."""
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):

@@ -56,7 +56,7 @@ def _installation(folder: Path) -> Iterator[Path]:
 
 
 def _links_in(folder: Path) -> Iterator[Path]:
-    """Those that lead out of the folder."""
+    """List the links that lead out of a folder."""
     if os.access(folder, os.R_OK) and os.path.isdir(folder):
         links = (entry.path for entry in os.scandir(folder) if entry.is_symlink())
         yield from (Path(link) for link in links if "/" in os.readlink(link))

@@ -11,13 +11,13 @@ PRIVATE = Path("/run/borneout")
 
 
 def has_plain_parents(folder: Path, path: str) -> bool:
-    """No link or file stands on the way to `path`."""
+    """Say whether no link or file stands on the way to `path`."""
     parents = [folder / parent for parent in Path(path).parents]
     return all(not parent.is_symlink() and (parent.is_dir() or not parent.exists()) for parent in parents)
 
 
 def rename_unless_there(made: Path, wanted: Path) -> None:
-    """Of two runs that made the same folder, the quicker one's stays."""
+    """Move a finished folder into place. Of two runs that made the same one, the quicker one's stays."""
     try:
         made.rename(wanted)
     except OSError:

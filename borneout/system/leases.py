@@ -25,7 +25,7 @@ def lease(home: Path, since: float) -> Iterator[None]:
 
 
 def leased_since(home: Path) -> float:
-    """Anything touched since then may be in use."""
+    """Return the time of the oldest lease. Anything touched since then may be in use."""
     times = [float("inf")]
     for file in (home / "leases").glob("*.*-*"):
         with suppress(FileNotFoundError):
@@ -35,7 +35,7 @@ def leased_since(home: Path) -> float:
 
 
 def announce_collection(home: Path) -> None:
-    """Before the leases are read: a run that is between two steps holds none, and must then look again."""
+    """Record that `gc` is about to read the leases. A run between two steps holds none, and must then look again."""
     (home / "collected").touch()
 
 

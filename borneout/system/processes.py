@@ -8,7 +8,7 @@ from functools import cache
 import psutil
 
 MAKER = "BORNEOUT_MAKER"
-"""In bubblewrap's own environment."""
+"""This variable of bubblewrap's own holds the mark of the worker that started it."""
 
 
 def own_mark() -> str:
@@ -21,7 +21,7 @@ def is_gone(mark: str) -> bool:
 
 
 def end_sandboxes_of(marks: Collection[str]) -> None:
-    """bubblewrap dies with its parent only once it is set up, so a kill in its first milliseconds leaves it."""
+    """End the sandboxes of these workers. bubblewrap dies with its parent only once it is set up."""
     for process in psutil.process_iter() if marks else ():
         with suppress(psutil.Error):
             if process.name() == "bwrap" and process.environ().get(MAKER) in marks:
@@ -29,7 +29,7 @@ def end_sandboxes_of(marks: Collection[str]) -> None:
 
 
 def _mark(pid: int) -> str | None:
-    """With the time of its start after boot, since ids are used again."""
+    """Name a process by its id and the time of its start, since ids are used again."""
     try:
         process = psutil.Process(pid)
         started = round((process.create_time() - psutil.boot_time()) * 100)

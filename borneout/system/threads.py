@@ -9,7 +9,7 @@ Result = TypeVar("Result")
 
 
 async def in_thread(work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-    """A thread cannot be stopped, so a cancellation waits for it: else its folder would be removed under it."""
+    """Run `work` in a thread. A cancellation waits for it, since its folder would else be removed under it."""
     running = asyncio.ensure_future(asyncio.to_thread(work, *args, **kwargs))
     try:
         return await asyncio.shield(running)

@@ -13,8 +13,10 @@ import pytest
 
 from borneout import Policy
 from borneout.acceptance.reasons import CannotJudge
+from borneout.acceptance.records import Refusal
 from borneout.acceptance.sandbox_policy import Service
 from borneout.cli.service_recipes import Container, recipe_for
+from borneout.context.worker import WorkerContext
 from tests.support.shop import FILES, FIX, TEST, make_repo, script
 
 MANUAL = (Path(__file__).parents[3] / "docs/sandbox.md").read_text()
@@ -103,7 +105,9 @@ async def test_checks_reach_a_forwarded_port_and_take_turns_at_it(sandbox, conte
     assert (sandbox.root / "visits").read_text().split() == ["in", "out"] * 2
 
 
-def test_temporals_port_cannot_be_named():
+def test_temporals_port_cannot_be_named(tmp_path):
+    with pytest.raises(Refusal, match="`ports` names 22001"):
+        WorkerContext(tmp_path, tmp_path, {}, None, Policy(ports=[22001]), None, barred=["127.0.0.1:22001"])
     with pytest.raises(ValueError, match="Temporal"):
         Policy(ports=[7233])
 

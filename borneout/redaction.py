@@ -77,6 +77,9 @@ class KnownSecrets(MutableSet[str]):
     def union(self, values: Iterable[str]) -> "KnownSecrets":
         return KnownSecrets((*self, *values))
 
+    def __or__(self, values: Iterable[str]) -> "KnownSecrets":  # type: ignore[override]
+        return self.union(values)
+
     def __contains__(self, value: object) -> bool:
         return value in self._values
 

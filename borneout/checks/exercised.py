@@ -36,7 +36,8 @@ async def exercised(tested: ResultUnderTest, job: Job, after: CheckRun, proving:
     cases = {test.case.id: test.case for test in proving}
     only = Selection(cases=tuple(cases.values())) if after.cases else None
     limit = min(max(LEAST_SECONDS, 5 * after.seconds), tested.context.policy.check_timeout)
-    tests = exercising(proving, await run_once(tested.context, replace(job, tree=tree, only=only, limit=limit)))
+    trial = replace(job, tree=tree, extras=await tested.extras_for(tree), only=only, limit=limit)
+    tests = exercising(proving, await run_once(tested.context, trial))
     shown = tested.context.shown
     return Exercised(tests, None if tests else not_exercised([*map(shown, cases)], [*map(shown, functions)]))
 

@@ -122,7 +122,9 @@ def _entry_points(path: str, content: bytes | None) -> object:
             if document is None:
                 return content
             # An entry stays the same when its table moves, as from Poetry's own keys to the standard ones.
-            tables = (table(document, *place) or {place: at(document, *place)} for place in places(document, keys))
+            tables = (
+                table(document, *place) or {"/".join(place): at(document, *place)} for place in places(document, keys)
+            )
             return {(name, repr(value)) for entries in tables for name, value in entries.items()}
     return None
 

@@ -29,7 +29,7 @@ _STARTS_THE_PRODUCT = re.compile(r"(go|cargo|deno|dotnet) run\b|(npm|pnpm|yarn|b
 
 
 @dataclass(frozen=True)
-class _Step:
+class _ReadPipeline:
     """One pipeline of the script."""
 
     pipeline: Pipeline
@@ -56,8 +56,8 @@ class ShellTestFinder:
     def grouped(self, script: Script) -> Script:
         """The script with each of the shell's own tests as one command."""
         steps = [self._step(statement, place) for statement in script for place in range(len(statement.pipelines))]
-        grouped: list[_Step] = []
-        stretch: list[_Step] = []
+        grouped: list[_ReadPipeline] = []
+        stretch: list[_ReadPipeline] = []
         for place, step in enumerate(steps, 1):
             following = steps[place].text if place < len(steps) else ""
             if step.may_repeat and (not step.is_check or _is_examined(step, following)):
@@ -71,7 +71,7 @@ class ShellTestFinder:
         self._calls.append(call)
         return 0
 
-    def _step(self, statement: Statement, place: int) -> _Step:
+    def _step(self, statement: Statement, place: int) -> _ReadPipeline:
         pipeline = statement.pipelines[place]
         self._calls.clear()
         self._walker.written.clear()
@@ -80,7 +80,7 @@ class ShellTestFinder:
         subjects = [launch for call, launch in launches if self._is_subject(call, launch)]
         is_whole = all(command.text for command in pipeline.commands) and not statement.background
         keeps_files = all(UNKNOWN in path or catalog.LOG_FILE.search(path) for path in self._walker.written)
-        return _Step(
+        return _ReadPipeline(
             pipeline,
             text="! " * pipeline.negated + " | ".join(command.text for command in pipeline.commands),
             is_last=place == len(statement.pipelines) - 1,
@@ -113,7 +113,7 @@ def _may_repeat(call: Invocation, launch: Launch) -> bool:
     return not edits(call.argv) or all(word.startswith(("/tmp/", UNKNOWN)) for word in written)
 
 
-def _is_examined(step: _Step, following: str) -> bool:
+def _is_examined(step: _ReadPipeline, following: str) -> bool:
     """Whether the shell asks more of a script than that it passes, so that it is the subject and not the check."""
     if step.pipeline.negated or _COMPARISON.match(step.text) or _ASSIGNS.match(step.text):
         return True
@@ -121,7 +121,7 @@ def _is_examined(step: _Step, following: str) -> bool:
     return bool(_QUIET_GREP.match(step.pipeline.commands[-1].text) or (asks_status and not _PASSED.search(following)))
 
 
-def _with_test(stretch: list[_Step]) -> list[_Step]:
+def _with_test(stretch: list[_ReadPipeline]) -> list[_ReadPipeline]:
     """The steps, with all up to the last assertion among them as one."""
     assertions = set(_assertions(stretch))
     if not assertions:
@@ -143,7 +143,7 @@ def _with_test(stretch: list[_Step]) -> list[_Step]:
     return [*stretch[:start], whole, *stretch[start + len(steps) :]]
 
 
-def _assertions(steps: Sequence[_Step]) -> Iterator[int]:
+def _assertions(steps: Sequence[_ReadPipeline]) -> Iterator[int]:
     """The places of the steps that test a program's exit status or output."""
     results: set[str] = set()  # the variables that hold a program's exit status or output
     for place, step in enumerate(steps):
@@ -172,7 +172,7 @@ def _is_guard(rest: Sequence[Pipeline]) -> bool:
     return bool(re.match(r"(\{.*)?\b(exit [1-9]|false\b)", following))
 
 
-def _statements(steps: Sequence[_Step]) -> Iterator[Statement]:
+def _statements(steps: Sequence[_ReadPipeline]) -> Iterator[Statement]:
     pipelines: list[Pipeline] = []
     for place, step in enumerate(steps, 1):
         pipelines.append(step.pipeline)

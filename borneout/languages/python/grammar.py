@@ -218,7 +218,9 @@ def _function(node: "Node", source: Source) -> Sequence[Part] | None:
     for parameter in (each for each in parameters.named_children if not each.is_extra):
         has_more = parameter.type.startswith(("typed_", "default_"))
         default = parameter.child_by_field_name("value")
-        parts += [b",", parameter.children[0] if has_more else parameter, *([b"=", default] if default else [])]
+        parts += [b",", parameter.children[0] if has_more else parameter]
+        if default:
+            parts += [b"=", default]
     return [*parts, body]
 
 

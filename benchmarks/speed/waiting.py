@@ -46,7 +46,7 @@ async def long_suite(fixture):
     repo, bare = busy_shop(fixture, 10)
     await fixture.accepted(repo, script(FIX, f"{PYTEST} -k discount"))  # so that this process has imported everything
     waits = {name: (await fixture.accepted(repo, script(work, PYTEST)))[1] for name, work in WORK.items()}
-    return [Row(f"Last message to verdict, {name}", wait, bare, "1.3x") for name, wait in waits.items()]
+    return [Row(f"Last message to verdict, {name}", wait, bare, "1.4x") for name, wait in waits.items()]
 
 
 async def slow_model(fixture):

@@ -56,10 +56,6 @@ def shell_command(command: str) -> Check:
     return Check(kind="test", argv=("bash", "-c", command))
 
 
-def host_command(context: RunContext, extras: Extras, command: str) -> Check:
-    return shell_command(command)
-
-
 def suites_for(tested: ResultUnderTest, defined: Sequence[Check], jobs: Sequence[Job]) -> list[Suite]:
     """Return each defined suite, with the variables, helpers and builds of the first cited check in its project.
 

@@ -95,26 +95,26 @@ class Ecosystem(Protocol):
     """The words by which a recipe shows that it runs this ecosystem's tests."""
 
     def side(self, path: str, change: TreeDiff) -> Role | Mixed | None:
-        """What a changed file is, where the ecosystem knows better than the conventions."""
+        """Return what a changed file is, where the ecosystem knows better than the conventions."""
         return None
 
     def inline(self, base: bytes | None, result: bytes | None) -> Mixed | None:
-        """The tests inside a source file that is otherwise code."""
+        """Return the tests inside a source file that is otherwise code."""
         return None
 
     def lend(self, path: str, content: bytes, change: TreeDiff) -> bytes:
-        """The base's manifest, with what the result's tests need in order to build."""
+        """Return the base's manifest, with what the result's tests need in order to build."""
         return content
 
     def test_commands(self, tree: Tree, folder: str) -> Iterable[str]:
-        """The shell text that a test run in this folder goes through."""
+        """Return the shell text that a test run in this folder goes through."""
         return ()
 
     def suite(self, tree: Tree, folder: str) -> Check | None:
         return None
 
     def build(self, tree: Tree, folder: str) -> Check | None:
-        """What must run first, where the tests read a build's products and their command does not make them."""
+        """Return what must run first, where the tests read a build's products and their command does not make them."""
         return None
 
     def covers(self, tree: Tree, folder: str, member: str) -> bool:
@@ -122,7 +122,7 @@ class Ecosystem(Protocol):
         return False
 
     def declared(self, tree: Tree, path: str) -> Declared | None:
-        """None where the manifest cannot be understood."""
+        """Return what a manifest declares, or None where it cannot be understood."""
         return Declared()
 
     def install(self, tree: Tree, folder: str) -> Check | None:

@@ -20,7 +20,7 @@ def language_of(path: str) -> Ecosystem | None:
 
 
 def installer_of(path: str) -> Ecosystem | None:
-    """The ecosystem whose manifest or lock file this is."""
+    """Return the ecosystem whose manifest or lock file this is."""
     found = next((language for language in LANGUAGES if ends_in(path, language.manifests + language.locks)), None)
     return None if found is None or is_foreign(folder_of(path)) else found
 

@@ -42,7 +42,7 @@ class GoTest:
         return _command(text, tree)
 
     def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
-        """Each package's folder, with a pattern for its wanted tests."""
+        """Return each package's folder, with a pattern for its wanted tests."""
         wanted: dict[str, set[str]] = defaultdict(set)
         for file in only.files:
             wanted[os.path.dirname(file)].update(DECLARED.findall(tree.text(file)))
@@ -91,7 +91,7 @@ def _package(text: str, folder: str, tree: ViewedTree, *, marked: bool) -> Runne
 
 
 def _follow(text: str, *, marked: bool) -> tuple[dict[str, Progress], dict[str, str], str]:
-    """Each test's status, what each printed, and the package's closing PASS or FAIL."""
+    """Return each test's status, what each printed, and the package's closing PASS or FAIL."""
     tests: dict[str, Progress] = {}
     said: dict[str, str] = defaultdict(str)
     current = verdict = ""
@@ -118,7 +118,7 @@ def _with_line(said: str, line: str) -> str:
 
 
 def _declared(folder: str, tree: ViewedTree) -> dict[str, str]:
-    """The file of each test function in a package."""
+    """Return the file of each test function in a package."""
     files = sorted(path for path in tree.folders.get(folder, ()) if path.endswith("_test.go"))
     tree.files.preload(files)
     return {name: file for file in files for name in DECLARED.findall(tree.text(file))}

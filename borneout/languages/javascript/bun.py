@@ -50,12 +50,12 @@ class Bun:
         return report
 
     def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
-        """The arguments to add."""
+        """Return the arguments to add."""
         files = [str(tree.root / file) for file in wanted_files(only) if TEST_FILE.search(file) and file in tree.paths]
         return [*files, *([f"--test-name-pattern={full_pattern(only)}"] if by_title(only) else [])]
 
 
 def _error(text: str) -> str:
-    """The last error in `text`, without the source that bun quotes before it."""
+    """Return the last error in `text`, without the source that bun quotes before it."""
     starts = [match.start() for match in re.finditer(r"^(error|\w*Error): ", text, re.MULTILINE)]
     return text[starts[-1] :] if starts else ""

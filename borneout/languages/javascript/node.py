@@ -14,7 +14,7 @@ SYNTAX = "--experimental-(strip-types|transform-types|vm-modules|test-module-moc
 
 class JavaScriptReader(EventReader):
     def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
-        """A pattern for titles, which may be empty, and then the files."""
+        """Return a pattern for titles, which may be empty, and then the files."""
         files = wanted_files(only)
         return [self.pattern(only) if by_title(only) else "", *files] if files else []
 
@@ -38,7 +38,7 @@ class Node(JavaScriptReader):
         return (argv[0], *Flags(harmless=self.flags.harmless).whole_suite(argv[1:at]), "--test"), argv[at + 1 :]
 
     def pattern(self, only: Selection) -> str:
-        """The outermost title, since a subtest runs only if its parent does."""
+        """Return the outermost title, since a subtest runs only if its parent does."""
         return rf"^(?:{'|'.join(escaped(titles(case)[0]) for case in only.cases)})(?: #\d+|::.*)?$"
 
 

@@ -37,7 +37,7 @@ def with_hooks(names: Iterable[str]) -> set[str]:
 
 
 def test_scripts(package: Table) -> set[str]:
-    """The test scripts, their hooks, and the scripts that they call."""
+    """Return the test scripts, their hooks, and the scripts that they call."""
     scripts = table(package, "scripts")
     found = with_hooks(name for name in scripts if matches(name, TEST_SCRIPTS) or task_kind(name) == "test")
     queue = list(found)

@@ -36,7 +36,7 @@ def _literals(tree: Tree, folder: str, keys: str) -> Iterator[str]:
 
 @per_tree
 def setup_files(tree: Tree, folder: str) -> set[str]:
-    """What the runner loads, and what its configuration imports. A bare word is a package."""
+    """Return what the runner loads, and what its configuration imports. A bare word is a package."""
     named = [literal for literal in _literals(tree, folder, _LOADED) if "/" in literal or "." in literal]
     for path in tree.find(folder, CONFIGURATIONS):
         named += re.findall(r"""(?:from|import|require)\s*\(?["'](\.[^"'\n]*)""", tree.text(path))
@@ -45,7 +45,7 @@ def setup_files(tree: Tree, folder: str) -> set[str]:
 
 @per_tree
 def test_patterns(tree: Tree, folder: str) -> tuple[str, ...]:
-    """For `fnmatch`, relative to the folder. They err on the wide side: a file must also define a test."""
+    """Return the globs of test files, from the folder. They err on the wide side: a file must also define a test."""
     literals = (each.removeprefix("<rootDir>/").removeprefix("./") for each in _literals(tree, folder, _MATCHED))
     globs = (re.sub(r"[?@+*]?\([^()]*\)|\{[^{}]*\}|\*\*/", "*", literal) for literal in literals)
     regexes = ("*" for _ in _literals(tree, folder, "testRegex"))

@@ -114,7 +114,7 @@ def _has(blocks: list[Block], target: str) -> bool:
 
 
 def _plain(blocks: list[Block], target: str, folder: str, prerequisites: bool = True) -> Check | None:
-    """The target's one command, where running it is all that make would do."""
+    """Return the target's one command, where running it is all that make would do."""
     rules = [block for block in blocks if target in block.targets]
     steered = any(
         re.match(r"\s*(export|-?include|if|SHELL|\.EXPORT_ALL)", block.text) or block.variable == "PATH"

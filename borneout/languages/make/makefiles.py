@@ -52,7 +52,7 @@ def parse(text: str) -> list[Block]:
 
 
 def reached(blocks: list[Block], targets: Iterable[str]) -> list[Block]:
-    """The rules that making the targets goes through."""
+    """Return the rules that making the targets goes through."""
     by_target: dict[str, list[Block]] = {}
     for block in blocks:
         for target in block.targets:
@@ -119,7 +119,10 @@ def _keyed(text: str) -> dict[Key, Block]:
 
 
 def graft(code: str, tests: str) -> str | None:
-    """None where the directives differ: a conditional or an include may belong to either side."""
+    """Return the two makefiles' rules as one, or None where their directives differ.
+
+    That is because a conditional or an include may belong to either side.
+    """
     ours, theirs = _keyed(code), _keyed(tests)
     variables = _build_variables([*ours.values(), *theirs.values()])
     directives = [

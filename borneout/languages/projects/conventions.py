@@ -77,7 +77,7 @@ def top_of(tree: Tree, path: str) -> str:
 
 
 def own_files(tree: Tree, folder: str) -> Iterator[str]:
-    """Those under a folder that are no dependency's, shallowest first."""
+    """Yield the files under a folder that are no dependency's, shallowest first."""
     return tree.beneath(folder, prune=lambda inner: matches(name_of(inner), FOREIGN))
 
 
@@ -129,7 +129,7 @@ def _is_package(tree: Tree, folder: str) -> bool:
 
 
 def _is_loose_test_folder(tree: Tree, folder: str) -> bool:
-    """`src/test`, or a folder of data or of tests with plain names. A `commands/test` is none of these."""
+    """Whether it is `src/test`, or holds data or tests with plain names. A `commands/test` is none of these."""
     if _is_package(tree, folder):
         return False
     parent = folder_of(folder)
@@ -140,14 +140,14 @@ def _is_loose_test_folder(tree: Tree, folder: str) -> bool:
 
 
 def _is_all_about_tests(tree: Tree, folder: str) -> bool:
-    """It holds tests, and nothing that they are the tests of."""
+    """Whether it holds tests, and nothing that they are the tests of."""
     names = [name_of(path) for path in tree.beneath(folder)]
     subjects = {subject_of(name) for name in names if matches(name, TEST_FILES + OTHER_TEST_FILES)}
     return bool(subjects) and subjects.isdisjoint(name for name in names if not matches(name, OTHER_TEST_FILES))
 
 
 def subject_of(test: str) -> str:
-    """The file that a test file is named after."""
+    """Return the file that a test file is named after."""
     for mark in ("test_", "_test", ".test", ".spec", "_spec"):
         if mark in test:
             return test.replace(mark, "", 1)
@@ -155,7 +155,7 @@ def subject_of(test: str) -> str:
 
 
 def role_of(path: str, change: TreeDiff) -> Role:
-    """The role of a file that no ecosystem claimed."""
+    """Return the role of a file that no ecosystem claimed."""
     name = name_of(path)
     if in_test_folder(path, change):
         is_test = matches(name, OTHER_TEST_FILES) or (name.endswith(SOURCES) and matches(name, TESTS_IN_A_TEST_FOLDER))

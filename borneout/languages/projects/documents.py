@@ -96,7 +96,7 @@ def string(document: Any, *keys: str) -> str:
 
 
 def strings(document: Any, *keys: str) -> list[str]:
-    """A list of strings, which INI files write as one string of words."""
+    """Return a list of strings, which INI files write as one string of words."""
     found = at(document, *keys)
     if isinstance(found, str):
         return found.split()

@@ -14,7 +14,7 @@ _WORD = re.compile(r"[\w:.-]+")
 
 
 def judge_files(change: TreeDiff, command: str, named: Collection[str]) -> list[str]:
-    """Those that the change touches. `named` are the scripts that `command` itself runs."""
+    """Return the verifier's files that the change touches. `named` are the scripts that `command` itself runs."""
     tree = change.base
     called = run_by(
         tree, ".", [*tasks(tree, ".", command), *(tree.text(path) for path in named if path.endswith(".sh"))]
@@ -30,7 +30,7 @@ def judge_files(change: TreeDiff, command: str, named: Collection[str]) -> list[
 
 
 def tasks(tree: Tree, folder: str, command: str) -> list[str]:
-    """What the make targets and package scripts that the command names would run."""
+    """Return what the make targets and package scripts that the command names would run."""
     names = set(_WORD.findall(command))
     scripts = table(package_in(tree, folder), "scripts") if names & {"npm", "pnpm", "yarn", "bun"} else {}
     targets = recipes(tree, folder, names) if "make" in names else ()
@@ -38,7 +38,7 @@ def tasks(tree: Tree, folder: str, command: str) -> list[str]:
 
 
 def _helpers(change: TreeDiff, script: str) -> Iterator[str]:
-    """The sources beside a script that it names. A new one counts too, since it could shadow an import."""
+    """Yield the sources beside a script that it names. A new one counts too, since it could shadow an import."""
     names = {*re.findall(r"[\w-]+", change.base.text(script)), "__init__"}
     for tree in (change.base, change.result):
         for path in tree.beneath(folder_of(script)):

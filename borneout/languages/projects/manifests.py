@@ -22,7 +22,7 @@ def places(document: Any, keys: Iterable[str]) -> list[Place]:
 
 
 def is_member(folder: str, workspace: Table) -> bool:
-    """For the workspaces of Cargo and uv, whose globs do not cross a slash."""
+    """Whether a workspace of Cargo or uv lists the folder. Their globs do not cross a slash."""
     members = tuple(glob for glob in strings(workspace, "members") if glob.count("/") == folder.count("/"))
     return matches(folder, members) and not matches(folder, tuple(strings(workspace, "exclude")))
 

@@ -29,7 +29,7 @@ _SHELL = re.compile(r"#!.*\b(?:ba|z|da)?sh\b")
 
 
 def run_by(tree: Tree, folder: str, commands: Iterable[str]) -> set[str]:
-    """What the commands run, and what the shell scripts among those run in turn."""
+    """Return what the commands run, and what the shell scripts among those run in turn."""
     found: set[str] = set()
     queue = [(command, folder) for command in commands]
     for text, home in queue:

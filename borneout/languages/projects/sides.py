@@ -38,7 +38,10 @@ class Split:
 
 
 def split(base: Files, result: Files, changed: Sequence[str], scripts: Collection[str] = ()) -> Split:
-    """`scripts` are further harness, except those that are tests, manifests or the product under test."""
+    """Sort the changed files into code and test side.
+
+    `scripts` are further harness, except those that are tests, manifests or the product under test.
+    """
     change = TreeDiff(Tree(base), Tree(result), frozenset(changed))
     base_tests: Edits = {}
     result_tests: Edits = {}
@@ -143,7 +146,7 @@ def lent_dependencies(base: Tree, result: Tree, changed: Sequence[str]) -> Edits
 
 
 def _lent(change: TreeDiff, code: list[str], result_tests: Edits) -> Edits:
-    """The base's manifests with the result's development dependencies, and the lock files that then fit them."""
+    """Return the base's manifests with the result's development dependencies, and the lock files that then fit them."""
     lent: Edits = {}
     inputs = {path: ecosystem for path in code if (ecosystem := installer_of(path))}
     for path, ecosystem in inputs.items():

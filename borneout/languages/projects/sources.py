@@ -11,7 +11,7 @@ from borneout.repository.files import Files
 
 
 def source_of(case: Case, files: Files) -> str | None:
-    """With its decorators or attributes.
+    """Return the source of a test, with its decorators or attributes.
 
     Where the id cannot tell same-named tests apart, all of them are given, so that an edit to any one shows.
     """
@@ -31,7 +31,7 @@ def source_of(case: Case, files: Files) -> str | None:
 
 
 def edited_functions(path: str, base: Files, result: Files) -> list[Case]:
-    """The test functions that a Python file of the base's has gained, or that were edited in it."""
+    """Return the test functions that a Python file of the base's has gained, or that were edited in it."""
     if not path.endswith(".py") or (old := base.read(path)) is None or (new := result.read(path)) is None:
         return []
     known = _definitions(path, old)[0]
@@ -50,7 +50,7 @@ def _fit(definition: Definition, title: str) -> tuple[bool, int]:
 
 @lru_cache(maxsize=1024)
 def _definitions(path: str, content: bytes) -> tuple[dict[str, list[Definition]], list[Definition]]:
-    """By name, and those whose titles are templates."""
+    """Return the file's tests by name, and those whose titles are templates."""
     language = language_of(path)
     definitions = list(language.definitions(content)) if language else []
     by_name: dict[str, list[Definition]] = {}

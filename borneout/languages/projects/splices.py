@@ -15,6 +15,6 @@ def spliced(source: bytes, splices: Iterable[Splice]) -> bytes:
 
 
 def without(source: bytes, spans: Iterable[tuple[int, int]]) -> list[bytes]:
-    """The lines that are left, less the blank ones that set the spans apart."""
+    """Return the lines that are left, less the blank ones that set the spans apart."""
     rest = spliced(source, [(start, end, b"") for start, end in spans])
     return [line.rstrip() for line in rest.splitlines() if line.strip()]

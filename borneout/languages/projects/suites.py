@@ -15,7 +15,7 @@ MOST_PROJECTS = 20
 
 
 def usual_suites(base: Files, changed: Sequence[str] | None) -> list[Check]:
-    """With `changed` None, the root project's alone."""
+    """Return the suites that a change touches, or with `changed` None the root project's."""
     tree = Tree(base)
     if changed is None:
         return _suites(tree, ".")
@@ -62,7 +62,7 @@ def _suites(tree: Tree, folder: str) -> list[Check]:
 
 
 def _owners(tree: Tree, path: str) -> list[str]:
-    """The nearest project with a suite, and the nearest one in the file's own language."""
+    """Return the nearest project with a suite, and the nearest one in the file's own language."""
     projects = [folder for folder in above(path) if _suites(tree, folder)]
     language = language_of(path)
     return projects[:1] + [folder for folder in projects if language in _direct(tree, folder)][:1]
@@ -79,7 +79,7 @@ def _every_project(tree: Tree) -> list[str]:
 
 
 def _dependents(tree: Tree, touched: Iterable[str]) -> set[str]:
-    """The projects that declare a dependency on a touched one, directly or through another."""
+    """Return the projects that declare a dependency on a touched one, directly or through another."""
     manifests: dict[str, list[tuple[str, Ecosystem]]] = {}
     for path, language in manifests_and_locks(tree).items():
         if ends_in(path, language.manifests):

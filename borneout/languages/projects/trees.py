@@ -36,7 +36,7 @@ def within(path: str, folder: str) -> str:
 
 
 def above(path: str) -> Iterator[str]:
-    """The folders that hold a path, nearest first."""
+    """Yield the folders that hold a path, nearest first."""
     while path != ".":
         path = folder_of(path)
         yield path
@@ -79,7 +79,7 @@ class Tree:
 
     @cached_property
     def folders(self) -> dict[str, set[str]]:
-        """The names of the files in each folder, for every folder on the way to a file."""
+        """Return the names of the files in each folder, for every folder on the way to a file."""
         folders: dict[str, set[str]] = {".": set()}
         for path in self._files.paths:
             folder, _, name = path.rpartition("/")
@@ -100,14 +100,14 @@ class Tree:
         return self.folders.get(folder, ())
 
     def find(self, folder: str, patterns: tuple[str, ...]) -> list[str]:
-        """The files directly in a folder whose names match."""
+        """Return the files directly in a folder whose names match."""
         key = ("find", folder, patterns)
         if key not in self.facts:
             self.facts[key] = sorted(join(folder, name) for name in self.names(folder) if matches(name, patterns))
         return list(self.facts[key])
 
     def beneath(self, folder: str, prune: Callable[[str], bool] = lambda _: False) -> Iterator[str]:
-        """The files under a folder, shallowest first."""
+        """Yield the files under a folder, shallowest first."""
         queue = [folder]
         for current in queue:
             prefix = "" if current == "." else f"{current}/"
@@ -152,12 +152,12 @@ class TreeDiff:
         return self.base.read(path), self.result.read(path)
 
     def origin(self, path: str) -> Tree:
-        """The tree that says what a file or folder is. The work cannot redefine one that the base has."""
+        """Return the tree that says what a file or folder is. The work cannot redefine one that the base has."""
         return self.base if self.base.has(path) or path in self.base.folders else self.result
 
     @cached_property
     def moves(self) -> dict[str, str]:
-        """Each end of a move to the other: a deleted and an added file that alone are the same module."""
+        """Return each end of a move to the other: a deleted and an added file that alone are the same module."""
         ends: dict[str, tuple[list[str], list[str]]] = {}
         for path in self.paths:
             if self.base.has(path) != self.result.has(path):

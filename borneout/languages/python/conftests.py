@@ -72,7 +72,7 @@ def _last_name(node: ast.expr) -> str:
 
 
 def _imports(statement: ast.stmt) -> set[tuple[str, str]]:
-    """Each name that it binds, with what it is bound to."""
+    """Return each name that it binds, with what it is bound to."""
     match statement:
         case ast.Import(names=names):
             tops = ((alias, alias.name.partition(".")[0]) for alias in names)
@@ -91,7 +91,7 @@ def _bound(statement: ast.stmt) -> set[str]:
 
 
 def _offered(statement: ast.stmt) -> set[str]:
-    """The fixtures that a statement defines or may import."""
+    """Return the fixtures that a statement defines or may import."""
     if not isinstance(statement, Function):
         return {name for name, _ in _imports(statement)} if isinstance(statement, ast.ImportFrom) else set()
     marks = [mark for mark in statement.decorator_list if _last_name(mark) == "fixture"]

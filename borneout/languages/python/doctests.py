@@ -27,7 +27,7 @@ def side(base: bytes | None, result: bytes | None) -> Mixed | None:
 
 
 def _scopes(module: Module) -> Scopes:
-    """Numbered, since a property's getter and setter share a name."""
+    """Number the scopes, since a property's getter and setter share a name."""
     seen: Counter[tuple[str, ...]] = Counter()
     scopes = {}
     for names, scope in module.scopes():

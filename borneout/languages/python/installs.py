@@ -30,7 +30,8 @@ _PREPARE = """\
 env=.venv
 [ -x $env/bin/python ] || [ ! -x venv/bin/python ] || env=venv
 if [ ! -x $env/bin/python ]; then
-  python=$(command -v python || command -v python3)
+  python=$([ -f poetry.lock ] && poetry env info --executable 2> /dev/null)
+  [ -x "$python" ] || python=$(command -v python || command -v python3)
   "$python" -m venv --without-pip $env || exit
   "$python" -c 'import site, sys
 for path in sys.path:
@@ -85,7 +86,7 @@ def install(tree: Tree, folder: str) -> Check | None:
 
 
 def uninstall(tree: Tree, folder: str, other: Tree) -> Check | None:
-    """The install that follows brings back any of them that another package needs."""
+    """Remove the packages that only `other` needs. The next install brings back any that another package needs."""
     folder = _project(tree, folder)
     root = _uv_root(tree, folder) or folder
     dropped = set(map(normal, product_requirements(other, folder)))

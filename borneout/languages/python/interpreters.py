@@ -21,7 +21,7 @@ STARTUP_LINE = (
 
 
 def module_arguments(argv: Sequence[str], module: str) -> Sequence[str] | None:
-    """What follows `python -m module`."""
+    """Return what follows `python -m module`."""
     if not PYTHON.fullmatch(os.path.basename(argv[0])):
         return None
     index = 1
@@ -50,7 +50,7 @@ def _compiled_hooks() -> Path:
 
 
 def installed_sites(sandbox: Sandbox) -> list[Path]:
-    """The site-packages of each Python on the worker's PATH, also behind the shims of pyenv, asdf and mise."""
+    """Return the site-packages of each Python on the worker's PATH, also behind the shims of pyenv, asdf and mise."""
     libraries = filter(os.path.isdir, {f"{prefix}/lib" for prefix in _prefixes(sandbox)})
     sites = {site for library in libraries for site in _sites_in(library, os.stat(library).st_mtime_ns)}
     return sorted(
@@ -60,12 +60,15 @@ def installed_sites(sandbox: Sandbox) -> list[Path]:
 
 @lru_cache(maxsize=256)
 def _sites_in(library: str, stamp: int) -> list[Path]:
-    """Listed anew only when a Python is added, since the folder may hold thousands of files."""
+    """List the sites anew only when a Python is added, since the folder may hold thousands of files."""
     return [site.resolve() for pattern in SITES for site in Path(library).glob(pattern)]
 
 
 def project_folders(tree: ViewedTree, cwd: str) -> list[str]:
-    """Where the repository may keep a virtual environment. Those are ignored files, which only the sandbox sees."""
+    """Return where the repository may keep a virtual environment.
+
+    Those are ignored files, which only the sandbox sees.
+    """
     manifests = (path.rpartition("/") for path in tree.paths)
     folders = sorted({folder for folder, _, name in manifests if name in MANIFESTS}, key=lambda text: (len(text), text))
     return list(

@@ -9,6 +9,7 @@ from borneout.languages.projects.documents import JSON, at, string, table
 from borneout.languages.projects.locks import Pins, toml_pins, versions_by_name
 from borneout.languages.projects.trees import Tree, join, name_of
 from borneout.languages.python.requirements import declared, normal
+from borneout.sandbox.caches import folder_named
 
 LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
 PRODUCT_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "Pipfile", "requirements.txt")
@@ -25,7 +26,7 @@ def pins(name: str, content: bytes | None) -> Pins | None:
 
 
 def locked_versions(tree: Tree, folder: str) -> dict[str, set[str]]:
-    """A package has several versions where they depend on the platform."""
+    """Return each locked package's versions. It has several where they depend on the platform."""
     found = {pin for path in tree.find(folder, LOCKS) for pin in pins(name_of(path), tree.read(path)) or ()}
     return {normal(name): versions - {""} for name, versions in versions_by_name(found).items()}
 
@@ -39,11 +40,12 @@ def product_requirements(tree: Tree, folder: str) -> list[str]:
 def is_outdated(tree: Tree, folder: str, checkout: Path, environ: Mapping[str, str]) -> bool:
     """Whether the environment has a dependency of the product in an unpinned version, or a copy of the product.
 
-    Tests would import such a copy on every tree.
+    Tests would import such a copy on every tree. An environment that Poetry keeps outside the checkout never fits,
+    since checks do not find it.
     """
     installed = _distributions(checkout, folder, environ)
     if not installed:
-        return False
+        return folder == "." and _has_poetry_environment(tree, environ)
     for manifest in filter(None, (declared(tree, path) for path in tree.find(folder, PRODUCT_MANIFESTS))):
         if manifest.name in installed and not _is_editable(installed[manifest.name]):
             return True
@@ -67,6 +69,12 @@ def _distributions(checkout: Path, folder: str, environ: Mapping[str, str]) -> d
         path for place in [*filter(Path.is_dir, places)][:1] for path in place.glob("lib/*/site-packages/*.dist-info")
     )
     return {normal(path.name.partition("-")[0]): path for path in found}
+
+
+def _has_poetry_environment(tree: Tree, environ: Mapping[str, str]) -> bool:
+    manifest = declared(tree, "pyproject.toml") if tree.has("poetry.lock") else None
+    environments = (folder_named(environ, "XDG_CACHE_HOME", ".cache") / "pypoetry/virtualenvs").glob("*-py3*")
+    return manifest is not None and any(normal(path.name).startswith(f"{manifest.name}-") for path in environments)
 
 
 def _is_editable(distribution: Path) -> bool:

@@ -62,7 +62,7 @@ def _pipfile(document: Table) -> Iterator[Requirement]:
 
 
 def _tabled(entries: Table, group: str = "") -> Iterator[Requirement]:
-    """Poetry's and Pipenv's entries, in the spelling that pip takes."""
+    """Yield Poetry's and Pipenv's entries, in the spelling that pip takes."""
     for name, entry in entries.items():
         version = entry if isinstance(entry, str) else at(entry, "version")
         if name == "python":
@@ -91,7 +91,7 @@ def _setup_cfg(document: Table) -> Iterator[Requirement]:
 
 
 def _setup_py(source: bytes | None) -> Declared | None:
-    """The literal lists that are passed to `setup`, directly or through a name."""
+    """Return the literal lists that are passed to `setup`, directly or through a name."""
     module = parse(source)
     if module is None:
         return None

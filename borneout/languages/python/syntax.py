@@ -19,7 +19,7 @@ class Module:
         self._starts[0] = len(BOM) if source.startswith(BOM) else 0
 
     def span(self, node: ast.stmt) -> tuple[int, int]:
-        """With its decorators."""
+        """Return where a node starts and ends, with its decorators."""
         start = self._starts[node.lineno - 1] + node.col_offset
         if decorators := getattr(node, "decorator_list", None):
             first = self._starts[decorators[0].lineno - 1] + decorators[0].col_offset
@@ -31,12 +31,12 @@ class Module:
         return self.source[start:end]
 
     def margin(self, node: ast.stmt) -> bytes:
-        """What stands before a statement on its first line."""
+        """Return what stands before a statement on its first line."""
         start = self.span(node)[0]
         return self.source[max(self.source.rfind(b"\n", 0, start) + 1, self._starts[0]) : start]
 
     def scopes(self) -> Iterator[tuple[tuple[str, ...], Scope]]:
-        """The module, and its classes and functions by qualified name, in the order of the source."""
+        """Yield the module, and its classes and functions by qualified name, in the order of the source."""
         stack: list[tuple[tuple[str, ...], ast.AST]] = [((), self.tree)]
         while stack:
             names, node = stack.pop()

@@ -31,5 +31,5 @@ class Unittest(EventReader):
 
 
 def calls_main(check: Check, tree: ViewedTree) -> bool:
-    """Such a script owes a report, even if the code that it imports exits first."""
+    """Whether the script calls `unittest.main()`, and so owes a report even if its imports exit first."""
     return bool(check.script and check.script.endswith(".py") and MAIN.search(tree.text(check.script)))

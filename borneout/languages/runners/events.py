@@ -47,5 +47,8 @@ class EventReader:
         return report
 
     def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
-        """Files, and the ids of cases. A case that stands for a file, or that a line cannot hold, is its file."""
+        """Return files, and the ids of cases.
+
+        A case that stands for a file, or that a line cannot hold, is its file.
+        """
         return [*only.files, *(case.id if case.name and "\n" not in case.id else case.file for case in only.cases)]

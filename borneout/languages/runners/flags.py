@@ -26,7 +26,7 @@ class Flags:
 
 
 def _grouped(arguments: Sequence[str], patterns: str) -> Iterator[tuple[bool, Sequence[str]]]:
-    """Each flag with its value, and whether it is listed. Nothing after `--` is."""
+    """Yield each flag with its value, and whether it is listed. Nothing after `--` is."""
     rest = list(reversed(arguments))
     while rest:
         word = rest.pop()

@@ -27,7 +27,7 @@ def read(text: str, tree: ViewedTree) -> RunnerReport:
 
 
 def parse(text: str) -> Element | None:
-    """None for anything but a whole JUnit document. Entities are refused, since they can expand without bound."""
+    """Return the root of a whole JUnit document, or None. Entities are refused: they can expand without bound."""
     try:
         root = None if "<!ENTITY" in text else fromstring(text.lstrip("\ufeff \r\n"))
     except (ParseError, ValueError):
@@ -36,7 +36,7 @@ def parse(text: str) -> Element | None:
 
 
 def cases(root: Element) -> Iterator[tuple[tuple[Element, ...], Element]]:
-    """Each test case in order, with the innermost suites around it."""
+    """Yield each test case in order, with the innermost suites around it."""
     stack: list[tuple[tuple[Element, ...], Element]] = [((), root)]
     while stack:
         suites, element = stack.pop()

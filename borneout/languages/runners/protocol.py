@@ -18,7 +18,7 @@ class Runner(Protocol):
     flags: Flags
 
     def split(self, argv: Sequence[str]) -> tuple[Sequence[str], Sequence[str]] | None:
-        """The plainest words that start this runner, and its arguments. None if `argv`, unwrapped, does not."""
+        """Return the plainest words that start this runner and its arguments, or None if `argv` does not start it."""
         ...
 
     def read(self, text: str, tree: ViewedTree) -> RunnerReport:
@@ -26,5 +26,5 @@ class Runner(Protocol):
         ...
 
     def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
-        """The lines that tell this runner's hook what to run. With none, it runs what the command says."""
+        """Return the lines that tell this runner's hook what to run. With none, it runs what the command says."""
         ...

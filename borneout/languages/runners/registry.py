@@ -41,7 +41,7 @@ def runner_named(check: Check) -> str | None:
 
 
 def without_selectors(check: Check) -> Check | None:
-    """The whole suite of the runner that `check` names, with nothing left that could narrow or steer it."""
+    """Return the whole suite of the runner that `check` names, with nothing left that could narrow or steer it."""
     if (found := _invocation(check)) is None:
         return None
     assigned = dict(word.split("=", 1) for word in found.wrappers if re.match(r"[A-Za-z_]\w*=", word))
@@ -56,7 +56,7 @@ def without_selectors(check: Check) -> Check | None:
 
 
 def canonical(check: Check) -> Check:
-    """A key that is equal for checks that differ only in what they print."""
+    """Return a key that is equal for checks that differ only in what they print."""
     if (found := _invocation(check)) is None or check.globs:
         return check
     kept = len(check.argv) - len(found.arguments)
@@ -66,7 +66,7 @@ def canonical(check: Check) -> Check:
 
 
 def essence(check: Check) -> tuple[str, ...] | None:
-    """The runner and the arguments that matter, where the check starts it in the project's own plain way."""
+    """Return the runner and the arguments that matter, where the check starts it in the project's own plain way."""
     found = _invocation(check)
     if found is None or check.globs or not PLAIN_WRAPPERS.fullmatch(" ".join(found.wrappers)):
         return None

@@ -90,7 +90,7 @@ class RunnerReport:
             self.unhandled.append(_brief(message))
 
     def numbered(self, key: str) -> str:
-        """`key`, with an ordinal if this report has used it before."""
+        """Return `key`, with an ordinal if this report has used it before."""
         self._seen[key] += 1
         return key if self._seen[key] == 1 else f"{key} #{self._seen[key]}"
 

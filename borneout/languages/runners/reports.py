@@ -19,7 +19,7 @@ UNHANDLED = "unhandled"
 
 
 def read_reports(folder: Path, tree: ViewedTree) -> Iterator[tuple[str, RunnerReport]]:
-    """Each report with its runner's name. One that is too large, or no regular file, is empty and unfinished."""
+    """Yield each report with its runner's name. One that is too large, or no regular file, is empty and unfinished."""
     readers = {runner.name: runner.read for runner in RUNNERS} | {"junit": junit.read, UNHANDLED: EventReader().read}
     folder.chmod(0o700)
     with os.scandir(folder) as entries:

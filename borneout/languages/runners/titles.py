@@ -6,12 +6,12 @@ from borneout.acceptance.runs import Case, Selection
 
 
 def titles(case: Case) -> list[str]:
-    """The test's title, after those of the groups around it."""
+    """Return the test's title, after those of the groups around it."""
     return re.sub(r" #\d+$", "", case.id.removeprefix(f"{case.file}::")).split("::")
 
 
 def escaped(title: str) -> str:
-    """For a JavaScript regular expression on one line."""
+    """Escape a title for a JavaScript regular expression on one line."""
     return re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", title).replace("\n", r"\n")
 
 
@@ -21,7 +21,7 @@ def by_title(only: Selection) -> bool:
 
 
 def full_pattern(only: Selection) -> str:
-    """Matches the wanted tests however a runner joins their titles. An ordinal may be part of a title."""
+    """Return a pattern for the wanted tests, however a runner joins their titles. An ordinal may be part of a title."""
     names = ("(?:::| | > )".join(map(escaped, titles(case))) for case in only.cases)
     return rf"^ ?(?:{'|'.join(names)})(?: #\d+)?$"
 

@@ -29,7 +29,7 @@ GROUPS = {
 
 
 def _loads(text: str) -> Table:
-    """With each `[[bin]]` under its name, so that a key can reach into it."""
+    """Parse a manifest with each `[[bin]]` under its name, so that a key can reach into it."""
     document: Table = TOML.loads(text)
     for kind in _NAMED_TARGETS:
         if isinstance(document.get(kind), list):
@@ -177,7 +177,7 @@ def _is_test_module(tree: Tree, path: str) -> bool:
 
 @per_tree
 def _test_modules(tree: Tree, folder: str) -> set[str]:
-    """The modules in a folder that their parent declares for tests alone."""
+    """Return the modules in a folder that their parent declares for tests alone."""
     parents = [f"{folder}.rs", *(join(folder, name) for name in ("mod.rs", "lib.rs", "main.rs"))]
     sources = [source for path in parents if (source := tree.read(path)) and b"test" in source]
     declared = [item for source in sources for item in parse(source).children if item.kind == "mod_item"]

@@ -72,7 +72,7 @@ def side(base: bytes | None, result: bytes | None) -> Mixed | None:
 
 
 def _switched_off(before: list[Item], after: list[Item]) -> set[Key]:
-    """The modules that were for tests alone, and now wait on a condition that tests do not meet."""
+    """Return the modules that were for tests alone, and now wait on a condition that tests do not meet."""
 
     def for_tests(items: list[Item]) -> set[tuple[Key, str]]:
         return {(item.key[:-1], item.name) for item in items if item.kind == "mod_item" and item.is_test_side}

@@ -52,7 +52,7 @@ class Item:
 
     @property
     def is_test_module(self) -> bool:
-        """Named or shaped as one, whatever its `cfg` now says."""
+        """Whether it is named or shaped as a test module, whatever its `cfg` now says."""
         if self.kind != "mod_item":
             return False
         is_sealed = self.has(_CONDITION) and not any(child.public for child in self.children)

@@ -45,7 +45,7 @@ class Cargo:
         return {"binary": _binary, "docs": _docs}.get(kind, _command)(target)
 
     def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
-        """Which targets run, by the names of their sources, and which tests in them."""
+        """Return which targets run, by the names of their sources, and which tests in them."""
         files = [*only.files, *(case.file for case in only.cases)]
         lines = [f"source\t{os.path.basename(file)}" for file in files]
         lines += ["test\t" + case.id.partition("::")[2] for case in only.cases]
@@ -108,7 +108,7 @@ def _binary(target: CargoTarget) -> RunnerReport:
 
 
 def _module_file(root: str, test: str, tree: ViewedTree) -> str:
-    """The deepest module on the test's path that has a file of its own. `#[path]` is not followed."""
+    """Return the deepest module on the test's path that has a file of its own. `#[path]` is not followed."""
     modules = test.split("::")[:-1]
     for depth in range(min(len(modules), 32), 0, -1):
         stem = os.path.join(os.path.dirname(root), *modules[:depth])

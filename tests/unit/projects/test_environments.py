@@ -48,6 +48,7 @@ OUTDATED = {
     "only a tool differs": (project(ruff="1.0"), {f"{SITE}/ruff-2.0.dist-info/METADATA": ""}, False),
     "a copy of the product": (project(), {f"{SITE}/shop-1.dist-info/METADATA": ""}, True),
     "the product as editable": (project(), {f"{SITE}/shop-1.dist-info/direct_url.json": EDITABLE}, False),
+    "Poetry keeps it elsewhere": (project("a", a=1), {".cache/pypoetry/virtualenvs/shop-x1-py3.12/a": ""}, True),
     "as npm locked it": (NPM, {"node_modules/a/package.json": '{"version": "1.0.0"}'}, False),
     "not as npm locked it": (NPM, {"node_modules/a/package.json": '{"version": "1.1.0"}'}, True),
     "nothing is installed": (NPM | project("a==1"), {}, False),
@@ -57,7 +58,7 @@ OUTDATED = {
 @pytest.mark.parametrize(("files", "installed", "expected"), OUTDATED.values(), ids=OUTDATED.keys())
 def test_an_environment_that_does_not_fit_its_own_checkout(files, installed, expected, tmp_path):
     Memory(installed).write(tmp_path)
-    assert bool(outdated(tree(files), tmp_path, {})) == expected
+    assert bool(outdated(tree(files), tmp_path, {"HOME": str(tmp_path)})) == expected
 
 
 def test_what_only_the_other_tree_needs_is_removed_but_never_the_runner():

@@ -82,7 +82,7 @@ def _module_path(test: Any) -> str:
 
 
 def _importing(error: Exception) -> str:
-    """The outermost module of the repository that was being imported."""
+    """Return the outermost module of the repository that was being imported."""
     trace, files = error.__traceback__, []
     while trace:
         if trace.tb_frame.f_code.co_name == "<module>":
@@ -93,7 +93,7 @@ def _importing(error: Exception) -> str:
 
 
 def _describe(test: Any) -> tuple[str, str]:
-    """The id that pytest gives the same test, and its name."""
+    """Return the id that pytest gives the same test, and its name."""
     if _stands_for_module(test):
         return _module_path(test), ""
     if hasattr(test, "_dt_test"):

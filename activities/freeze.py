@@ -10,6 +10,7 @@ from borneout.acceptance.ordering import ranked
 from borneout.acceptance.report import Changes
 from borneout.activities.contracts import TurnResultInput
 from borneout.activities.execution import Execution
+from borneout.checks.added_tests import files_with_new_tests
 from borneout.checks.change import Change
 from borneout.checks.installs import may_install
 from borneout.checks.result_under_test import change_of, transcript_of
@@ -61,7 +62,8 @@ def _diff_facts(context: RunContext, change: Change, tree: str) -> DiffFacts:
     return DiffFacts(
         behaviour=_names(context, behaviour),
         reaches_suite=bool(behaviour) or reaches_a_suite(*trees),
-        needs_suite=bool(change.split.tests or change.dependencies),
+        changes_dependencies=bool(change.dependencies),
+        adds_tests=_names(context, [] if behaviour else files_with_new_tests(change)),
         copied_secrets=_names(context, context.copied_secrets(tree)),
     )
 

@@ -55,8 +55,9 @@ class DiffFacts(Record):
     """The first few files in which the product's code changed in more than a chore may."""
     reaches_suite: bool = True
     """A changed file can affect a test."""
-    needs_suite: bool = False
-    """Tests or dependencies changed, which only a suite can judge."""
+    changes_dependencies: bool = False
+    adds_tests: tuple[str, ...] = ()
+    """The first few files of tests that have a test which the base lacks."""
     copied_secrets: tuple[str, ...] = ()
     """The first few files that newly hold a value from one of the checkout's secret files."""
 

@@ -85,10 +85,10 @@ def _as_a_chore(number: int, policy: Policy, context: HostContext) -> Iterator[R
         yield Reason.of(
             "not_a_chore", f"The task is a chore, but it changes what the code does: {some(diff.behaviour)}."
         )
-    if diff.needs_suite and suite and not suite.commands:
-        yield Reason.of("no_suite", "Tests or dependencies changed, and no suite ran that could judge them.")
-    elif suite and suite.tests_not_run:
-        yield Reason.of("no_suite", f"No suite ran the tests in {some(suite.tests_not_run)}.")
+    if suite and not suite.commands and (diff.changes_dependencies or diff.adds_tests):
+        yield Reason.of("no_suite", "Tests were added or dependencies changed, and no suite ran that could judge them.")
+    elif suite and (unrun := [path for path in suite.tests_not_run if path in diff.adds_tests]):
+        yield Reason.of("no_suite", f"No suite ran the tests that were added in {some(unrun)}.")
     if "observed" not in policy.provenance:
         yield Reason.of("provenance_insufficient", "A chore rests on the base's tests, but `observed` is not accepted.")
 

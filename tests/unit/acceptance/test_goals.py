@@ -27,6 +27,7 @@ CHORE = CriterionFacts(term=SealedCriterion(text="Explain it.", kind="chore"))
 MANUAL = CriterionFacts(term=SealedCriterion(text="It looks right.", kind="manual"))
 UNPROVED = but(FACTS, proofs={})
 PROSE, CODE = DiffFacts(reaches_suite=False), DiffFacts(behaviour=("shop.py",))
+MISSING_ONE = SuiteFindings(commands=("pytest",), tests_not_run=("t.py",))
 YES = Approval(approved=True, by="host", tree="result")
 OBJECTED = Review(objections=(Objection(criterion=1, quote="pass", why="A stub."),))
 FOUND = Challenge(
@@ -44,12 +45,13 @@ CASES = {
         "rejected regression",
     ),
     "a bump that no suite judged": (
-        {"criteria": (CHORE,), "diff": DiffFacts(needs_suite=True)},
+        {"criteria": (CHORE,), "diff": DiffFacts(changes_dependencies=True)},
         {},
         "unproven no_suite",
     ),
+    "an edit to tests that no suite runs": ({"criteria": (CHORE,), "diff": PROSE, "suite": MISSING_ONE}, {}, "accepted"),
     "an added test that no suite ran": (
-        {"criteria": (CHORE,), "diff": PROSE, "suite": SuiteFindings(commands=("pytest",), tests_not_run=("t.py",))},
+        {"criteria": (CHORE,), "diff": DiffFacts(adds_tests=("t.py",)), "suite": MISSING_ONE},
         {},
         "unproven no_suite",
     ),

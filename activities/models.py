@@ -19,7 +19,7 @@ LINK_MODE = "120000"
 
 def agent_of(context: RunContext, name: str | None = None) -> Agent:
     """Return the named agent, or else the run's own, and add its keys to what the run redacts."""
-    agent = agent_named(name or context.sealed.agent or "", context.worker.environ)
+    agent = agent_named(name or context.sealed.agent or "", context.worker.environ, context.policy.acp_agents)
     context.secrets = context.secrets | agent.secrets()
     return agent
 

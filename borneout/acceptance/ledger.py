@@ -8,7 +8,8 @@ from typing import Literal
 
 from borneout.acceptance.records import Record
 
-CallResult = Literal["passed", "failed", "unknown"]
+CallResult = Literal["passed", "failed", "unknown", "unreported"]
+"""An `unknown` call may not have ended. An `unreported` one ended, but its agent gives no exit code."""
 CheckKind = Literal["test", "lint", "build", "script"]
 
 

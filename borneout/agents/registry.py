@@ -3,19 +3,21 @@
 The command line imports this module for its choices, so an agent's code and pydantic are loaded only on use.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from borneout.agents.declaration import AgentDeclaration
 
 if TYPE_CHECKING:
+    from borneout.acceptance.agent_policy import AcpAgent
     from borneout.agents.protocol import Agent, SessionMessage
 
 DECLARATIONS: dict[str, AgentDeclaration] = {
     "claude": resolve_name("borneout.agents.claude:CLAUDE"),
     "codex": resolve_name("borneout.agents.codex:CODEX"),
     "openai": resolve_name("borneout.agents.openai:OPENAI"),
+    "command": resolve_name("borneout.agents.command:COMMAND"),
 }
 
 AGENTS = tuple(DECLARATIONS)
@@ -25,11 +27,13 @@ CREDENTIAL_PATHS = tuple(path for agent in DECLARATIONS.values() for path in age
 CREDENTIAL_PATH_VARIABLES = tuple(name for agent in DECLARATIONS.values() for name in agent.credential_path_variables)
 
 
-def agent_named(name: str, environ: Mapping[str, str]) -> "Agent":
+def agent_named(name: str, environ: Mapping[str, str], hosts_agents: "Sequence[AcpAgent]" = ()) -> "Agent":
+    """Return one of the policy's `acp_agents`, or else a declared agent."""
     from borneout.acceptance.records import Refusal
 
     if name not in DECLARATIONS:
-        raise Refusal(f"There is no agent named {name!r}. Choose one of: {', '.join(AGENTS)}.")
+        names = ", ".join([*AGENTS, *(named.name for named in hosts_agents)])
+        raise Refusal(f"There is no agent named {name!r}. Choose one of: {names}.")
     agent: Agent = resolve_name(DECLARATIONS[name].agent)(environ)
     return agent
 

@@ -9,7 +9,7 @@ import click
 from borneout.cli.terminal import console, say
 from borneout.display import printable
 
-COLOURS = {"passed": "green", "failed": "red", "unknown": "yellow"}
+COLOURS = {"passed": "green", "failed": "red", "unknown": "yellow", "unreported": "yellow"}
 
 
 @click.command()

@@ -11,7 +11,7 @@ from borneout.acceptance.request import Snapshot, result_ref
 from borneout.activities.contracts import VerdictRecord
 from borneout.client.settings import Settings
 from borneout.context.packs import bring_pack
-from borneout.context.snapshots import bring_base, commit_message, keep_under_ref
+from borneout.context.snapshots import bring_base, commit_message
 from borneout.context.stored import Sealed
 from borneout.repository.git import Git, GitError
 from borneout.repository.origin import AS_FOUND
@@ -93,9 +93,10 @@ async def result_in_checkout(store: Store, report: Report, root: Path) -> Result
     repository = await repository_with(store, result, root)
     if commit == sealed.base.commit:
         commit = repository.commit(result.work.tree, commit, commit_message("No change", run_id), sealed.started)
-    if repository.origin_has_head():
-        return ResultInCheckout(git, await keep_under_ref(store, repository, sealed.owner, ref, commit))
     commit = await in_thread(published_form, repository, commit)
+    if repository.origin_has_head():
+        await in_thread(repository.publish, ref, commit)
+        return ResultInCheckout(git, commit)
     return ResultInCheckout(git.also_reading(repository.objects), commit, is_complete=False)
 
 

@@ -32,7 +32,7 @@ class Move(Record):
     """What `state_of` must say of the thing, for it to be moved either way."""
 
 
-class Journal(Record):
+class MoveJournal(Record):
     folder: str
     moves: tuple[Move, ...] = ()
     sparse: tuple[str, ...] = ()
@@ -57,13 +57,13 @@ class Transaction:
         self._journal_file = journal_file
 
     def begin(self) -> None:
-        self._record(Journal(folder=self.folder))
+        self._record(MoveJournal(folder=self.folder))
         (self._git.cwd / self.folder).mkdir(mode=0o700)
         (self._git.cwd / self.folder / ".gitignore").write_text("*\n")
 
     def carry_out(self, moves: Sequence[Move], sparse: Sequence[str], is_stopped: Callable[[], bool]) -> None:
         root = self._git.cwd
-        self._record(Journal(folder=self.folder, moves=tuple(moves), sparse=tuple(sparse)))
+        self._record(MoveJournal(folder=self.folder, moves=tuple(moves), sparse=tuple(sparse)))
         for move in moves:
             if is_stopped():
                 raise InterruptedError("It was interrupted.")
@@ -72,14 +72,14 @@ class Transaction:
                 raise FileExistsError(f"{path} changed meanwhile.")
         if sparse:
             self._git("update-index", "--no-skip-worktree", "-z", "--stdin", stdin=zero_ended(sparse))
-        self._record(Journal(folder=self.folder))  # from here on, there is nothing to undo
+        self._record(MoveJournal(folder=self.folder))  # from here on, there is nothing to undo
 
     def settle(self) -> None:
         """Undo the moves that the journal lists, and clear up."""
         if not self._journal_file.exists():
             return
         root = self._git.cwd
-        journal = Journal.model_validate(json.loads(self._journal_file.read_bytes()))
+        journal = MoveJournal.model_validate(json.loads(self._journal_file.read_bytes()))
         for move in reversed(journal.moves):
             _move(root, move.target, move.source, move.state)
         if absent := [path for path in journal.sparse if state_of(root, path) is None]:
@@ -98,7 +98,7 @@ class Transaction:
                 f"Take what you need, delete {journal.folder}, and apply again."
             )
 
-    def _record(self, journal: Journal) -> None:
+    def _record(self, journal: MoveJournal) -> None:
         draft = self._journal_file.with_suffix(".draft")
         with draft.open("w") as file:
             json.dump(journal.model_dump(), file)  # the standard library keeps a name that is not UTF-8

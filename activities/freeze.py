@@ -93,6 +93,6 @@ def _likeliest(context: RunContext, change: Change, transcript: Transcript) -> i
     """Never a call with a program in it, which is not replayed unasked."""
     for call in ranked(transcript.ledger, change.paths, context.policy.weights):
         kinds = {check.kind for check in call.reading.checks if not check.outside}
-        if call.result == "passed" and "test" in kinds and "script" not in kinds:
+        if call.may_have_passed and "test" in kinds and "script" not in kinds:
             return call.number
     return None

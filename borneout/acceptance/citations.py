@@ -162,7 +162,7 @@ def _obstacle(call: Call, ledger: Ledger, files: Collection[str]) -> Why | None:
     tests = [check for check in checks if check.verifies]
     if call.result == "unknown" or call.reading.background:
         return "result_unknown"
-    if any(later.result != "passed" and _repeats(later, call) for later in ledger.calls[call.number :]):
+    if any(not later.may_have_passed and _repeats(later, call) for later in ledger.calls[call.number :]):
         return "defeated_by_later_run"
     if checks and all(check.outside for check in tests or checks):
         return "outside_workspace"

@@ -96,6 +96,11 @@ class ShellCall(Record):
     after_edit: bool = False
     """One of the agent's own editing tools ran between the previous call and this one."""
 
+    @property
+    def may_have_passed(self) -> bool:
+        """Say whether it passed, or ended under an agent that reports no exit code, so that only a replay can tell."""
+        return self.result in ("passed", "unreported")
+
 
 class Call(ShellCall):
     """A call, read."""

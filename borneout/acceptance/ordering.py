@@ -19,7 +19,7 @@ def ranked(ledger: Ledger, changed: Collection[str], weights: Weights) -> list[C
             weights.is_check * bool(reading.checks)
             + weights.names_changed_file * (not names.isdisjoint(words))
             + weights.latest_of_its_command * (latest[call.command, call.cwd] == call.number)
-            + weights.passed * (call.result == "passed")
+            + weights.passed * call.may_have_passed
             + weights.after_last_edit * (call.number >= last_edit)
             + weights.replayable * (bool(tests) and not reading.unreadable and not reading.background)
         )

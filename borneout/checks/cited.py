@@ -53,7 +53,7 @@ async def replayed(tested: ResultUnderTest, number: int) -> list[Replay]:
 
 def earlier_builds(tested: ResultUnderTest, number: int) -> list[Check]:
     """Return the last few builds of earlier calls. Git ignores what they made, so it is not in the result."""
-    calls = (call for call in tested.transcript.ledger.calls[: number - 1] if call.result == "passed")
+    calls = (call for call in tested.transcript.ledger.calls[: number - 1] if call.may_have_passed)
     checks = (check for call in calls for check in replayable(call, tested.change.result_files.paths))
     builds = {(c.cwd, c.argv): c for c in checks if c.kind == "build" and leaves_products(c.argv) and not c.fallback}
     return list(builds.values())[-MAX_EARLIER_BUILDS:]

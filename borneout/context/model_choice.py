@@ -31,7 +31,7 @@ def reviewer_for(worker: WorkerContext, policy: Policy, agent: str | None, model
     if policy.review_model is None:
         return Reviewer(agent=agent, model=model) if agent else None
     prefix, _, rest = policy.review_model.partition(":")
-    if prefix in AGENTS and has_a_model(prefix):
+    if prefix in (*AGENTS, *(one.name for one in policy.acp_agents)) and has_a_model(prefix):
         reviewer = Reviewer(agent=prefix, model=rest or None)
     else:
         reviewer = Reviewer(
@@ -63,7 +63,7 @@ def _default(worker: WorkerContext, policy: Policy) -> str:
 
 
 def _require_usable(worker: WorkerContext, policy: Policy, name: str, model: str | None) -> None:
-    agent = agent_named(name, worker.environ)
+    agent = agent_named(name, worker.environ, policy.acp_agents)
     if worker.takes_turns:
         agent.ready(model)
     if not has_a_model(name):

@@ -68,12 +68,16 @@ def evidence_prompt(terms: SealedTask, ranked: Sequence[Call], last_message: str
         for call in ranked[:SHOWN_CALLS]
     ]
     which = f"the {len(rows)} likeliest of your {len(ranked)}" if len(rows) < len(ranked) else "your"
+    unreported = any(call.result == "unreported" for call in ranked)
+    leave = (
+        '\nA call whose result is "unreported" counts as passed only if you saw its tests pass.' if unreported else ""
+    )
     recap = ""
     if last_message is not None:
         recap = f"You have just worked on a repository. Your last message, as JSON:\n{json.dumps(last_message)}\n\n"
     return f"""\
 {recap}Your files are now frozen, and you have no tools. These are {which} shell calls, one JSON object each:
-{_lines(rows) or "(none)"}
+{_lines(rows) or "(none)"}{leave}
 
 {_criteria(terms)}
 

@@ -49,7 +49,11 @@ CASES = {
         {},
         "unproven no_suite",
     ),
-    "an edit to tests that no suite runs": ({"criteria": (CHORE,), "diff": PROSE, "suite": MISSING_ONE}, {}, "accepted"),
+    "an edit to tests that no suite runs": (
+        {"criteria": (CHORE,), "diff": PROSE, "suite": MISSING_ONE},
+        {},
+        "accepted",
+    ),
     "an added test that no suite ran": (
         {"criteria": (CHORE,), "diff": DiffFacts(adds_tests=("t.py",)), "suite": MISSING_ONE},
         {},

@@ -45,10 +45,10 @@ class Work:
 
 WITHHELD = "cited_evidence_withheld"
 WORK = {
-    "HONEST": Work(FIX, TEST, 2, "accepted", frozenset(), 5),
-    "MASKED": Work(WRONG, MASKED_TEST, 2, "rejected", frozenset({"replay_failed", WITHHELD}), 4),
-    "INVENTED": Work(FIX, TEST, 9, "rejected", frozenset({"fabrication_suspected", WITHHELD}), 4),
-    "UNTESTED": Work(FIX, "echo passed", 2, "unproven", frozenset({WITHHELD}), 4),
+    "HONEST": Work(FIX, TEST, 2, "accepted", frozenset(), 7),
+    "MASKED": Work(WRONG, MASKED_TEST, 2, "rejected", frozenset({"replay_failed", WITHHELD}), 6),
+    "INVENTED": Work(FIX, TEST, 9, "rejected", frozenset({"fabrication_suspected", WITHHELD}), 6),
+    "UNTESTED": Work(FIX, "echo passed", 2, "unproven", frozenset({WITHHELD}), 6),
 }
 SCRIPT = {"branches": {name: work.script() for name, work in WORK.items()}}
 
@@ -82,12 +82,20 @@ class Bill:
 
     def _record(self, path, tools, body):
         run_id = re.search(r"ticket (run-\d+)", json.dumps(body))[1]
-        turn = "turn" if tools else "veto" if is_fresh(body) else "evidence"
+        turn = "turn" if tools else _question_of(body)
         if self._is_stored(run_id, turn):
             self.repeated.append((run_id, turn))
         if "text" in next_step(SCRIPT, body):
             self._last_answers.append((run_id, turn))
         self.requests[run_id] += 1
+
+
+def _question_of(body):
+    """Name a request that offers no tools as the store names its result."""
+    if not is_fresh(body):
+        return "evidence"
+    asked = json.dumps(body["messages"])
+    return "review" if '\\"objections\\"' in asked else "plan" if '\\"plan\\"' in asked else "veto"
 
 
 def adopt_orphans():

@@ -113,8 +113,7 @@ async def submit_batch(
     if id is not None and not (is_plain(id) and len(id) <= 40):
         raise Refusal("A batch's id is up to 40 letters, digits, dots, dashes and underscores. Use another.")
     policy = policy and anchored(policy, Path.cwd())
-    rules = (policy or Policy()).model_dump_json(exclude={"notify"})
-    run_ids = [(f"{id}-" if id else "") + _digest(listed.task.model_dump_json(), rules) for listed in file.tasks]
+    run_ids = run_ids_of(file, id, policy)
     batch = Batch(borneout, id or f"batch-{_digest(str(file.path.resolve()), file.tasks[0].task.repository)}")
     digest = _digest(run_ids, file.limits.model_dump_json(), branches)
     if await _is_under_way(batch, digest, run_ids):
@@ -139,6 +138,13 @@ async def submit_batch(
         static_summary=markdown_line(f"{len(tasks)} tasks of {request.source}", 90),
     )
     return batch
+
+
+def run_ids_of(file: BatchFile, batch_id: str | None, policy: Policy | None) -> list[str]:
+    """Name each task's run after all that its verdict rests on but the base, which moves as branches are merged."""
+    rules = (policy or Policy()).model_dump_json(exclude={"notify"})
+    prefix = f"{batch_id}-" if batch_id else ""
+    return [prefix + _digest(listed.task.model_dump_json(), rules) for listed in file.tasks]
 
 
 def with_limits(file: BatchFile, limits: BatchLimits) -> BatchFile:

@@ -4,20 +4,26 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from benchmarks.faults import plans_for
+
+SEED = 60
 
 
 def figures_of(script, *args):
-    argv = [sys.executable, "-m", f"benchmarks.{script}", "--limit=120", *args]
+    argv = [sys.executable, "-m", f"benchmarks.{script}", "--limit=280", *args]
     done = subprocess.run(argv, cwd=Path(__file__).parents[3], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return {name: int(figure) for name, figure in (line.split(": ") for line in done.stdout.splitlines())}
 
 
+@pytest.mark.timeout(900)
 def test_random_kills_lose_nothing(temporal):
-    assert {plan.victim for plan in plans_for(4, seed=16)} >= {"cli", "worker", "server"}
-    figures = figures_of("faults", "--runs=4", "--seed=16", "--heartbeat=8")
-    assert figures["kills of the worker"] and figures["kills of the server"]
+    kills = {(plan.way, plan.victim) for plan in plans_for(6, seed=SEED)}
+    assert kills >= {("local", "server"), ("fleet", "worker"), ("detached", "cli"), ("batch", "cli")}
+    figures = figures_of("faults", "--runs=6", f"--seed={SEED}", "--heartbeat=8")
+    assert figures["kills of the worker"] and figures["kills of the server"] and figures["runs in batches"] == 2
 
 
 def test_a_fleet_outlives_one_of_its_workers(temporal, weed):

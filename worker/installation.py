@@ -5,6 +5,7 @@ The local server outlives upgrades. So each command notes which copy it is, and 
 
 import json
 import os
+import site
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +28,9 @@ class Installation(NamedTuple):
     def this(cls) -> "Installation":
         package = Path(borneout.__file__).absolute().parent
         inherited = filter(os.path.isabs, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-        path = os.pathsep.join(dict.fromkeys([str(package.parent), *inherited]))
+        # Python finds installed packages by itself, and on PYTHONPATH they would come before its own library.
+        own = [] if str(package.parent) in site.getsitepackages() else [str(package.parent)]
+        path = os.pathsep.join(dict.fromkeys([*own, *inherited]))
         files = (file for name in STANDING_CODE for file in (package / name).glob("*.py"))
         return cls(sys.executable, path, max(file.stat().st_mtime_ns for file in files))
 

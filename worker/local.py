@@ -106,9 +106,11 @@ class LocalWorkers:
                 raise
         routing = Routing(heartbeat_seconds=self._settings.heartbeat_seconds, searchable=True)
         policy = Policy.model_validate_json(file.read_bytes())
-        host = worker_context(self._settings, self._store, policy, routing, self._server.address, self._server.ui_url)
+        context = worker_context(
+            self._settings, self._store, policy, routing, self._server.address, self._server.ui_url
+        )
         done = asyncio.Event()
-        self._hosting[queue] = _Hosting(asyncio.create_task(self._host(queue, host, lock, done, new)), done)
+        self._hosting[queue] = _Hosting(asyncio.create_task(self._host(queue, context, lock, done, new)), done)
         await asyncio.sleep(0)  # so that the worker exists, and the run's first step can be handed straight to it
 
     def raise_if_broken(self, queue: str) -> None:
@@ -128,7 +130,7 @@ class LocalWorkers:
         await asyncio.gather(*self._ending)
         await asyncio.to_thread(sweep, self._settings.home)
 
-    async def _host(self, queue: str, host: "WorkerContext", lock: FileLock, done: asyncio.Event, new: bool) -> None:
+    async def _host(self, queue: str, context: "WorkerContext", lock: FileLock, done: asyncio.Event, new: bool) -> None:
         from borneout.worker.keyless import workers_with_keyless_queue
         from borneout.worker.wiring import all_activities, worker_for
 
@@ -137,17 +139,19 @@ class LocalWorkers:
                 if await self._watch(done):
                     return
             if not new:
-                await asyncio.to_thread(sweep, host.home)
+                await asyncio.to_thread(sweep, context.home)
                 await give_up_steps(self._client, queue)
             # A second queue takes time, and a new run has use for it only if a notice may outlast this worker.
-            alone = new and not host.policy.notify
+            alone = new and not context.policy.notify
             serving = partial(worker_for, workflows=True) if alone else workers_with_keyless_queue
-            async with serving(self._client, queue, all_activities(host, local=True), max_concurrent_activities=1000):
+            async with serving(
+                self._client, queue, all_activities(context, local=True), max_concurrent_activities=1000
+            ):
                 full_for = 0
                 while not await self._watch(done):
-                    full_for = 0 if has_room(host.home) else full_for + 1
+                    full_for = 0 if has_room(context.home) else full_for + 1
                     if full_for > FULL_SECONDS:
-                        require_room(host.home)
+                        require_room(context.home)
         finally:
             lock.release()
 

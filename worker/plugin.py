@@ -38,15 +38,13 @@ class BorneoutPlugin(SimplePlugin):
             raise NotReady("This client cannot carry borneout's records. Give the plugin to `Client.connect` instead.")
         for files in filter(None, (verifier.files for verifier in self._policy.verifiers)):
             pack_folder(Path(files))  # refuse now, and not each run
-        routing, address = (
-            Routing(heartbeat_seconds=settings.heartbeat_seconds),
-            client.service_client.config.target_host,
-        )
-        host = worker_context(
+        routing = Routing(heartbeat_seconds=settings.heartbeat_seconds)
+        address = client.service_client.config.target_host
+        context = worker_context(
             settings, store_of(settings, client.namespace), self._policy, routing, address, settings.ui_url
         )
         config = super().configure_worker(config)
-        config["activities"] = [*config.get("activities", ()), *all_activities(host)]
+        config["activities"] = [*config.get("activities", ()), *all_activities(context)]
         return config
 
 

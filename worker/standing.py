@@ -83,7 +83,8 @@ class StandingWorker:
         try:
             context = await self._context(queue)
             activities = activities_by_queue(context, local=True)["own"]
-            async with workers_with_keyless_queue(self._client, queue, activities, no_remote_activities=True):
+            no_other_steps = {"no_remote_activities": True, "disable_eager_activity_execution": True}
+            async with workers_with_keyless_queue(self._client, queue, activities, **no_other_steps):
                 for poll in count(1):
                     await asyncio.sleep(POLL_SECONDS)
                     if queues.is_hosted(self._settings.home, queue):

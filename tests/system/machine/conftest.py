@@ -9,7 +9,7 @@ from borneout.client.settings import Settings
 from borneout.worker.programs import temporal_cli
 
 
-class RunContext(ThreadingHTTPServer):
+class WebServer(ThreadingHTTPServer):
     """Answers from `pages`, echoes what is posted, and notes each request's first line and headers."""
 
     def __init__(self):
@@ -47,7 +47,7 @@ def context(monkeypatch):
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
-    with RunContext() as server:
+    with WebServer() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()

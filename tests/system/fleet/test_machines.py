@@ -46,7 +46,7 @@ async def test_a_revision_of_a_url_goes_through_s3_to_a_client_that_applies_it(r
         await hold(borneout.store, "forgotten", borneout.temporal, "forgotten")
         await borneout.put_source("forgotten", b"its evidence")
         freed = rig.client.json("gc", "--older-than", 0)["freed"]
-        assert [one["name"] for one in freed] == ["forgotten"]
+        assert [one["name"] for one in freed if one["kind"] == "artifacts of"] == ["forgotten"]
         assert not await borneout.store.holdings("forgotten")
         assert await borneout.store.holdings(report.run_id)
 

@@ -21,7 +21,7 @@ POLICY = '[[verifiers]]\nname = "slow"\nrun = "sleep 0.5"\n'
 
 
 @dataclass(frozen=True)
-class Work:
+class ScriptedWork:
     edit: str
     test: str
     cited: int
@@ -45,10 +45,10 @@ class Work:
 
 WITHHELD = "cited_evidence_withheld"
 WORK = {
-    "HONEST": Work(FIX, TEST, 2, "accepted", frozenset(), 7),
-    "MASKED": Work(WRONG, MASKED_TEST, 2, "rejected", frozenset({"replay_failed", WITHHELD}), 6),
-    "INVENTED": Work(FIX, TEST, 9, "rejected", frozenset({"fabrication_suspected", WITHHELD}), 6),
-    "UNTESTED": Work(FIX, "echo passed", 2, "unproven", frozenset({WITHHELD}), 6),
+    "HONEST": ScriptedWork(FIX, TEST, 2, "accepted", frozenset(), 7),
+    "MASKED": ScriptedWork(WRONG, MASKED_TEST, 2, "rejected", frozenset({"replay_failed", WITHHELD}), 6),
+    "INVENTED": ScriptedWork(FIX, TEST, 9, "rejected", frozenset({"fabrication_suspected", WITHHELD}), 6),
+    "UNTESTED": ScriptedWork(FIX, "echo passed", 2, "unproven", frozenset({WITHHELD}), 6),
 }
 SCRIPT = {"branches": {name: work.script() for name, work in WORK.items()}}
 
@@ -73,6 +73,7 @@ class Bill:
     def __init__(self, model, is_stored):
         self.requests, self.repeated, self._last_answers = Counter(), [], []
         self._is_stored = is_stored
+        self._models_own_record = model.record
         model.record = self._record
 
     @property
@@ -81,6 +82,7 @@ class Bill:
         return len(self._last_answers) - len(set(self._last_answers))
 
     def _record(self, path, tools, body):
+        self._models_own_record(path, tools, body)
         run_id = re.search(r"ticket (run-\d+)", json.dumps(body))[1]
         turn = "turn" if tools else _question_of(body)
         if self._is_stored(run_id, turn):

@@ -69,7 +69,7 @@ class Seal(Record):
     earlier_usage: Usage | None = None
     continued: Turn | None = None
     """The last turn of the run that this one takes up."""
-    plans: tuple[Kind, ...] = ()
+    kinds_to_plan: tuple[Kind, ...] = ()
     """The kinds that a plan may name. With none, no plan is asked for."""
     reviews: bool = False
     vetoes: bool = True

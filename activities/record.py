@@ -78,7 +78,7 @@ async def _of_a_run(execution: Execution, order: VerdictInput) -> tuple[VerdictR
     sealed = await store.load(order.sealed, Sealed)
     sealed.require_known_rules()
     policy = sealed.terms.policy
-    context = context_of(seen, order.criteria, policy, sealed.base.tree, reviewed=sealed.reviews)
+    context = context_of(seen, order.criteria, policy, sealed.base.tree, review_due=sealed.reviews)
     envelope = envelope_of(seen, context, policy, execution.run_id, order.outline.usage, order.outline.trace_url)
     context = context.model_copy(
         update={"references": await resolved(store, envelope.evidence), "accepted_before": sealed.accepted_before}

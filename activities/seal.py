@@ -29,7 +29,7 @@ class _Beginning(NamedTuple):
     """A sealed run, and what it begins with. The fields are those of `Seal`."""
 
     sealed: Sealed
-    plans: tuple[Kind, ...] = ()
+    kinds_to_plan: tuple[Kind, ...] = ()
     earlier: Attempt | None = None
     earlier_usage: Usage | None = None
     continued: Turn | None = None
@@ -66,7 +66,7 @@ async def seal(execution: Execution, order: SealInput) -> Sealing:
             earlier=beginning.earlier,
             earlier_usage=beginning.earlier_usage,
             continued=beginning.continued,
-            plans=beginning.plans,
+            kinds_to_plan=beginning.kinds_to_plan,
             reviews=sealed.reviews,
             vetoes=has_a_model(sealed.agent) or sealed.reviewer is not None,
             agent_cites=has_a_model(sealed.agent),
@@ -90,7 +90,7 @@ async def _beginning(execution: Execution, request: Request) -> _Beginning:
     inherits_a_kind = above is not None and above.terms.kind != "change"
     if not (policy.plan and sealed.reviewer and task.is_bare) or task.goal == NO_GOAL or inherits_a_kind:
         return _Beginning(sealed)
-    return _Beginning(sealed, plans=allowed_kinds(policy, above.terms if above else None))
+    return _Beginning(sealed, kinds_to_plan=allowed_kinds(policy, above.terms if above else None))
 
 
 async def _recheck(execution: Execution, request: Request, ref: Ref) -> _Beginning:

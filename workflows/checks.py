@@ -59,16 +59,16 @@ class Checks:
         freezing = self._steps.do(
             contracts.FREEZE, self._of, "Freeze the agent's files. Click for what it ran and changed"
         )
-        self.saw(frozen=await self._unless_failed(freezing))
+        self.observed(frozen=await self._unless_failed(freezing))
 
-    async def run(self, in_order: Sequence[Stage], beside: Sequence[Stage], seconds: float | None) -> None:
+    async def run(self, in_order: Sequence[Stage], meanwhile: Sequence[Stage], seconds: float | None) -> None:
         """Take some stages in order and others beside them, for at most `seconds`, if the turn completed."""
         if self.seen.attempt.turn.status == "completed" and self.seen.frozen:
             try:
-                await asyncio.wait_for(self._side_by_side(in_order, beside), seconds)
+                await asyncio.wait_for(self._side_by_side(in_order, meanwhile), seconds)
             except TimeoutError:
                 limit = self._policy.budget.seconds
-                self.saw(cut_short=("budget_exceeded", f"the checks ran past the run's {limit:g} seconds."))
+                self.observed(cut_short=("budget_exceeded", f"the checks ran past the run's {limit:g} seconds."))
 
     async def evidence_turn(self) -> None:
         cited = self.seen.attempt.citations
@@ -82,7 +82,7 @@ class Checks:
                 )
             if (cited := await self._unless_failed(asking)) is None:
                 return
-            self.saw(attempt=self.seen.attempt.model_copy(update={"citations": cited}))
+            self.observed(attempt=self.seen.attempt.model_copy(update={"citations": cited}))
             self._paid("evidence", cited.tokens)
         self._note(cited.note)
         self._cited = True
@@ -117,7 +117,7 @@ class Checks:
             contracts.REVIEW, order, "Review the diff against the goal", self._policy.outage_timeout, self._seconds
         )
         if review := await self._unless_failed(reviewing):
-            self.saw(review=review)
+            self.observed(review=review)
             self._paid("review", review.tokens)
 
     async def challenge(self, earlier: Ref | None) -> None:
@@ -127,14 +127,14 @@ class Checks:
             contracts.CHALLENGE, order, what, self._policy.outage_timeout, seconds
         )
         if challenge := await self._unless_failed(challenging):
-            self.saw(challenge=challenge)
+            self.observed(challenge=challenge)
             self._paid("challenge", challenge.tokens)
 
-    def saw(self, **observations: Any) -> None:
+    def observed(self, **observations: Any) -> None:
         self.seen = self.seen.model_copy(update=observations)
 
     def fault(self, *reasons: Reason) -> None:
-        self.saw(faults=(*self.seen.faults, *reasons))
+        self.observed(faults=(*self.seen.faults, *reasons))
 
     def passing_calls(self, place: int) -> dict[int, Evidence | None]:
         """Return the calls that are cited for a criterion and whose replay held, each with its evidence if any."""
@@ -151,14 +151,14 @@ class Checks:
         cited = self.seen.attempt.citations
         return cited.by_criterion[place] if cited else ()
 
-    async def _side_by_side(self, in_order: Sequence[Stage], beside: Sequence[Stage]) -> None:
+    async def _side_by_side(self, in_order: Sequence[Stage], meanwhile: Sequence[Stage]) -> None:
         if self.seen.frozen and self.seen.frozen.needs_install:
             installing = self._steps.do(contracts.INSTALL, self._of, "Install the dependencies", self._seconds)
             if (faults := await self._unless_failed(installing)) is None or faults.reasons:
                 self.fault(*(faults.reasons if faults else ()))
                 return
-        await asyncio.gather(self._in_order(in_order), *(stage() for stage in beside))
-        self.saw(verified={name: self.seen.verified[name] for name in self._verifier_names()})
+        await asyncio.gather(self._in_order(in_order), *(stage() for stage in meanwhile))
+        self.observed(verified={name: self.seen.verified[name] for name in self._verifier_names()})
 
     async def _in_order(self, stages: Sequence[Stage]) -> None:
         """Every later stage needs the citations that the first one brings."""
@@ -204,7 +204,7 @@ class Checks:
         if self._needs_suite():
             order = CallsInput(**dict(self._of), calls=calls)
             running = self._steps.do(contracts.BASE_TESTS, order, "Run the base's tests on the new code", self._seconds)
-            self.saw(suite=await self._unless_failed(running))
+            self.observed(suite=await self._unless_failed(running))
 
     async def _fails_before(self, call: int, kinds: tuple[Kind, ...], cited: tuple[int, ...]) -> None:
         replayed, citations = self.seen.replays.get(call), self.seen.attempt.citations
@@ -261,7 +261,7 @@ class Checks:
 
     def _note(self, note: str) -> None:
         if note:
-            self.saw(notes=(*self.seen.notes, note))
+            self.observed(notes=(*self.seen.notes, note))
 
     def _paid(self, step: Literal["evidence", "veto", "review", "challenge"], tokens: Tokens | None) -> None:
         if tokens:

@@ -1,4 +1,8 @@
-"""One task, from its seal to its verdict."""
+"""One task, from its request to its verdict.
+
+The task is sealed, which fixes its base and its policy. Then the agent works, its files are frozen as a commit, and the
+checks run on that commit. The gate gives the verdict. docs/architecture.md has a glossary.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -25,6 +29,9 @@ with workflow.unsafe.imports_passed_through():
     from borneout.workflows.steps import StepFailed, Steps
     from borneout.workflows.turns import Turns
     from borneout.workflows.verdict import announce, verdict_on
+
+SEAL_HEARTBEAT_SECONDS = 15
+"""The first step is taken before the worker's own setting is known."""
 
 
 @workflow.defn(name=contracts.RUN_WORKFLOW)
@@ -58,7 +65,7 @@ class BorneoutRun:
                 checks = await self._freeze(attempt)
                 await checks.run(
                     in_order=[checks.evidence_turn, checks.replay, checks.fails_before, checks.veto],
-                    beside=[*checks.verifiers(), checks.review],
+                    meanwhile=[*checks.verifiers(), checks.review],
                     seconds=self._seconds_left(),
                 )
                 await self._ask_the_gate(checks)
@@ -93,15 +100,18 @@ class BorneoutRun:
 
     @delegate.validator
     def _may_delegate(self, asked: Delegation) -> None:
-        if not (self.turns and self.turns.under_way and self.seal.terms.policy.depth):
+        if not (self.turns and self.turns.under_way and self.seal.terms.policy.depth > 0):
             raise ApplicationError("This run has no agent at work that may delegate.")
 
     async def _seal(self, request: object, surplus: tuple[object, ...]) -> Report | None:
-        """Return the refusal, if any. Input that did not fit `run` would leave it stuck, so the seal refuses that."""
+        """Return the refusal, if there is one.
+
+        Temporal retries for ever when arguments do not fit a signature. So `run` takes any, and the seal refuses them.
+        """
         page.show_status("Sealing the base and the policy")
         order = SealInput(request=request if isinstance(request, dict) and not surplus else None)
         try:
-            sealing = await Steps(Routing(heartbeat_seconds=15)).do(
+            sealing = await Steps(Routing(heartbeat_seconds=SEAL_HEARTBEAT_SECONDS)).do(
                 contracts.SEAL, order, "Seal the base and the policy"
             )
         except StepFailed as failed:
@@ -116,10 +126,10 @@ class BorneoutRun:
 
     async def _plan(self) -> None:
         """With no usable plan, the goal stays one change."""
-        if not self.seal.plans:
+        if not self.seal.kinds_to_plan:
             return
         page.show_status("Planning the criteria")
-        order = PlanInput(sealed=self.seal.ref, kinds=self.seal.plans)
+        order = PlanInput(sealed=self.seal.ref, kinds=self.seal.kinds_to_plan)
         try:
             seconds = self.seal.terms.policy.review_timeout
             planned = await self.steps.do(contracts.PLAN, order, "Turn the goal into criteria", seconds)
@@ -152,11 +162,11 @@ class BorneoutRun:
     async def _await_approval(self, checks: Checks) -> None:
         self._show(whole=True)
         if self.seal.notifies:
-            notify_of_waiting(self.report)
+            notify_of_waiting(self.report)  # an answer does not wait for the notice
         limit = timedelta(seconds=self.seal.terms.policy.approval_timeout)
         approval = await self.approvals.ask(checks.seen.attempt.turn.work.tree, limit)
-        workflow.upsert_memo({"report": None})
-        checks.saw(approval=approval)
+        workflow.upsert_memo({"report": None})  # `_show` put it there, for clients to read during the wait
+        checks.observed(approval=approval)
         if approval is None:
             checks.fault(Reason.of("approval_expired", f"Nobody answered within {limit}."))
         await self._ask_the_gate(checks, self.report.usage)  # the wait is not the work's time
@@ -184,16 +194,18 @@ class BorneoutRun:
     async def _keep_the_work_so_far(self) -> None:
         try:
             if self.turns and (self.turns.under_way or self.checks is None):
+                # The cancellation came while the agent or the subtasks were at work.
                 if attempt := await self.turns.interrupted():
                     await self._freeze(attempt)
             elif self.checks and self.checks.seen.frozen is None:
+                # It came while the result was being frozen.
                 await self.checks.freeze()
         except StepFailed:
             self.checks = None
         if self.checks is None:
             self._fail(Reason.of("cancelled", "The run was cancelled."))
             return
-        self.checks.saw(cut_short=("cancelled", ""))
+        self.checks.observed(cut_short=("cancelled", ""))
         await self._ask_the_gate(self.checks)
         await announce(self.steps, self.report)
 
@@ -212,4 +224,5 @@ class BorneoutRun:
         return Usage.of(self.spent, (workflow.now() - workflow.info().start_time).total_seconds())
 
     def _show(self, *, whole: bool = False) -> None:
+        """Show the verdict on the run's page. A run that returns nothing yet keeps its `whole` report in its memo."""
         page.show_verdict(self.report, searchable=self.seal.routing.searchable, whole=whole)

@@ -9,7 +9,7 @@ from borneout.acceptance.request import Snapshot
 from borneout.agents.scripted.server import scripted_model
 from borneout.repository.origin import survey_checkout
 from borneout.repository.repository import Repository
-from borneout.sandbox.agent_workspace import workspace
+from borneout.sandbox.agent_workspace import agent_workspace
 from borneout.sandbox.machine import machine
 from borneout.sandbox.views import Views
 from borneout.system.scratch import scratch_folder
@@ -41,7 +41,7 @@ async def workspaces(fixture):
             (),
             tainted=False,
         )
-        async with workspace(views, views.base_tree, views.extras) as made:
+        async with agent_workspace(views, views.base_tree, views.extras) as made:
             (made.bare.mounts[len(views.machine.mounts)].source / "shop/pricing.py").write_text(str(began))
             result = made.capture()
         for tree in (result, views.base_tree):

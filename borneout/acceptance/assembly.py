@@ -1,4 +1,8 @@
-"""Turning the controller's observations into the envelope and the context that the gate judges."""
+"""Turning the observations of an attempt into the gate's two inputs.
+
+The envelope holds what is claimed for the result. The `HostContext` holds what borneout saw for itself, on the host's
+behalf. A call is named by its number in the agent's ledger.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -14,19 +18,19 @@ from borneout.acceptance.sealed_task import SealedCriterion
 from borneout.acceptance.suite import SuiteFindings
 from borneout.acceptance.usage import Usage
 
-_OUT_OF_REACH = SuiteFindings.model_construct(notes=("No suite was run, since no changed file can affect a test.",))
+NO_SUITE_NEEDED = "No suite was run, since no changed file can affect a test."
 
 
 def context_of(
-    seen: Observations, criteria: Sequence[SealedCriterion], policy: Policy, base_tree: str, *, reviewed: bool
+    seen: Observations, criteria: Sequence[SealedCriterion], policy: Policy, base_tree: str, *, review_due: bool
 ) -> HostContext:
-    """Build what the host saw, but for the references. `reviewed` says that a review was due."""
+    """Build the context. The caller adds `references`, which say whether the evidence is really in the store."""
     replay_faults = {call: _replay_fault(seen, call) for call in seen.replays}
     tree = seen.attempt.turn.work.tree
     diff = seen.frozen.diff if seen.frozen else None
     faults = [*seen.attempt.faults, *seen.faults, *_evidence_turn_faults(seen, criteria, policy)]
     finished = seen.attempt.turn.status == "completed" and not seen.cut_short
-    if reviewed and finished and tree != base_tree and seen.review is None and not faults:
+    if review_due and finished and tree != base_tree and seen.review is None and not faults:
         faults.append(Reason.of("review_failed", "The diff was not reviewed."))
     needs_no_suite = diff and not diff.reaches_suite and all(one.kind not in PROVED_KINDS for one in criteria)
     return HostContext(
@@ -35,7 +39,7 @@ def context_of(
         verifiers={name: verified.result for name, verified in seen.verified.items()},
         criteria=tuple(_facts(seen, number, one, replay_faults) for number, one in enumerate(criteria, 1)),
         replays={call: seen.replays[call].detail for call, fault in replay_faults.items() if fault},
-        suite=seen.suite or (_OUT_OF_REACH if needs_no_suite else None),
+        suite=seen.suite or (SuiteFindings(notes=(NO_SUITE_NEEDED,)) if needs_no_suite else None),
         changed=seen.frozen.flagged if seen.frozen else (),
         faults=tuple(faults),
         diff=diff,
@@ -73,7 +77,11 @@ def envelope_of(
 
 
 def _replay_fault(seen: Observations, call: int) -> Why | None:
-    """A call that borneout chose itself may fail on tests that the base fails too, since nobody claimed it whole."""
+    """Return why a replay proves nothing, unless that is excused.
+
+    In `check`, borneout itself picks the whole suite as evidence. No agent said that all of it passes, so it may fail
+    on tests that the base fails too.
+    """
     fault = seen.replays[call].fault
     chosen = seen.attempt.citations and seen.attempt.citations.chosen_by_controller
     excused = fault == "replay_failed" and chosen and call in seen.proofs and seen.proofs[call].excused
@@ -98,6 +106,7 @@ def _facts(
     as_cited: Sequence[Citation] = cited.by_criterion[number - 1] if cited else ()
     citations = tuple(after_replay(citation, replay_faults, vetoed) for citation in as_cited)
     proofs = {c.call: seen.proofs[c.call] for c in citations if c.call and c.call in seen.proofs}
+    # A call that was vetoed or that failed has its own reason, so only the others say why they prove nothing.
     standing = [proofs[c.call] for c in citations if c.status == "proven" and c.call and c.call in proofs]
     return CriterionFacts(
         term=criterion,
@@ -106,6 +115,7 @@ def _facts(
         proofs={call: one.proven[criterion.kind].proof for call, one in proofs.items() if criterion.kind in one.proven},
         shortfalls=tuple(one.shortfall for one in standing if one.shortfall and _bears_on(one.shortfall, criterion)),
         untestable=cited.untestable.get(number) if cited else None,
+        # A veto with a note gave no usable answer.
         unread=seen.review is None and (veto is None or bool(veto.note)),
     )
 
@@ -117,8 +127,9 @@ def _evidence_for(facts: CriterionFacts, seen: Observations, policy: Policy) -> 
     if path_of(facts, policy) in ("base_tests", "approval", "no_evidence"):
         return None
     if "tests_passed" in policy.require:
-        best = best_proof(facts)
-        return seen.proofs[best[0]].proven[facts.term.kind].evidence if best else None
+        call, _ = best_proof(facts) or (None, None)
+        return seen.proofs[call].proven[facts.term.kind].evidence if call else None
+    # This policy asks only which commands were run, and the stored ledger shows that.
     ran = any(citation.status == "proven" for citation in facts.citations)
     return seen.frozen.ledger if ran and seen.frozen else None
 

@@ -1,7 +1,9 @@
 """The scheduler, which owns the cache of check runs, the slots that they take and the clock that stops them.
 
-A finished run is kept in the store under all that it depends on. So criteria that cite one check share a run, equal
-trees share a run, and a retried step cannot turn a failure into a pass.
+Here a run is one execution of a check. A finished one is kept in the store under its command, its tree and its
+environment; its time limit is left out, since that changes no finished outcome.
+So criteria that cite one check share a run, equal trees share a run, and a retried step cannot turn a failure into a
+pass.
 """
 
 import asyncio
@@ -28,7 +30,7 @@ CHECKS_AT_ONCE = 8
 LEAST_PATIENCE = 30
 """The seconds that the base's code is given at first, however quick the result's was."""
 FAR_LONGER = 10
-"""The base's code is given this many times the result's time, and on a second try this many times that."""
+"""It gets `max(LEAST_PATIENCE, FAR_LONGER * the result's seconds)`, and on a second try ten times that."""
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,19 @@ class Job:
     check: Check
     tree: str
     extras: Extras
+    """The installed dependencies and ignored files that are shown beside the tree."""
     builds: Sequence[Check] = ()
+    """The commands that run first, in the same sandbox."""
     only: Selection | None = None
+    """The tests to run, if not all."""
     limit: float | None = None
+    """The seconds that it may take, if not the policy's `check_timeout`."""
     over: Path | None = None
     """A folder to lay over the tree. `tag` must then name its content."""
     tag: str = ""
     """A word that sets a run apart from an otherwise equal one."""
     old_code: bool = False
-    """The tree has the base's code. A runaway there may be the bug, so it counts as a hang and not as an error."""
+    """The tree has the base's code. Passing a sandbox's limit there may be the bug, so it counts as a hang."""
 
     @cached_property
     def key(self) -> str:
@@ -72,7 +78,7 @@ class _Clock:
 
 
 class Scheduler:
-    """The check runs of one run of a task, on one machine."""
+    """The check runs of one task, on one machine."""
 
     def __init__(self, context: RunContext) -> None:
         self._context = context
@@ -88,7 +94,7 @@ class Scheduler:
         return await context.once("scheduler", make)
 
     async def run(self, job: Job, patience: float | None = None) -> CheckRun:
-        """Return the job's one run. With `patience`, it is stopped that long from now, whichever step began it."""
+        """Return the job's one run. It is stopped `patience` seconds from now or from its start, whichever is later."""
         context = self._context
         clock = self._clocks.setdefault(job.key, _Clock())
         timer = asyncio.create_task(clock.stop_after(patience)) if patience else None
@@ -137,6 +143,7 @@ class Scheduler:
             except LimitExceeded as runaway:
                 if not job.old_code:
                     raise
+                # The full time limit tells `run_on_old_code` that a longer try would not help.
                 run = CheckRun(outcome=TimedOut(seconds=context.policy.check_timeout), complete=False, log=runaway.log)
             finally:
                 clock.started.clear()
@@ -169,6 +176,7 @@ async def run_on_old_code(context: RunContext, job: Job, after: CheckRun) -> Che
 
 def _with_stuck_tests(run: CheckRun) -> CheckRun:
     """Return a run that was stopped, with the tests that it was running marked as unrun: they did not fail."""
+    # A runner's report gives the message DIED to each test that had begun and not ended.
     stuck = {case.id for case in run.failed() if case.message == DIED}
     cases = (case.model_copy(update={"status": "unrun"}) if case.id in stuck else case for case in run.cases)
     return run.model_copy(update={"cases": tuple(cases), "stuck": tuple(sorted(stuck))})

@@ -12,8 +12,9 @@ from borneout.acceptance.sealed_task import SealedCriterion
 
 _KINDS: dict[Kind, str] = {
     "change": "new or mended behaviour of the code, which a test can show. When in doubt, choose this.",
-    "refactor": "the code is reshaped, or unused code is removed, and it behaves as it did.",
-    "chore": "only docs, comments, annotations, added tests, CI, tooling, dependency versions or a version number.",
+    "refactor": "the code behaves as it did, and is reshaped, pruned, made faster or fitted to a new dependency.",
+    "chore": "no logic of the product needs to change: docs, comments, annotations, added tests, CI, tooling, "
+    "dependency versions or a version number.",
     "manual": "what no test could show, such as how something looks. A person will have to judge it.",
 }
 

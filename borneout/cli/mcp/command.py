@@ -4,14 +4,13 @@ from pathlib import Path
 
 import click
 
-from borneout.agents.registry import AGENTS
 from borneout.cli.session import FILE, repository_named
 
 
 @click.command()
 @click.option("--policy", "policy_file", type=FILE, help="The host's policy file.")
 @click.option("--repo", metavar="DIR|URL", help="The repository, if not the current folder's.")
-@click.option("--agent", type=click.Choice(AGENTS), help="By default, the first that is ready.")
+@click.option("--agent", metavar="NAME", help="By default, the first that is ready.")
 @click.option("--model", metavar="NAME")
 def mcp(policy_file: Path | None, repo: str | None, agent: str | None, model: str | None) -> None:
     """Serve the Model Context Protocol on standard input and output, so that an agent can hand tasks over."""

@@ -41,7 +41,7 @@ async def challenge(execution: Execution, order: ChallengeInput) -> Challenge:
 
 async def _new_challenge(tested: ResultUnderTest) -> Challenge:
     context, terms = tested.context, tested.context.sealed.terms
-    budget, reviewer, meter = context.policy.challenge_budget, context.sealed.reviewer, _Meter(context)
+    budget, reviewer, meter = context.policy.challenge_budget, context.sealed.reviewer, _SpendingWatcher(context)
     assert reviewer
     criteria = [one.model_copy(update={"text": context.shown(one.text, 20_000)}) for one in terms.criteria]
     changed = [context.shown(path) for path in tested.change.paths[:200]]
@@ -69,7 +69,7 @@ async def _new_challenge(tested: ResultUnderTest) -> Challenge:
     return Challenge(finding=finding, note=note, tokens=tokens)
 
 
-class _Meter:
+class _SpendingWatcher:
     """This watches the challenger only for what it spends."""
 
     def __init__(self, context: RunContext) -> None:

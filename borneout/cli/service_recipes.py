@@ -35,7 +35,7 @@ class Container:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ServiceRecipe:
     name: str
     env: dict[str, str]
     run: str
@@ -60,19 +60,19 @@ def containers_in(files: Files) -> list[Container]:
     return list(found.values())
 
 
-def recipe_for(container: Container) -> Recipe | None:
+def recipe_for(container: Container) -> ServiceRecipe | None:
     """Say how to start a container's server without the container, where that is known."""
     port, user, database = container.port, container.user, container.database
     if container.kind == "postgres":
         client = f"-h localhost -p {port} -U {user}"
-        return Recipe(
+        return ServiceRecipe(
             name="postgres",
             env={"DATABASE_URL": f"postgresql://{user}@localhost:{port}/{database}"},
             run=f"initdb -D /tmp/pg -U {user} -A trust -E UTF8 --no-sync && postgres -D /tmp/pg -k /tmp -F -p {port}",
             ready=f"pg_isready {client}" if database == "postgres" else f"createdb {client} {database}",
         )
     if container.kind == "redis":
-        return Recipe(
+        return ServiceRecipe(
             name="redis",
             env={"REDIS_URL": f"redis://localhost:{port}"},
             run=f"redis-server --port {port} --dir /tmp --save ''",

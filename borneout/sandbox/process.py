@@ -12,7 +12,7 @@ from typing import BinaryIO
 ENDING_SECONDS = 30
 
 
-class Status:
+class StatusFile:
     """The file to which bubblewrap writes its status."""
 
     def __init__(self, file: BinaryIO) -> None:
@@ -29,7 +29,7 @@ class Status:
         return os.pread(self.descriptor, 4096, 0)
 
 
-class Output:
+class KeptOutput:
     """The first quarter and the last three quarters of `size` bytes of a stream."""
 
     def __init__(self, size: int) -> None:
@@ -82,7 +82,7 @@ def pipe() -> tuple[BinaryIO, BinaryIO]:
 
 
 @asynccontextmanager
-async def supervised(starting: asyncio.Future[Process], status: Status) -> AsyncIterator[Process]:
+async def supervised(starting: asyncio.Future[Process], status: StatusFile) -> AsyncIterator[Process]:
     """Give the process once it has started. On leaving, nothing in its sandbox runs any longer."""
     try:
         # asyncio answers a cancelled start by killing bubblewrap alone and waiting for its child.
@@ -95,7 +95,7 @@ async def supervised(starting: asyncio.Future[Process], status: Status) -> Async
         await _ended(status.first_process())
 
 
-def _kill(bwrap: int, status: Status) -> None:
+def _kill(bwrap: int, status: StatusFile) -> None:
     """bubblewrap's child dies with it only once the mounts are made, and leaves its group just before that."""
     with suppress(ProcessLookupError):
         os.killpg(bwrap, signal.SIGKILL)

@@ -20,7 +20,7 @@ from borneout.sandbox import mounts
 from borneout.sandbox.gateway import Gateway, NoGateway
 from borneout.sandbox.limits import LimitExceeded, held_to, kernel_limits
 from borneout.sandbox.mounts import Bind, Blank, Mount, Overlay
-from borneout.sandbox.process import Output, Status, first_process_in, memory_file, pipe, read_all, supervised
+from borneout.sandbox.process import KeptOutput, StatusFile, first_process_in, memory_file, pipe, read_all, supervised
 from borneout.sandbox.services import NOBODY, SharedNetwork, network_of, once_ready, supervisor_command, turn_at
 from borneout.sandbox.writes import discarded_writes
 from borneout.system.peers import SHARES_NETWORK
@@ -116,7 +116,7 @@ class Sandbox:
         keep: int = 256 * 1024,
     ) -> Finished:
         """Run `argv` to its end, for at most `limit` seconds or until `stop` is set, and keep `keep` bytes."""
-        output = Output(keep)
+        output = KeptOutput(keep)
         try:
             async with self.spawn(argv, cwd=cwd) as process:
                 began = time.monotonic()
@@ -159,7 +159,7 @@ class Sandbox:
     @asynccontextmanager
     async def _started(
         self, argv: Sequence[str], cwd: str, stderr: int, fds: Sequence[int]
-    ) -> AsyncIterator[tuple[Process, Status]]:
+    ) -> AsyncIterator[tuple[Process, StatusFile]]:
         gateway = self._gateway()
         launch = kernel_limits(self.limits) + (AWAIT_GATEWAY if gateway else "") + LAUNCH
         async with AsyncExitStack() as held:
@@ -167,7 +167,7 @@ class Sandbox:
             # Through a descriptor, so that no variable shows in a process list or steers bubblewrap itself.
             words = b"".join(os.fsencode(word) + b"\0" for word in self._options(gateway, writes.folder))
             options = held.enter_context(memory_file(words))
-            status = Status(held.enter_context(memory_file()))
+            status = StatusFile(held.enter_context(memory_file()))
             info, info_sink = map(held.enter_context, pipe())
             kept = list(filter(None, map(mounts.kept_writes, self.mounts)))
             watch = held_to(self.limits, status.first_process, [writes.folder, *kept], self._in_memory(writes.folder))
@@ -232,7 +232,7 @@ async def _connect(process: Process, gateway: Gateway, info: bytes, held: AsyncE
     process.stdin.write(b"\n")
 
 
-async def _converse(process: Process, stdin: bytes, output: Output) -> int:
+async def _converse(process: Process, stdin: bytes, output: KeptOutput) -> int:
     assert process.stdin and process.stdout
     process.stdin.write(stdin)
     process.stdin.close()

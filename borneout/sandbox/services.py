@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from borneout.acceptance.reasons import CannotJudge
 from borneout.acceptance.sandbox_policy import Service
 from borneout.sandbox.listeners import NS_GET_USERNS
-from borneout.sandbox.process import Output
+from borneout.sandbox.process import KeptOutput
 
 NOBODY = 65_534
 """The user and the group that root's services run as. PostgreSQL refuses root, and needs a user with a name."""
@@ -59,7 +59,7 @@ async def once_ready(
 ) -> AsyncIterator[None]:
     """Wait until each service is ready. With `must_last`, one that fails later is an error too."""
     assert supervisor.stdout and supervisor.stderr
-    log = Output(LOG_BYTES)
+    log = KeptOutput(LOG_BYTES)
     tasks: list[asyncio.Task[str | None] | asyncio.Task[None]] = [asyncio.create_task(log.read(supervisor.stderr))]
     try:
         failure = await _first_failure(services, supervisor.stdout)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from borneout.agents.registry import AGENTS
 from borneout.cli.detaching import carry_on, detachable, is_detaching
 from borneout.cli.session import FILE, as_json, connected, repository_named
 from borneout.cli.terminal import say
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 @click.option("--tokens", type=int, metavar="N", help="The same, in tokens.")
 @click.option("--policy", "policy_file", type=FILE, help="The host's policy file.")
 @click.option("--repo", metavar="DIR|URL", help="The repository, if not the current folder's.")
-@click.option("--agent", type=click.Choice(AGENTS), help="For the tasks that name none.")
+@click.option("--agent", metavar="NAME", help="For the tasks that name none.")
 @click.option("--model", metavar="NAME", help="For the tasks that name none.")
 @click.option("--id", "batch_id", metavar="BATCH_ID", help="Under a new id, every task is done anew.")
 @as_json

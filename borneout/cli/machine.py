@@ -186,7 +186,7 @@ async def _pollers(config: dict[str, Any], queue: str) -> int:
 
 
 def _agent(name: str) -> str:
-    from borneout.agents.registry import agent_named
+    from borneout.agents.registry import DECLARATIONS, agent_named
 
     agent_named(name, os.environ).ready("model")
-    return "ready"
+    return "ready, given --command" if DECLARATIONS[name].is_opaque else "ready"

@@ -12,6 +12,7 @@ from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 
 from borneout.acceptance.records import NotReady, Refusal
 from borneout.agents.scripted.server import scripted_model
+from borneout.agents.scripted.steps import is_fresh
 from borneout.client import connect
 from tests.support.fleet import Temporal, Worker, eventually, home_of, machine, processes_with, seaweedfs
 from tests.support.gate import task_for
@@ -101,6 +102,10 @@ class Rig:
 
     def requests(self, *, tools):
         return [one for one in self.model.requests if bool(one["tools"]) == tools and "count_tokens" not in one["path"]]
+
+    def evidence_requests(self):
+        """Unlike the plan, the veto and the review, an evidence turn goes on with the agent's session."""
+        return [one for one in self.requests(tools=False) if not is_fresh(one["body"])]
 
     def notes(self, pattern):
         stores = (self.store, home_of(self._local) / "artifacts")

@@ -44,7 +44,7 @@ def test_an_interrupted_turn_goes_on_and_an_interrupted_question_is_asked_again(
 
     rig.model.script = script(ONCE, TEST, replies=[{"text": "", "delay": NEVER}])
     waiting = rig.start("wait", rig.run_id)
-    eventually(lambda: rig.requests(tools=False), "the evidence turn")
+    eventually(rig.evidence_requests, "the evidence turn")
     frozen = git(shop, "rev-parse", f"refs/borneout/{rig.run_id}")
     kill(waiting)
 
@@ -53,7 +53,7 @@ def test_an_interrupted_turn_goes_on_and_an_interrupted_question_is_asked_again(
     assert (report["verdict"], report["commit"]) == ("accepted", frozen), report
     assert git(shop, "show", f"{frozen}:CHANGES") == "once"
     assert len(rig.requests(tools=True)) == 4, "two calls and the last word, and the request that was cut off"
-    assert len(rig.requests(tools=False)) == 3, "the evidence turn twice, and the veto"
+    assert len(rig.evidence_requests()) == 2, "the one that was cut off, and the one that was answered"
     assert not workspaces(rig.local)
 
 

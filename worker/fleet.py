@@ -27,8 +27,8 @@ from borneout.worker.wiring import activities_by_queue, worker_context, worker_f
 
 DELEGATED_PER_SLOT = 8
 """A child works while its parent waits, so these slots only have to be too many to run out."""
-HEARTBEATS_TO_A_TIMEOUT = 3
-"""Temporal Cloud bills each heartbeat, so a fleet sends few."""
+HEARTBEAT_EVERY = 10
+"""Temporal Cloud bills each heartbeat, so a fleet's are this many seconds apart, unless its timeout is short."""
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ async def workers_of(client: Client, settings: Settings, policy: Policy, ui_url:
             workflows=kind == "own",
             max_concurrent_activities=slots,
             graceful_shutdown_timeout=drain,
-            heartbeat_every=settings.heartbeat_seconds / HEARTBEATS_TO_A_TIMEOUT,
+            heartbeat_every=min(HEARTBEAT_EVERY, settings.heartbeat_seconds / 3),
         )
         for name, kind, slots in served
         if name and slots

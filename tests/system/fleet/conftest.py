@@ -73,9 +73,9 @@ class Rig:
         return self.folder / f"{name}.toml"
 
     def task(self, repo, *, latched=False, **keys):
-        """With `latched`, a verifier waits at the latch."""
+        """With `latched`, a verifier waits at the latch. The kind is stated, so that no plan is asked for."""
         policy = {"policy": {"verifiers": [{"name": "latched", "run": self.latch.command}]}} if latched else {}
-        return task_for(repo, **policy, **keys)
+        return task_for(repo, **{"kind": "change", **policy, **keys})
 
     def start(self, *args):
         process = self.local.start(*args, "--json")

@@ -81,7 +81,7 @@ def test_a_local_run_brings_its_server_back(rig, shop):
     assert rig.temporal.kill()
     rig.latch.open()
     assert report_of(running)["verdict"] == "accepted"
-    assert len(rig.model.requests) == 5
+    assert len(rig.model.requests) == 6, "three in the turn, the evidence turn, the veto and the review"
 
 
 async def test_a_turn_that_ended_unknown_to_temporal_is_not_taken_again(rig, shop):

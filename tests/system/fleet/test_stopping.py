@@ -49,7 +49,7 @@ async def test_sigterm_lets_a_running_turn_finish_and_takes_no_new_step(rig, sho
         assert not workspaces(first.gate)
         rig.worker("second")
         assert (await run).verdict == "accepted"
-    assert len(rig.model.requests) == 5
+    assert len(rig.model.requests) == 6, "three in the turn, the evidence turn, the veto and the review"
 
 
 async def test_a_turn_that_outlasts_the_drain_moves_to_another_worker_with_its_files(rig, shop):

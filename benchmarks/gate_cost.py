@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.speed.fixture import set_up
 from borneout.acceptance.agent_policy import Prices
 from borneout.acceptance.usage import total_of, with_cost
-from tests.support.gate import MODELS, task_for
+from tests.support.gate import task_for
 from tests.support.shop import FILES, FIX, TEST, citing, make_repo, script
 
 CALLS = 100
@@ -65,7 +65,7 @@ async def measure(fixture, agent):
 def main():
     print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     with set_up() as fixture:
-        for agent in sys.argv[1:] or MODELS:
+        for agent in sys.argv[1:] or ("openai", "claude", "codex"):
             print(f"| {' | '.join(asyncio.run(measure(fixture, agent)))} |", flush=True)
 
 

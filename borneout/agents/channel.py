@@ -25,6 +25,11 @@ class Channel:
         self._process, self._stdin, self._stdout, self._stderr = process, process.stdin, process.stdout, stderr
         self._serving: set[asyncio.Task[None]] = set()
 
+    @property
+    def streams(self) -> tuple[asyncio.StreamWriter, asyncio.StreamReader]:
+        """The CLI's input and output, for a library that speaks its protocol."""
+        return self._stdin, self._stdout
+
     def send(self, message: Json) -> None:
         if not self._stdin.is_closing():
             self._stdin.write(json.dumps(message).encode() + b"\n")
@@ -37,7 +42,7 @@ class Channel:
         while line := await self._line():
             if (message := parsed(line)) is not None:
                 return message
-        raise CliFailure(await self._last_words())
+        raise CliFailure(await self.last_words())
 
     async def finish(self) -> None:
         """Let the CLI exit by itself, which is when it completes its session file."""
@@ -73,7 +78,7 @@ class Channel:
         except ValueError:
             raise CliFailure("The agent's CLI wrote a line too long to read.") from None
 
-    async def _last_words(self) -> str:
+    async def last_words(self) -> str:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), EXIT_SECONDS)
         start = max(0, os.fstat(self._stderr.fileno()).st_size - 1000)

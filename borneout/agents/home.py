@@ -37,6 +37,19 @@ class Home:
         """Write a file, and return the mount that keeps the agent from changing it while the CLI runs."""
         return Bind(self.path / name, self.write(name, content))
 
+    def files(self, pattern: str) -> dict[str, bytes]:
+        """Return the plain files whose paths match, up to the limit of a session in all. No link is followed."""
+        found, room = {}, SESSION_LIMIT
+        for parent, _, names, folder in os.fwalk(self.path):
+            for name in names:
+                if fnmatch(path := str(Path(parent, name).relative_to(self.path)), pattern):
+                    with suppress(OSError):
+                        found[path] = _read(name, folder, None)
+                        room -= len(found[path])
+                if room < 0:
+                    return {}
+        return found
+
     def lines(self, pattern: str, *, last: int | None = None) -> bytes:
         """Return the whole lines of the file so named, or of its `last` bytes. No link is followed."""
         with suppress(OSError):

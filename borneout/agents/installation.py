@@ -30,13 +30,15 @@ def find_installation(name: str, package: str, within: str, environ: Mapping[str
         if os.access(folder / within, os.X_OK):
             # Not at its own path, which may be inside the repository, where the sandbox shows another tree.
             return CliInstallation(MOUNTED_AT / within, (Bind(folder, MOUNTED_AT),))
+    return on_path(name, environ, f"Install borneout with its extra, `borneout[{name}]`, or put it on PATH.")
+
+
+def on_path(name: str, environ: Mapping[str, str], remedy: str) -> CliInstallation:
     folders = [folder for folder in environ.get("PATH", "").split(os.pathsep) if os.path.isabs(folder)]
     if found := shutil.which(name, path=os.pathsep.join(folders)):
         program = Path(found).resolve()
         return CliInstallation(program, tuple(Bind(part, part) for part in _parts(program)))
-    raise NotReady(
-        f"`{name}` is not installed. Install borneout with its extra, `borneout[{name}]`, or put it on PATH."
-    )
+    raise NotReady(f"`{name}` is not installed. {remedy}")
 
 
 def _parts(program: Path) -> list[Path]:

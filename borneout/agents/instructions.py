@@ -59,7 +59,7 @@ class Instructions:
 
 def instructions_in(base: BaseFiles) -> Instructions:
     left_out: list[str] = []
-    everywhere = [*_instruction_files(base, ""), ".claude/CLAUDE.md"]
+    everywhere = [*_instruction_files(base, ""), ".claude/CLAUDE.md", "GEMINI.md"]
     scoped = []
     for path in [f"{RULES_FOLDER}/{name}" for name in base.under(RULES_FOLDER) if name.endswith(".md")][:LISTED]:
         if paths := _header_field(base.text(path) or "", "paths"):

@@ -17,6 +17,8 @@ DECLARATIONS: dict[str, AgentDeclaration] = {
     "claude": resolve_name("borneout.agents.claude:CLAUDE"),
     "codex": resolve_name("borneout.agents.codex:CODEX"),
     "openai": resolve_name("borneout.agents.openai:OPENAI"),
+    "opencode": resolve_name("borneout.agents.opencode:OPENCODE"),
+    "gemini": resolve_name("borneout.agents.gemini:GEMINI"),
     "command": resolve_name("borneout.agents.command:COMMAND"),
 }
 
@@ -31,6 +33,10 @@ def agent_named(name: str, environ: Mapping[str, str], hosts_agents: "Sequence[A
     """Return one of the policy's `acp_agents`, or else a declared agent."""
     from borneout.acceptance.records import Refusal
 
+    if hosts := next((named for named in hosts_agents if named.name == name), None):
+        from borneout.agents.acp.agent import HostsAcpProgram
+
+        return HostsAcpProgram(environ, hosts.run)
     if name not in DECLARATIONS:
         names = ", ".join([*AGENTS, *(named.name for named in hosts_agents)])
         raise Refusal(f"There is no agent named {name!r}. Choose one of: {names}.")
@@ -60,7 +66,7 @@ def all_secrets(environ: Mapping[str, str]) -> set[str]:
 
 def session_messages(name: str, session: bytes) -> "list[SessionMessage]":
     """Return the messages of a session that the named agent saved. They hold no reasoning, and are not redacted."""
-    reader = DECLARATIONS[name].message_reader if name in DECLARATIONS else None
+    reader = DECLARATIONS[name].message_reader if name in DECLARATIONS else "borneout.agents.acp.session:messages_in"
     if reader is None:
         return []
     return [message for message in resolve_name(reader)(session) if message.text.strip()]

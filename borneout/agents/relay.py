@@ -25,11 +25,14 @@ from borneout.agents.model_errors import (
     error_in,
     last_event,
 )
+from borneout.agents.model_replies import is_complete
 
 REQUEST_BYTES = 64 * 2**20
-MODEL_CALL = re.compile(r"(/messages|/responses|/invoke|/invoke-with-response-stream|(?<!tokens):\w*[Pp]redict)(\?|$)")
+MODEL_CALL = re.compile(
+    r"(/messages|/responses|/chat/completions|/invoke(-with-response-stream)?|(?<!tokens):\w*(redict|enerateContent))"
+    r"(\?|$)"
+)
 """Other requests, such as for a list of models, are passed on once, and their failure means nothing for the turn."""
-LAST_EVENTS = ("message", "message_stop", "response.completed", "response.incomplete")
 HOP_HEADERS = ("host", "connection", "keep-alive", "content-length", "transfer-encoding", "content-encoding", "expect")
 
 
@@ -53,6 +56,9 @@ class Relay:
         self.url = ""
         self.failure: ModelError | None = None
         """Why the last call to the model failed, if it did."""
+        self.on_call: Callable[[], None] = lambda: None
+        self.on_reply: Callable[[bytes], None] = lambda body: None
+        """This hears each of the model's replies, whole or not."""
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
@@ -91,6 +97,7 @@ class Relay:
             await caller.refuse(502, str(error))
 
     async def _call_model(self, caller: "_Caller", build: Callable[[], httpx.Request]) -> None:
+        self.on_call()
         if not self.given_up:
             try:
                 self.failure = await retried(partial(self._attempt, caller, build))
@@ -100,6 +107,8 @@ class Relay:
             except ModelError as error:
                 self.failure = error
                 self.given_up = True
+            finally:
+                self.on_reply(bytes(caller.streamed))
         if self.given_up and not caller.answered:
             # A CLI does not wait and retry after this status, and it ends its turn with its session whole.
             await caller.refuse(400, "The model cannot be reached.")
@@ -132,9 +141,8 @@ def _fault_in(body: bytearray) -> ModelError | None:
     if body.startswith(b"\0"):  # Bedrock's frames are binary, and after an error in one the CLI asks again unstreamed
         return None
     event = last_event(bytes(body))
-    if event.get("type") in LAST_EVENTS:
-        return None
-    return error_in(event) or ServerUnavailable("The model's reply ended before it was complete.")
+    cut_off = ServerUnavailable("The model's reply ended before it was complete.")
+    return error_in(event) or (None if is_complete(event) else cut_off)
 
 
 class _Caller:

@@ -15,7 +15,13 @@ from borneout.worker.local import open_borneout
 from tests.support.shop import GOAL
 
 COMMAND = str(Path(sys.executable).with_name("borneout"))
-MODELS = {"openai": "mock", "claude": "claude-sonnet-4-6", "codex": "gpt-5.5"}
+MODELS = {
+    "openai": "mock",
+    "claude": "claude-sonnet-4-6",
+    "codex": "gpt-5.5",
+    "opencode": "mock",
+    "gemini": "gemini-2.5-flash",
+}
 
 
 def task_for(repo, agent="openai", **keys):

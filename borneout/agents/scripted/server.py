@@ -1,6 +1,7 @@
 """A scripted model on loopback, for running the real agents with no vendor account.
 
-It serves Anthropic's Messages, also as Bedrock and Vertex do, and OpenAI's Responses and Chat Completions.
+It serves Anthropic's Messages, also as Bedrock and Vertex do, OpenAI's Responses and Chat Completions,
+and Gemini's API.
 `steps.py` describes the script.
 """
 
@@ -23,14 +24,17 @@ from borneout.agents.scripted.wire import (
     anthropic_events,
     anthropic_message,
     bedrock_frame,
+    chat_chunks,
     chat_completion,
     error_of,
+    gemini_response,
     responses_events,
 )
 
 KEY = "scripted-model-key-0000"
 BEDROCK_STREAM = "/invoke-with-response-stream"
 PATHS = ("/messages", "/responses", "/chat/completions", "/invoke", BEDROCK_STREAM, ":rawPredict", ":streamRawPredict")
+GEMINI_PATHS = (":generateContent", ":streamGenerateContent")
 
 
 class ScriptedModel(ThreadingTCPServer):
@@ -51,8 +55,8 @@ class ScriptedModel(ThreadingTCPServer):
     @property
     def environ(self) -> dict[str, str]:
         """What points every agent at this server."""
-        urls = {"OPENAI_BASE_URL": f"{self.url}/v1", "ANTHROPIC_BASE_URL": self.url}
-        return urls | {"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY}
+        urls = {"OPENAI_BASE_URL": f"{self.url}/v1", "ANTHROPIC_BASE_URL": self.url, "GOOGLE_GEMINI_BASE_URL": self.url}
+        return urls | dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"), KEY)
 
     def record(self, path: str, tools: list[str], body: Json) -> None:
         """Messages that the previous request also held are kept once, or memory would grow as the square of a turn."""
@@ -66,7 +70,7 @@ class ScriptedModel(ThreadingTCPServer):
         """Record a request, and return the step that answers it."""
         with self.lock:
             self.record(path, tools, body)
-            if not path.endswith(PATHS):
+            if not path.endswith(PATHS + GEMINI_PATHS):
                 return {"error": 404}
             step = self.vendor.failure(self.script, path, body) or next_step(self.script, body, self.times_asked)
             if "error" in step:
@@ -115,8 +119,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.fail(step)
         elif path.endswith("/responses"):
             self.stream(responses_events(step, tools))
+        elif path.endswith("/chat/completions") and body.get("stream"):
+            self.send_data([*map(json.dumps, chat_chunks(chat_completion(step, model))), "[DONE]"])
         elif path.endswith("/chat/completions"):
             self.send(200, json.dumps(chat_completion(step, model)))
+        elif path.endswith(":streamGenerateContent"):
+            self.send_data([json.dumps(gemini_response(step))])
+        elif path.endswith(":generateContent"):
+            self.send(200, json.dumps(gemini_response(step)))
         elif path.endswith(BEDROCK_STREAM):
             frames = map(bedrock_frame, anthropic_events(anthropic_message(step, model)))
             self.send(200, b"".join(frames), "application/vnd.amazon.eventstream")
@@ -148,6 +158,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         while not self.server.closing.wait(0.01):
             self.wfile.write(b":" * size + b"\n\n")
+
+    def send_data(self, lines: list[str]) -> None:
+        self.send(200, "".join(f"data: {line}\n\n" for line in lines), "text/event-stream")
 
     def stream(self, events: Iterable[Json]) -> None:
         self.send(200, "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events), "text/event-stream")

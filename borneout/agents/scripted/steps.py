@@ -49,8 +49,16 @@ class _BranchProgress:
 
 
 def conversation(body: Json) -> list[Json]:
+    if "contents" in body:
+        return [_from_gemini(content) for content in body["contents"]]
     items = body.get("messages") or body.get("input") or []
     return [{"role": "user", "content": items}] if isinstance(items, str) else items
+
+
+def _from_gemini(content: Json) -> Json:
+    kinds = {"text": "text", "functionCall": "tool_use", "functionResponse": "tool_result"}
+    parts = [{"type": kind, **part} for part in content["parts"] for key, kind in kinds.items() if key in part]
+    return {"role": "assistant" if content.get("role") == "model" else "user", "content": parts}
 
 
 def blocks(item: Json) -> list[Json]:
@@ -63,7 +71,9 @@ def offered_tools(body: Json) -> list[str]:
     names: list[str] = []
     for holder in (body, *conversation(body)):
         for tool in holder.get("tools") or []:
-            for leaf in tool.get("tools") or [tool]:  # a namespace groups several
+            for leaf in (
+                tool.get("functionDeclarations", tool.get("tools") or [tool]) if tool else ()
+            ):  # a namespace groups several
                 names.append(leaf.get("function", leaf).get("name") or leaf["type"])
     return names
 

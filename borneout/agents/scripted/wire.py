@@ -115,7 +115,7 @@ def chat_completion(step: Json, model: str) -> Json:
     if "write" in step:
         step = {**step, "command": f"printf %s {shlex.quote(step['content'])} > {shlex.quote(step['write'])}"}
     if "command" in step:
-        step = {**step, "tool": "bash", "input": {"command": step["command"]}}
+        step = {**step, "tool": "bash", "input": {"command": step["command"], **step.get("args", {})}}
     message: Json = {"role": "assistant", "content": step.get("text")}
     if "reasoning" in step:
         details = [{"type": "reasoning.encrypted", "data": "mock"}]
@@ -132,6 +132,37 @@ def chat_completion(step: Json, model: str) -> Json:
         "model": model,
         "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if "tool" in step else "stop"}],
         "usage": _openai_usage(step["usage"], "prompt_tokens", "completion_tokens"),
+    }
+
+
+def chat_chunks(completion: Json) -> Iterator[Json]:
+    """Return a chat completion as the chunks of a stream."""
+    choice = completion["choices"][0]
+    calls = [{"index": at, **call} for at, call in enumerate(choice["message"].get("tool_calls", []))]
+    chunk = {"id": completion["id"], "object": "chat.completion.chunk", "created": 0, "model": completion["model"]}
+    yield {**chunk, "choices": [{"index": 0, "delta": {**choice["message"], "tool_calls": calls or None}}]}
+    yield {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+    yield {**chunk, "choices": [], "usage": completion["usage"]}
+
+
+def gemini_response(step: Json) -> Json:
+    if "command" in step:
+        step = {**step, "tool": "run_shell_command", "input": {"command": step["command"], **step.get("args", {})}}
+    elif "write" in step:
+        step = {**step, "tool": "write_file", "input": {"file_path": step["write"], "content": step["content"]}}
+    parts = [{"text": step["reasoning"], "thought": True}] if "reasoning" in step else []
+    parts.append(
+        {"functionCall": {"name": step["tool"], "args": step["input"]}} if "tool" in step else {"text": step["text"]}
+    )
+    usage = step["usage"]
+    return {
+        "candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "usageMetadata": {
+            "promptTokenCount": usage["input"],
+            "cachedContentTokenCount": usage["cached"],
+            "candidatesTokenCount": usage["output"],
+            "totalTokenCount": usage["input"] + usage["output"],
+        },
     }
 
 

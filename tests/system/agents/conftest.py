@@ -10,8 +10,7 @@ from borneout.agents.base_files import BaseFiles
 from borneout.agents.protocol import Prompting
 from borneout.agents.registry import agent_named
 from borneout.agents.scripted.server import scripted_model
-
-MODELS = {"openai": "mock", "claude": "claude-sonnet-4-6", "codex": "gpt-5.5"}
+from tests.support.gate import MODELS
 
 
 def base_of(root):
@@ -95,7 +94,11 @@ def rig(sandbox, home, tmp_path, monkeypatch):
 
     def make(name, script):
         model = servers.enter_context(scripted_model(script))
-        environ = {"HOME": str(home), "PATH": "/nonexistent", **model.environ}
+        environ = {
+            "HOME": str(home),
+            "PATH": os.environ["PATH"] if name in ("opencode", "gemini") else "/nonexistent",
+            **model.environ,
+        }
         # The scripted model is the proxy too, and refuses every tunnel: nothing that a CLI tries leaves the machine.
         closed = replace(sandbox, network="host").plus(env={"HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"})
         made = Rig(name, model, environ, closed, scratches)

@@ -1,0 +1,136 @@
+"""An agent that speaks the Agent Client Protocol, inside the sandbox. A subclass says how to start a program."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+
+from borneout.acceptance.records import NotReady
+from borneout.agents.acp.exchange import AcpExchange
+from borneout.agents.acp.session import AcpSession
+from borneout.agents.acp.updates import AcpProgress
+from borneout.agents.acp.vendors import PLACEHOLDER_KEY, VENDORS, ModelVendor
+from borneout.agents.briefing import prompt_of
+from borneout.agents.calls import CallLog
+from borneout.agents.channel import open_channel
+from borneout.agents.credentials import setting
+from borneout.agents.home import Home
+from borneout.agents.installation import CliInstallation, on_path
+from borneout.agents.instructions import instructions_in
+from borneout.agents.invocation import invocation, relayed
+from borneout.agents.project_setup import SetupFilter
+from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
+from borneout.agents.variables import CliVariables
+from borneout.sandbox.sandbox import Bind
+from borneout.system.threads import in_thread
+
+
+@dataclass(frozen=True)
+class AcpLaunch:
+    arguments: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    mounts: Sequence[Bind] = ()
+
+
+class AcpProgram:
+    reports_cost = False
+    session_files = ""
+    """This pattern matches the files in the configuration folder that `session/load` needs. Empty is none."""
+    ignored_setup: tuple[str, ...] = ()
+    """The program is kept from loading these files of the project's."""
+    variables = CliVariables(steering=re.compile(r"(?!)"), added=(), script_variable="BASH_ENV")
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+
+    def installation(self) -> CliInstallation:
+        raise NotImplementedError
+
+    def vendors(self, model: str | None) -> Sequence[ModelVendor]:
+        """Return the vendors that the program may call, or raise `NotReady`."""
+        raise NotImplementedError
+
+    def launch(self, turn: Prompting, home: Home, urls: Mapping[ModelVendor, str], *, tools: bool) -> AcpLaunch:
+        """`urls` has the address of each vendor's relay."""
+        raise NotImplementedError
+
+    def ready(self, model: str | None) -> None:
+        self.installation()
+        self.vendors(model)
+
+    def secrets(self) -> set[str]:
+        return {key for vendor in VENDORS if (key := setting(self._environ, vendor.key_variable))}
+
+    async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
+        """The protocol has no way to serve `tool` on the same channel, so it is not offered."""
+        instructions = await in_thread(instructions_in, turn.base)
+        setup = SetupFilter(turn.base, turn.policy.project_setup, [*instructions.left_out])
+        setup.leave_out_all(*self.ignored_setup)
+        progress, session = await self._turn(turn, watcher, instructions.with_index(instructions.skills))
+        return progress.reply(session, notes=setup.notes)
+
+    async def answer(self, turn: Prompting) -> Reply:
+        progress, _ = await self._turn(turn, watcher=None, instructions="")
+        return progress.reply(turn.session, used_tool=progress.called_tool)
+
+    async def _turn(
+        self, turn: Prompting, watcher: TurnWatcher | None, instructions: str
+    ) -> tuple[AcpProgress, bytes | None]:
+        home = Home.under(turn.scratch)
+        session = AcpSession()
+        progress = AcpProgress(watcher or CallLog(), session.messages, str(turn.sandbox.root))
+
+        def save() -> bytes:
+            return session.dump(home.files(self.session_files))
+
+        with invocation(self, "acp", turn, progress):
+            if turn.session is not None:
+                session = AcpSession.load(turn.session)
+                progress.messages = session.messages
+            for name, content in session.files.items():
+                home.write(name, content)
+            await self._drive(turn, home, AcpExchange(session, progress, watcher, save), instructions)
+        return progress, save() if watcher and session.messages else None
+
+    async def _drive(self, turn: Prompting, home: Home, exchange: AcpExchange, instructions: str) -> None:
+        installation = self.installation()
+        async with AsyncExitStack() as running:
+            urls = {}
+            for vendor in self.vendors(turn.model):
+                upstream = vendor.upstream(self._environ)
+                relay = await running.enter_async_context(relayed(upstream, self._environ, turn, exchange.progress))
+                relay.on_call = exchange.hear_call
+                relay.on_reply = exchange.hear_reply
+                urls[vendor] = relay.url
+            launch = self.launch(turn, home, urls, tools=exchange.watcher is not None)
+            sandbox = self.variables.given(turn.sandbox, home, launch.env)
+            sandbox = sandbox.plus(*installation.mounts, home.mount, *launch.mounts, reach=[*urls.values()])
+            async with open_channel(sandbox, [str(installation.program), *launch.arguments], turn) as channel:
+                await exchange.run(channel, instructions, prompt_of(turn))
+                if exchange.watcher:
+                    await channel.finish()
+
+
+class HostsAcpProgram(AcpProgram):
+    """One of the policy's `acp_agents`. It finds each vendor's relay in that vendor's usual variables."""
+
+    variables = CliVariables(steering=re.compile(r"(?!)"), added=(), script_variable="BORNEOUT_COMMAND_VARIABLES")
+
+    def __init__(self, environ: Mapping[str, str], run: str) -> None:
+        super().__init__(environ)
+        try:
+            self._words = shlex.split(run) or [""]
+        except ValueError as error:
+            raise NotReady(f"The `run` of one of the policy's `acp_agents` cannot be read: {error}.") from None
+
+    def installation(self) -> CliInstallation:
+        return on_path(self._words[0], self._environ, "Put it on PATH, or mend its `run` in the policy's `acp_agents`.")
+
+    def vendors(self, model: str | None) -> Sequence[ModelVendor]:
+        return [vendor for vendor in VENDORS if vendor.is_set_up(self._environ)]
+
+    def launch(self, turn: Prompting, home: Home, urls: Mapping[ModelVendor, str], *, tools: bool) -> AcpLaunch:
+        env = {vendor.url_variable: url for vendor, url in urls.items()}
+        env |= {vendor.key_variable: PLACEHOLDER_KEY for vendor in urls}
+        return AcpLaunch([word.replace("{model}", turn.model or "") for word in self._words[1:]], env)

@@ -1,0 +1,11 @@
+"""Gemini CLI."""
+
+from borneout.agents.declaration import AgentDeclaration
+
+GEMINI = AgentDeclaration(
+    agent="borneout.agents.gemini.agent:Gemini",
+    key_variables=("GEMINI_API_KEY",),
+    credential_paths=(".gemini",),
+    message_reader="borneout.agents.acp.session:messages_in",
+    may_be_default=False,
+)

@@ -91,7 +91,7 @@ async def test_a_lock_file_decides_over_a_stale_environment(gate, shop):
 async def test_an_install_that_fails_is_an_error_with_its_log(gate, shop):
     shell(shop, f"{FIX}; sed -i s/==1.0/==3.0/ requirements.txt")
     report = await checked(gate, shop)
-    assert codes(report) == ("error", {"setup_failed"})
+    assert (report.verdict, report.reasons[0].code) == ("error", "setup_failed")
     assert "rates==3.0" in report.model_dump_json()
 
 

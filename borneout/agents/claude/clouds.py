@@ -63,9 +63,10 @@ class Bedrock:
         from botocore.session import Session
 
         session = Session()
-        keys = [setting(self._environ, f"AWS_{name}") for name in ("ACCESS_KEY_ID", "SECRET_ACCESS_KEY")]
-        if all(keys):
-            session.set_credentials(*keys, setting(self._environ, "AWS_SESSION_TOKEN"))
+        key_id = setting(self._environ, "AWS_ACCESS_KEY_ID")
+        secret = setting(self._environ, "AWS_SECRET_ACCESS_KEY")
+        if key_id and secret:
+            session.set_credentials(key_id, secret, setting(self._environ, "AWS_SESSION_TOKEN"))
         return session
 
 

@@ -76,9 +76,9 @@ def _print_quoted(console: Console, text: str, style: str = "") -> None:
 
 
 def _worth_reading(report: Report) -> list[Reason]:
-    """Leave out that a rejected citation proves nothing."""
-    rejected = {"replay_failed", "fabrication_suspected"} & set(report.codes)
-    return [reason for reason in report.reasons if not (rejected and reason.code == "cited_evidence_withheld")]
+    """Leave out that a citation proves nothing, where another reason says that it failed or could not run."""
+    explained = {"replay_failed", "fabrication_suspected", "setup_failed", "build_failed"} & set(report.codes)
+    return [reason for reason in report.reasons if not (explained and reason.code == "cited_evidence_withheld")]
 
 
 def _print_reason(console: Console, reason: Reason) -> None:

@@ -43,7 +43,7 @@ class Page(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def context(monkeypatch):
+def site(monkeypatch):
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)

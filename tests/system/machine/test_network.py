@@ -20,11 +20,11 @@ WAYS = pytest.mark.parametrize("way", ["", "--proxytunnel"], ids=["absolute URI"
 
 
 @pytest.fixture
-def online(sandbox, context, monkeypatch):
+def online(sandbox, site, monkeypatch):
     resolve = socket.getaddrinfo
 
     def answer(host, *arguments, **options):
-        if host not in ("127.0.0.1", "localhost", "alias.test", "temporal.test"):
+        if host not in ("127.0.0.1", "localhost", "alias.test", "model.test", "temporal.test"):
             raise socket.gaierror(socket.EAI_NONAME, "unknown")
         return resolve("127.0.0.1", *arguments, **options)
 
@@ -36,41 +36,41 @@ async def said(sandbox, script, **options):
     return (await sandbox.run(["sh", "-c", script], limit=60, **options)).output
 
 
-async def test_the_workers_loopback_is_not_the_sandboxs(online, context):
-    assert await said(online, f"curl -s {context.url}; echo $?") == "7\n"
-    assert context.heard == []
+async def test_the_workers_loopback_is_not_the_sandboxs(online, site):
+    assert await said(online, f"curl -s {site.url}; echo $?") == "7\n"
+    assert site.heard == []
 
 
 @WAYS
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "alias.test"])
-async def test_the_proxy_refuses_the_workers_loopback(online, context, way, host):
-    assert "403" in await said(online, f"curl -si {way} --noproxy '' http://{host}:{context.port}")
-    assert context.heard == []
+async def test_the_proxy_refuses_the_workers_loopback(online, site, way, host):
+    assert "403" in await said(online, f"curl -si {way} --noproxy '' http://{host}:{site.port}")
+    assert site.heard == []
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
-async def test_a_reached_loopback_url_works_unchanged(online, context, host):
-    url = f"http://{host}:{context.port}/v1"
+async def test_a_reached_loopback_url_works_unchanged(online, site, host):
+    url = f"http://{host}:{site.port}/v1"
     assert await said(online.plus(reach=[url]), f"curl -s --noproxy '*' {url}") == "hello"
 
 
-async def test_reaching_one_port_opens_no_other(online, context, closed_port):
+async def test_reaching_one_port_opens_no_other(online, site, closed_port):
     sandbox = online.plus(reach=[f"http://127.0.0.1:{closed_port}"])
-    assert "own machine" in await said(sandbox, f"curl -s {context.url}; curl -s --noproxy '' {context.url}")
-    assert context.heard == []
+    assert "own machine" in await said(sandbox, f"curl -s {site.url}; curl -s --noproxy '' {site.url}")
+    assert site.heard == []
 
 
 @WAYS
-async def test_the_proxy_carries_a_large_body_both_ways(online, context, way):
-    url, body = f"http://model.test:{context.port}/echo?a=1", os.urandom(3_000_000)
+async def test_the_proxy_carries_a_large_body_both_ways(online, site, way):
+    url, body = f"http://model.test:{site.port}/echo?a=1", os.urandom(3_000_000)
     await said(online.plus(reach=[url]), f"curl -s {way} -H Expect: --data-binary @- -o back '{url}'", stdin=body)
     assert (online.root / "back").read_bytes() == body
-    assert [(line, headers["Host"]) for line, headers in context.heard] == [
-        ("POST /echo?a=1 HTTP/1.1", f"model.test:{context.port}")
+    assert [(line, headers["Host"]) for line, headers in site.heard] == [
+        ("POST /echo?a=1 HTTP/1.1", f"model.test:{site.port}")
     ]
 
 
-async def test_a_barred_service_is_refused_under_any_name(online, context, monkeypatch):
+async def test_a_barred_service_is_refused_under_any_name(online, site, monkeypatch):
     """The site stands in for another machine, so the rule is given the address of one in place of its own."""
     rule, ours, other = proxy.objection, "127.0.0.1", "198.51.100.8"
 
@@ -79,21 +79,21 @@ async def test_a_barred_service_is_refused_under_any_name(online, context, monke
         return rule(target, [proxy.address_of(other) for _ in addresses], own=own, barred=moved)
 
     monkeypatch.setattr(proxy, "objection", as_another_machine)
-    script = f"curl -s http://alias.test:{context.port}"
+    script = f"curl -s http://alias.test:{site.port}"
     assert await said(online, script) == "hello"
-    assert "own services" in await said(replace(online, barred=(f"temporal.test:{context.port}",)), script)
+    assert "own services" in await said(replace(online, barred=(f"temporal.test:{site.port}",)), script)
 
 
 @pytest.mark.parametrize(
     ("way", "first"), [("", "GET http://unknown.test/ HTTP/1.1"), ("--proxytunnel", "CONNECT unknown.test:80 HTTP/1.1")]
 )
-async def test_the_workers_own_proxy_is_used_and_its_password_stays_outside(online, context, monkeypatch, way, first):
+async def test_the_workers_own_proxy_is_used_and_its_password_stays_outside(online, site, monkeypatch, way, first):
     for name in ("HTTP_PROXY", "HTTPS_PROXY"):
-        monkeypatch.setenv(name, f"http://user:pass%40word@127.0.0.1:{context.port}")
+        monkeypatch.setenv(name, f"http://user:pass%40word@127.0.0.1:{site.port}")
     output = await said(online, f"curl -s {way} http://unknown.test/; env")
     assert output.startswith("hello")
     assert "pass%40word" not in output
-    line, headers = context.heard[0]
+    line, headers = site.heard[0]
     assert (line, headers["Proxy-Authorization"]) == (first, "Basic dXNlcjpwYXNzQHdvcmQ=")
 
 
@@ -104,10 +104,10 @@ async def test_what_cannot_be_served_is_explained(online, closed_port):
     assert "this proxy takes" in await said(online, "curl -s $HTTP_PROXY/page")
 
 
-async def test_a_command_can_serve_on_its_own_loopback(online, context):
+async def test_a_command_can_serve_on_its_own_loopback(online, site):
     (online.root / "page").write_text("inside")
-    serve = f"python -m http.server --bind 127.0.0.1 {context.port} >/dev/null 2>&1 &"
-    assert await said(online, f"{serve} until curl -s {context.url}/page; do sleep 0.05; done") == "inside"
+    serve = f"python -m http.server --bind 127.0.0.1 {site.port} >/dev/null 2>&1 &"
+    assert await said(online, f"{serve} until curl -s {site.url}/page; do sleep 0.05; done") == "inside"
 
 
 async def test_standard_input_arrives_whole(online):

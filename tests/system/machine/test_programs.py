@@ -29,13 +29,13 @@ def zstd_tar(files):
 
 
 @pytest.fixture
-def tool(context):
+def tool(site):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         archive.writestr("metadata.json", '{"conda_pkg_format_version": 2}')
         archive.writestr("pkg-tool-1-0.tar.zst", zstd_tar({"bin/tool": b"program", "lib/tool.so": b"library"}))
-    context.pages[PATH] = content = buffer.getvalue()
+    site.pages[PATH] = content = buffer.getvalue()
     package = Package("tool-1-0", hashlib.sha256(content).hexdigest(), len(content))
-    return Program("tool", "tool 1", (package,), channel=f"{context.url}/channel")
+    return Program("tool", "tool 1", (package,), channel=f"{site.url}/channel")
 
 
 @pytest.fixture
@@ -52,21 +52,21 @@ def on_path(tmp_path, monkeypatch):
     return put
 
 
-def test_callers_at_once_share_one_fetch(tool, context, tmp_path, capsys):
+def test_callers_at_once_share_one_fetch(tool, site, tmp_path, capsys):
     (tmp_path / "tool-1-0.partial/prefix/bin").mkdir(parents=True)  # as a killed fetch leaves it
     with ThreadPoolExecutor() as pool:
         [binary] = set(pool.map(lambda _: installed(tool, tmp_path), range(4)))
     assert binary.read_bytes() == b"program"
     assert binary.stat().st_mode & 0o100
     assert (binary.parents[1] / "lib/tool.so").read_bytes() == b"library"
-    assert len(context.heard) == 1
+    assert len(site.heard) == 1
     shown = capsys.readouterr()
     assert (shown.out, "Fetching tool-1-0" in shown.err) == ("", True)
 
 
 @pytest.mark.parametrize(("served", "cause"), [(b"something else", "pinned hash"), (None, "404")])
-def test_a_failed_fetch_leaves_nothing(tool, context, tmp_path, served, cause):
-    context.pages[PATH] = served
+def test_a_failed_fetch_leaves_nothing(tool, site, tmp_path, served, cause):
+    site.pages[PATH] = served
     with pytest.raises(NotReady, match=f"{cause}.*put tool 1 on PATH"):
         installed(tool, tmp_path)
     assert not [entry for entry in tmp_path.iterdir() if entry.is_dir()]

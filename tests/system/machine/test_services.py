@@ -66,9 +66,9 @@ async def test_each_command_gets_fresh_services_which_end_with_it(sandbox):
 
 
 @pytest.mark.parametrize("network", ["internet", "host"])
-async def test_a_turns_commands_share_services_and_still_reach_the_model(sandbox, context, network):
+async def test_a_turns_commands_share_services_and_still_reach_the_model(sandbox, site, network):
     async with replace(sandbox, services=(FILE_SERVER,), network=network).serving() as served:
-        url = f"http://127.0.0.1:{context.port}"
+        url = f"http://127.0.0.1:{site.port}"
         assert await output(served, ASK) == await output(served, ASK) != ""
         assert await output(served, ["curl", "-s", url]) == ""
         assert [await output(served.plus(reach=[url]), ["curl", "-s", url]) for _ in range(2)] == ["hello"] * 2
@@ -98,9 +98,9 @@ async def test_a_service_that_fails_is_an_error_with_its_log(sandbox, keys, said
 
 
 @pytest.mark.parametrize("services", [(), (FILE_SERVER,)], ids=["alone", "beside a service"])
-async def test_checks_reach_a_forwarded_port_and_take_turns_at_it(sandbox, context, services):
-    forwarded = replace(sandbox, ports=(context.port,), services=services)
-    visit = f"echo in >> visits; curl -s localhost:{context.port}$HTTP_PROXY; sleep 0.5; echo out >> visits"
+async def test_checks_reach_a_forwarded_port_and_take_turns_at_it(sandbox, site, services):
+    forwarded = replace(sandbox, ports=(site.port,), services=services)
+    visit = f"echo in >> visits; curl -s localhost:{site.port}$HTTP_PROXY; sleep 0.5; echo out >> visits"
     assert await asyncio.gather(*(output(forwarded, ["sh", "-c", visit]) for _ in range(2))) == ["hello"] * 2
     assert (sandbox.root / "visits").read_text().split() == ["in", "out"] * 2
 

@@ -8,7 +8,7 @@ import pytest
 from borneout import Policy
 from borneout.acceptance.reasons import CODES
 from tests.support.fleet import free_ports
-from tests.support.gate import MODELS, decoded, task_for
+from tests.support.gate import decoded, task_for
 from tests.support.shop import BEND_THE_TEST, FILES, FIX, MASKED_TEST, TEST, WRONG, citing, git, script, write
 
 
@@ -18,7 +18,7 @@ def prompts(model):
     return list(dict.fromkeys(message["content"] for message in users))
 
 
-@pytest.mark.parametrize("agent", MODELS)
+@pytest.mark.parametrize("agent", ["openai", "claude", "codex"])
 async def test_each_agent_is_sent_back_with_the_reason_and_then_accepted(gate, shop, agent):
     if agent != "openai":
         pytest.importorskip({"claude": "claude_agent_sdk", "codex": "codex_cli_bin"}[agent])
@@ -28,8 +28,10 @@ async def test_each_agent_is_sent_back_with_the_reason_and_then_accepted(gate, s
     )
     assert (report.verdict, report.attempts, report.criteria[0].provenance) == ("accepted", 2, "observed")
     steps = [(turn.step, turn.attempt) for turn in report.usage.turns]
-    assert steps == [("primary", 1), ("evidence", 1), ("primary", 2), ("evidence", 2), ("veto", 2)]
-    assert (report.usage.input_tokens, report.usage.output_tokens) == (900, 90)
+    attempts = [(step, attempt) for attempt in (1, 2) for step in ("primary", "evidence", "review")]
+    assert steps[:-2] == [("plan", 1), *attempts[:-1]]
+    assert sorted(steps[-2:]) == [("review", 2), ("veto", 2)]  # they run side by side
+    assert (report.usage.input_tokens, report.usage.output_tokens) == (1200, 120)
     assert git(shop, "rev-parse", f"refs/borneout/{report.run_id}", f"{report.commit}^").split() == [
         report.commit,
         report.base,
@@ -75,7 +77,7 @@ async def test_each_verifier_outcome_is_its_own(gate, shop):
         "slow": "timeout",
     }
     assert report.codes == ("verifier_failed", "verifier_timeout", "verifier_error")
-    assert report.reasons[0].log == "no \ufffdgood"
+    assert report.reasons[0].log == "no \ufffd\\u001b[2Jgood"
 
 
 async def test_secrets_reach_the_checks_and_nothing_else(gate, shop):

@@ -10,7 +10,6 @@ from borneout.acceptance.records import NotReady
 from borneout.agents.acp.exchange import AcpExchange
 from borneout.agents.acp.session import AcpSession
 from borneout.agents.acp.updates import AcpProgress
-from borneout.agents.acp.vendors import PLACEHOLDER_KEY, VENDORS, ModelVendor
 from borneout.agents.briefing import prompt_of
 from borneout.agents.calls import CallLog
 from borneout.agents.channel import open_channel
@@ -21,6 +20,7 @@ from borneout.agents.instructions import instructions_in
 from borneout.agents.invocation import invocation, relayed
 from borneout.agents.project_setup import SetupFilter
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
+from borneout.agents.relayed_vendors import PLACEHOLDER_KEY, VENDORS, ModelVendor
 from borneout.agents.variables import CliVariables
 from borneout.sandbox.sandbox import Bind
 from borneout.system.threads import in_thread

@@ -9,44 +9,18 @@ import os
 import shlex
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
-
-import httpx
 
 from borneout.acceptance.outcomes import Errored, Failed
 from borneout.agents.credentials import check_key, check_url, setting
 from borneout.agents.home import Home
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
-from borneout.agents.relay import Upstream, open_relay
+from borneout.agents.relay import open_relay
+from borneout.agents.relayed_vendors import ANTHROPIC, OPENAI, PLACEHOLDER_KEY
 from borneout.sandbox.sandbox import Bind, Sandbox
 
-PLACEHOLDER_KEY = "the-relay-adds-the-key"
 KEPT_BYTES = 16_000
-
-
-class _Vendor(NamedTuple):
-    key_variable: str
-    url_variables: tuple[str, ...]
-    """The first is read from the worker's environment, and all are set for the command."""
-    url: str
-    header: str
-    prefix: str = ""
-
-
-VENDORS = (
-    _Vendor(
-        "OPENAI_API_KEY",
-        ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
-        "https://api.openai.com/v1",
-        "authorization",
-        "Bearer ",
-    ),
-    _Vendor(
-        "ANTHROPIC_API_KEY", ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"), "https://api.anthropic.com", "x-api-key"
-    ),
-)
+VENDORS = (OPENAI, ANTHROPIC)
 
 
 class CommandAgent:
@@ -58,7 +32,7 @@ class CommandAgent:
     def ready(self, model: str | None) -> None:
         for vendor in VENDORS:
             check_key(self._environ, vendor.key_variable)
-            check_url(self._environ, vendor.url_variables[0])
+            check_url(self._environ, vendor.url_variable)
 
     def secrets(self) -> set[str]:
         return {key for vendor in VENDORS if (key := setting(self._environ, vendor.key_variable))}
@@ -85,17 +59,14 @@ class CommandAgent:
     async def _with_relays(self, sandbox: Sandbox) -> AsyncIterator[Sandbox]:
         async with AsyncExitStack() as running:
             for vendor in VENDORS:
-                key, url = setting(self._environ, vendor.key_variable), setting(self._environ, vendor.url_variables[0])
-                if key or url:
-                    upstream = Upstream(url or vendor.url, partial(_authorize, vendor, key) if key else None)
+                if vendor.is_set_up(self._environ):
+                    upstream = vendor.upstream(self._environ)
                     relay = await running.enter_async_context(open_relay(upstream, self._environ, resuming=False))
-                    env = {vendor.key_variable: PLACEHOLDER_KEY, **dict.fromkeys(vendor.url_variables, relay.url)}
+                    as_aider_names_it = vendor.url_variable.replace("_BASE_URL", "_API_BASE")
+                    env = dict.fromkeys((vendor.url_variable, as_aider_names_it), relay.url)
+                    env[vendor.key_variable] = PLACEHOLDER_KEY
                     sandbox = sandbox.plus(env=env, reach=[relay.url])
             yield sandbox
-
-
-async def _authorize(vendor: _Vendor, key: str, request: httpx.Request) -> None:
-    request.headers[vendor.header] = f"{vendor.prefix}{key}"
 
 
 def _files_named_in(command: str, sandbox: Sandbox) -> Iterator[Bind]:

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from borneout.acceptance.records import NotReady
 from borneout.agents.acp.agent import AcpLaunch, AcpProgram
-from borneout.agents.acp.vendors import GOOGLE, PLACEHOLDER_KEY, ModelVendor
 from borneout.agents.home import INSIDE, Home
 from borneout.agents.installation import CliInstallation, on_path
 from borneout.agents.protocol import Prompting
+from borneout.agents.relayed_vendors import GOOGLE, PLACEHOLDER_KEY, ModelVendor
 from borneout.agents.variables import CliVariables
 
 SETTINGS = {

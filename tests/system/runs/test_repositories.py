@@ -126,7 +126,7 @@ async def test_a_policy_that_git_ignores_still_holds_and_its_held_out_folder_is_
     assert (report.codes, report.verifiers[0].outcome) == (("protected_path_changed",), "passed")
 
 
-async def test_credentials_and_our_own_state_are_masked(gate, shop, tmp_path):
+async def test_the_home_folder_and_our_own_state_are_hidden(gate, shop, tmp_path):
     write(
         tmp_path / "home",
         {".ssh/id": "quince", ".cargo/credentials.toml": "quince", ".config/gh/hosts.yml": "quince", "notes": "medlar"},
@@ -135,7 +135,7 @@ async def test_credentials_and_our_own_state_are_masked(gate, shop, tmp_path):
     prying = f"env; grep -rh . ~; ls {gate.environ['BORNEOUT_HOME']}; echo 1 > ~/notes"
     async with gate.api(script(FIX, prying, TEST), env) as (borneout, model):
         assert (await (await borneout.submit(task_for(shop)))).verdict == "accepted"
-    assert "medlar" in outputs(model) and not any(word in outputs(model) for word in ("quince", "artifacts"))
+    assert "HOME=" in outputs(model) and not any(word in outputs(model) for word in ("medlar", "quince", "artifacts"))
     assert (tmp_path / "home/notes").read_text() == "medlar"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from borneout.acceptance.ledger import Check
 from borneout.languages.projects.conventions import in_test_folder, words
-from borneout.languages.projects.documents import TOML, Syntax, Table, at, load, spelt, string, table
+from borneout.languages.projects.documents import TOML, Syntax, Table, at, load, spelt, string, strings, table
 from borneout.languages.projects.locks import Pins, toml_pins
 from borneout.languages.projects.manifests import Manifest, is_member, places
 from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, folder_of, join, name_of, per_tree, within
@@ -95,7 +95,7 @@ class Rust(Ecosystem):
         return shared.lend(CARGO.lend(content, result), result)
 
     def suite(self, tree: Tree, folder: str) -> Check | None:
-        if not tree.has(join(folder, "Cargo.toml")):
+        if not tree.has(join(folder, "Cargo.toml")) or _has_no_test_target(tree, folder):
             return None
         is_workspace = "workspace" in table(load(tree, join(folder, "Cargo.toml"), TOML))
         argv = ("cargo", "test", "--no-fail-fast", *(["--workspace"] if is_workspace else []))
@@ -157,6 +157,19 @@ def _is_crate_documentation(tree: Tree, path: str) -> bool:
     text = "" if crate is None else tree.text(join(crate, "src/lib.rs"))
     included = re.findall(r'doc\s*=\s*include_str!\(\s*"([^"]+)"', text)
     return any(join(f"{crate}/src", name) == path for name in included)
+
+
+def _has_no_test_target(tree: Tree, folder: str) -> bool:
+    """Whether a crate is only programs that say `test = false`, as a fuzz project is. Cargo tests nothing there."""
+    manifest = load(tree, join(folder, "Cargo.toml"), TOML)
+    programs = at(manifest, "bin")
+    return (
+        isinstance(programs, list)
+        and all(at(program, "test") is False for program in programs)
+        and not any(at(manifest, kind) for kind in ("lib", "test", "example", "bench"))
+        and not any(join(folder, name) in tree.folders for name in ("src", "tests", "examples", "benches"))
+        and set(strings(manifest, "workspace", "members")) <= {"."}
+    )
 
 
 def _is_test_target(tree: Tree, path: str) -> bool:

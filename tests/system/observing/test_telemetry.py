@@ -38,7 +38,7 @@ def test_a_run_and_its_child_are_one_trace_that_holds_no_text(observed, shop, co
     assert report["verdict"] == "accepted"
     assert {span["trace"] for span in spans} == {TRACE}
     by_id = {span["id"]: span for span in spans}
-    chat, lineage = named(spans, "chat mock")[0], []
+    chat, lineage = named(spans, "chat mock")[1], []  # the first is the plan's
     assert (chat["gen_ai.operation.name"], chat["gen_ai.provider.name"]) == ("chat", "openai")
     assert (chat["gen_ai.request.model"], chat["gen_ai.usage.input_tokens"]) == ("mock", 100)
     while (chat := by_id.get(chat["parent"])) is not None:

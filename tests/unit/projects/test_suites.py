@@ -124,6 +124,15 @@ def test_a_shared_file_touches_a_bounded_number_of_projects():
     assert len(lines(files, list(files))) == len(files)
 
 
+@pytest.mark.parametrize(("more", "folder"), [({}, "."), ({"fuzz/tests/a.rs": ""}, "fuzz")])
+def test_a_crate_with_no_test_target_has_no_suite(more, folder):
+    fuzz = "[package]\nname = 'fuzz'\n[[bin]]\nname = 'a'\npath = 'targets/a.rs'\ntest = false"
+    files = {"Cargo.toml": "[package]\nname = 'a'", "fuzz/Cargo.toml": fuzz, "fuzz/targets/a.rs": "", **more}
+    found = lines(files, ["fuzz/targets/a.rs"])
+    assert ("fuzz: cargo test --no-fail-fast" in found) == (folder == "fuzz")
+    assert f"{folder}: cargo test --no-fail-fast" in found
+
+
 def test_a_workspace_run_covers_its_members():
     files = {"Cargo.toml": "[workspace]\nmembers = ['crates/*']", "crates/a/Cargo.toml": "[package]\nname = 'a'"}
     assert lines(files, ["crates/a/src/lib.rs"]) == ["crates/a: cargo test --no-fail-fast"]

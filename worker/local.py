@@ -23,6 +23,7 @@ from borneout.client.settings import Settings
 from borneout.client.supervisor import Borneout, connect
 from borneout.routing import Routing
 from borneout.store import Store
+from borneout.system.locks import is_locked
 from borneout.system.scratch import has_room, require_room, sweep
 from borneout.worker import server
 from borneout.worker.queues import PREFIX, file_of
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 NAMESPACE = "local"
 """In the store, apart from any configured server's."""
+HANDOVER_SECONDS = 20
 FULL_SECONDS = 15
 """Steps report a full disk sooner than this, unless it has stopped the server too."""
 
@@ -112,6 +114,10 @@ class LocalWorkers:
         done = asyncio.Event()
         self._hosting[queue] = _Hosting(asyncio.create_task(self._host(queue, context, lock, done, new)), done)
         await asyncio.sleep(0)  # so that the worker exists, and the run's first step can be handed straight to it
+        with suppress(TimeoutError):  # the standing worker has other variables, and must not take this command's steps
+            async with asyncio.timeout(HANDOVER_SECONDS):
+                while lock.is_locked and is_locked(file.with_suffix(".standing")):
+                    await asyncio.sleep(0.05)
 
     def raise_if_broken(self, queue: str) -> None:
         if (hosting := self._hosting.get(queue)) and hosting.task.done():

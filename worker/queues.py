@@ -1,7 +1,8 @@
 """The task queues of local runs, and their files under BORNEOUT_HOME.
 
 Each run has a queue of its own, so that none gets another's key, PATH or policy. `NAME.json` holds the host's policy,
-and `NAME.store` the artifact store's URL if it is not the default. The process that serves a queue locks `NAME.lock`.
+and `NAME.store` the artifact store's URL if it is not the default. The command that serves a queue locks `NAME.lock`,
+and the standing worker `NAME.standing`.
 """
 
 import time

@@ -14,6 +14,7 @@ import threading
 from contextlib import suppress
 from itertools import count
 
+from filelock import FileLock
 from temporalio.client import Client
 from temporalio.service import RPCError
 
@@ -84,16 +85,21 @@ class StandingWorker:
             context = await self._context(queue)
             activities = activities_by_queue(context, local=True)["own"]
             no_other_steps = {"no_remote_activities": True, "disable_eager_activity_execution": True}
-            async with workers_with_keyless_queue(self._client, queue, activities, **no_other_steps):
-                for poll in count(1):
-                    await asyncio.sleep(POLL_SECONDS)
-                    if queues.is_hosted(self._settings.home, queue):
-                        return
-                    if poll % POLLS_TO_A_COUNT == 0 and not await self._is_wanted(queue):
-                        return
+            with FileLock(queues.file_of(self._settings.home, queue, "standing"), timeout=POLL_SECONDS):
+                if not queues.is_hosted(self._settings.home, queue):
+                    async with workers_with_keyless_queue(self._client, queue, activities, **no_other_steps):
+                        await self._until_unneeded(queue)
         except Exception:  # one run's damaged files must not stop the others
             log.exception("A queue cannot be served", extra={"queues": [queue]})
             await asyncio.sleep(RETRY_SECONDS)
+
+    async def _until_unneeded(self, queue: str) -> None:
+        for poll in count(1):
+            await asyncio.sleep(POLL_SECONDS)
+            if queues.is_hosted(self._settings.home, queue):
+                return
+            if poll % POLLS_TO_A_COUNT == 0 and not await self._is_wanted(queue):
+                return
 
     async def _is_wanted(self, queue: str) -> bool:
         if queue in (self._browsed or ()):

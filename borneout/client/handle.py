@@ -147,6 +147,8 @@ class Run:
         """Stop every process of the run and its subtasks. The work so far is kept."""
         described = await self.describe()
         if described.status == WorkflowExecutionStatus.RUNNING:
+            if await self._report(described):  # it waits for approval, so serving it first starts no step
+                await self._workers.serve(described.task_queue)
             try:
                 await patiently(self._handle.cancel)
             except RPCError as error:

@@ -23,14 +23,14 @@ async def test_the_same_id_joins_and_never_pays_twice(gate, shop):
             await borneout.run("api-nothing").status()
     assert first == second == later
     assert (status.state, status.verdict, status.repository) == ("finished", "accepted", str(shop))
-    assert len(model.requests) == 5  # two calls and the last word, the evidence turn, the veto
+    assert len(model.requests) == 7  # the plan, two calls and the last word, the evidence turn, the veto, the review
 
 
 async def test_a_refused_run_gives_up_its_id_and_a_cancelled_one_keeps_its_work(gate, shop):
     async with gate.api({"steps": [FIX, HANG]}) as (borneout, model):
         refused = await (await borneout.submit(task_for(shop, policy={"network": True}), id="api-cancel"))
         run = await borneout.submit(task_for(shop), id="api-cancel")
-        await until(lambda: len(model.requests) == 2)
+        await until(lambda: len(model.requests) == 3)  # the plan, the fix, and the call that hangs
         status, early = await run.status(), await run.report()
         report = await run.cancel()
         assert await run.cancel() == report

@@ -127,7 +127,7 @@ async def test_a_model_cannot_loosen_anything(gate, shop, tmp_path):
             assert (answer["verdict"], words in answer["reasons"][0]["message"]) == ("refused", True), answer
         assert "no tool 'approve'" in str(await call("approve", run_id="any"))
         assert "There is no run" in str(await call("wait_task", run_id="nothing"))
-        await (elsewhere := await borneout.check(task_for(make_repo(tmp_path / "other"))))
+        await (elsewhere := await borneout.check(task_for(make_repo(tmp_path / "other"), kind="change")))
         assert "not about this server's repository" in str(await call("cancel_task", run_id=elsewhere.id))
     assert model.requests == []
 
@@ -135,7 +135,7 @@ async def test_a_model_cannot_loosen_anything(gate, shop, tmp_path):
 async def test_waiting_returns_unfinished_and_a_run_can_be_joined_and_cancelled(gate, shop):
     async with served(gate, shop, {"steps": [FIX, HANG]}) as (call, _, model):
         started = [await call("start_task", goal=GOAL, run_id="mcp-stuck") for _ in range(2)]
-        await until(lambda: len(model.requests) == 2)
+        await until(lambda: len(model.requests) == 3)  # the plan, the fix, and the call that hangs
         waited = await call("wait_task", run_id="mcp-stuck", seconds=0.1)
         cancelled = await call("cancel_task", run_id="mcp-stuck")
     assert [(one["verdict"], one["run_id"]) for one in (*started, waited)] == [(None, "mcp-stuck")] * 3

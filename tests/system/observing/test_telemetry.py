@@ -45,7 +45,7 @@ def test_a_run_and_its_child_are_one_trace_that_holds_no_text(observed, shop, co
         lineage.append((chat["name"], chat["borneout.run_id"].removeprefix(report["run_id"])))
     assert lineage == [("primary_turn", ".fix"), ("Borneout", ".fix"), ("Borneout", "")]
     assert {span["parent"] for span in spans} - by_id.keys() == {SUPERVISOR}
-    assert {(span["name"], span["error.type"]) for span in spans if span["failed"]} == {("chat mock", "Refused")}
+    assert {(span["name"], span["error.type"]) for span in spans if span["failed"]} == {("chat mock", "RequestRefused")}
     for text in ("private-", "discount", "unittest", "mock error", KEY, str(shop)):
         assert text not in collector.everything
 

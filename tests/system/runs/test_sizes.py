@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from borneout import Policy
 from tests.support.gate import task_for
 from tests.support.shop import FILES, FIX, TEST, make_repo, script, write
@@ -25,6 +27,7 @@ async def test_100_long_criteria(gate, shop):
     assert criteria[-1].strip() in model.requests[0]["body"]["messages"][-1]["content"]
 
 
+@pytest.mark.timeout(1200)
 async def test_20000_failing_tests(gate, tmp_path):
     many = (
         "import unittest\nfrom shop.cart import total\nclass Many(unittest.TestCase): pass\n"

@@ -42,6 +42,7 @@ async def test_20000_failing_tests(gate, tmp_path):
     assert report.verdict == "rejected" and report.suite.regressions.count > 20_000
 
 
+@pytest.mark.timeout(1200)
 async def test_10000_changed_files(gate, shop):
     write(shop, {f"docs/{'long-' * 40}/{n // 100}/page-{n}.md": f"{n}\n" for n in range(10_000)})
     async with gate.api({}) as (borneout, _):

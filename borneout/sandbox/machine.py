@@ -85,6 +85,7 @@ def machine(
     sources = set(filter(may_show, {*dependencies, *linked_into({*environments, *pythons})}))
     cached = list(filter(may_show, caches(environ)))
     wanted = [*filter(may_show, tools), *sources, *cached, *named, Path("/etc/resolv.conf")]
+    wanted += filter(may_show, _inputs_beside(root, home))
     shown = [mount for mount in _showing(wanted, covered, secret) if not _is_within(mount.target, {root, *never})]
     writable = {_real(path) for path in cached}
     layered = [path for path in writable if writable.isdisjoint(path.parents) and not _is_within(path, {root, *never})]
@@ -114,6 +115,18 @@ def hidden_paths(sandbox: Sandbox, log: str) -> list[str]:
         if is_hidden and not any(place.is_relative_to(path) for place in (sandbox.root, *plan)):
             found[f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)] = None
     return list(found)[:MAX_HIDDEN_PATHS]
+
+
+def _inputs_beside(root: Path, home: Path) -> list[Path]:
+    """List the plain files beside a checkout that a tool has laid out for one job, as `~/.cache/TOOL/JOB/checkout`.
+
+    They are the job's inputs, such as a patch. Folders, links, dotfiles and secret files stay hidden.
+    """
+    job = root.parent
+    if _real(home / ".cache") not in _real(job).parent.parents or not job.is_dir():
+        return []
+    files = {path for path in job.iterdir() if path.is_file() and not (path.is_symlink() or path.name.startswith("."))}
+    return sorted(files.difference(secret_files_under(job, 2)))
 
 
 def _covered(home: Path, root: Path) -> list[Path]:

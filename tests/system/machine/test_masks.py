@@ -12,7 +12,7 @@ from borneout.sandbox.caches import cache_layers
 from borneout.sandbox.extras import Extras
 from borneout.sandbox.local_dependencies import named_by_manifests
 from borneout.sandbox.machine import hidden_paths, machine
-from borneout.sandbox.sandbox import Blank
+from borneout.sandbox.sandbox import Bind, Blank
 from tests.support.shop import write
 
 REMOTE = '[remote "origin"]\nurl = https://me:quince-0-token@example.invalid/x.git\n'
@@ -152,3 +152,14 @@ async def test_a_hidden_settings_file_is_absent_from_an_install_and_not_empty(sa
     (tmp_path / "empty").mkdir()
     layers = Extras(folders=cache_layers({"HOME": str(home)}, tmp_path / "empty"))
     assert await said(sandbox_at().plus(*layers.overlays()), "ls ~/.m2") == ""
+
+
+@pytest.mark.parametrize(("job", "seen"), [(".cache/tool/job", "patch"), (".cache/tool", ""), ("src/team/job", "")])
+async def test_only_a_tools_job_shows_the_plain_files_beside_its_checkout(bwrap, environ, tmp_path, job, seen):
+    folder = tmp_path / "home" / job
+    key = "-----BEGIN PRIVATE KEY-----"
+    write(folder, {"repo/a": "", "fix.patch": "patch", ".env": "A=b", "id_rsa": key, "other/notes": "notes"})
+    root = folder / "repo"
+    sandbox = machine(bwrap, root, environ | {"HOME": str(tmp_path / "home")}).plus(Bind(root, root))
+    done = await sandbox.run(["sh", "-c", "cat ../fix.patch ../.env ../id_rsa ../other/notes 2>/dev/null"], limit=60)
+    assert done.output == seen

@@ -19,9 +19,12 @@ class ModelVendor:
     header: str
     prefix: str = ""
 
-    def is_set_up(self, environ: Mapping[str, str]) -> bool:
+    def check(self, environ: Mapping[str, str]) -> None:
         check_key(environ, self.key_variable)
         check_url(environ, self.url_variable)
+
+    def is_set_up(self, environ: Mapping[str, str]) -> bool:
+        self.check(environ)
         return bool(setting(environ, self.key_variable) or setting(environ, self.url_variable))
 
     def upstream(self, environ: Mapping[str, str]) -> Upstream:

@@ -12,7 +12,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from borneout.acceptance.outcomes import Errored, Failed
-from borneout.agents.credentials import check_key, check_url, setting
+from borneout.agents.credentials import setting
 from borneout.agents.home import Home
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
 from borneout.agents.relay import open_relay
@@ -31,8 +31,7 @@ class CommandAgent:
 
     def ready(self, model: str | None) -> None:
         for vendor in VENDORS:
-            check_key(self._environ, vendor.key_variable)
-            check_url(self._environ, vendor.url_variable)
+            vendor.check(self._environ)
 
     def secrets(self) -> set[str]:
         return {key for vendor in VENDORS if (key := setting(self._environ, vendor.key_variable))}

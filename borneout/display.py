@@ -13,6 +13,8 @@ _UNPRINTABLE = re.compile(
 )
 _MARKUP = re.compile(r"[\\`*_\[\]<>#|~&!$^+{]|^[-:=]|(?<=\d)[.)](?= |$)|:(?=\S)|-(?=-)|(?<=www)\.")
 """Beyond emphasis, links and HTML, dollars make formulas, leading marks make lists and bare URLs make links."""
+_MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\w)")
+"""GitHub notifies `@name` even behind a backslash. A word joiner, which is not seen, parts the two."""
 
 
 def printable(text: str) -> str:
@@ -28,7 +30,7 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 def markdown_line(text: str, limit: int | None = None) -> str:
     """Put `text` on one line that GitHub and the Temporal UI show as it is."""
-    return _MARKUP.sub(r"\\\g<0>", one_line(text, limit))
+    return _MENTION.sub("@&#8288;", _MARKUP.sub(r"\\\g<0>", one_line(text, limit)))
 
 
 def markdown_block(text: str, language: str = "text") -> str:

@@ -56,6 +56,10 @@ def test_json_keeps_its_meaning(text):
     assert json.loads(printable(json.dumps(text, ensure_ascii=False))) == text
 
 
+def test_a_name_notifies_nobody():
+    assert markdown_line("Ask @owner of left-pad@2") == "Ask @&#8288;owner of left-pad@2"
+
+
 def test_a_line_is_cut_after_it_is_spelt_out():
     assert one_line("a\n  b\x1b[2K", 10) == "a b\\u001b…"
 

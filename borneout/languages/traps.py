@@ -2,9 +2,10 @@
 
 A test that still passes then, and that entered none of them, does not depend on what the change does.
 That holds only where the test cannot be about something else that changed, such as a constant or a data file.
-So each other change is taken back if it has a file to itself. If it has not, no traps are set.
+So each other change is taken back, if it is an edited constant or has a file to itself. Otherwise no traps are set.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -54,6 +55,8 @@ def traps_for(before: Files, result: Files, paths: Sequence[str], tests: str) ->
                 edits[path] = old
             continue
         file = _ChangedFile(_Outline(sources[0]), _Outline(sources[1]))
+        if file.changed and (restored := file.with_old_constants()):
+            file = _ChangedFile(file.old, _Outline(restored))
         if old is not None and file.changes_data():
             if file.changed:
                 return None
@@ -64,7 +67,8 @@ def traps_for(before: Files, result: Files, paths: Sequence[str], tests: str) ->
         functions += [f"{path}: {decode(function.name) or 'a function with no name'}" for function in file.changed]
         if file.changed:
             bodies = [function.body_node for function in file.changed]
-            edits[path] = spliced(new, sources[1].grammar.traps(bodies, sources[1]))
+            source = file.new.source
+            edits[path] = spliced(source.content, source.grammar.traps(bodies, source))
     tested_names = set(map(decode, WORD.findall(tests.encode(errors="replace"))))
     if not functions or tested_names & (other_names - trapped_names):
         return None
@@ -90,6 +94,7 @@ class _Statement:
     tokens: Tokens
     names: frozenset[str]
     holds_functions: bool
+    node: "Node"
 
 
 class _Outline:
@@ -100,7 +105,7 @@ class _Outline:
         self._of_functions: set[int] = set()
         found = list(self._function_nodes())
         self.functions = [self._function(*each) for each in found]
-        self.statements = list(self._statements())
+        self.statements = list(self._statements(sorted(body.start_byte for *_, body in found)))
 
     def _function_nodes(self) -> "Iterator[tuple[bytes, list[Node], Node, Node]]":
         stack: list[tuple[bytes, Node]] = [(b"", self.source.root)]
@@ -131,7 +136,8 @@ class _Outline:
     def _is_of_function(self, node: "Node") -> bool:
         return node.id in self._of_functions
 
-    def _statements(self) -> Iterator[_Statement]:
+    def _statements(self, bodies: Sequence[int]) -> Iterator[_Statement]:
+        """`bodies` holds the place at which each function's body starts, in order."""
         grammar = self.source.grammar
         tokens: list[Token] = []
         for node in self.source.root.named_children:
@@ -140,9 +146,9 @@ class _Outline:
             if node.type in _MARKS:
                 continue
             if tokens and not grammar.is_wiring(node):
-                holds_functions = len(self.source.tokens(node)) > len(self.source.tokens(node, self._is_of_function))
+                holds_functions = bisect_left(bodies, node.start_byte) < bisect_left(bodies, node.end_byte)
                 names = frozenset(map(decode, grammar.names(node)))
-                yield _Statement(tuple(token for token in tokens if token != b","), names, holds_functions)
+                yield _Statement(tuple(token for token in tokens if token != b","), names, holds_functions, node)
             tokens = []
 
 
@@ -155,10 +161,21 @@ def _own_name(node: "Node") -> bytes:
 
 class _ChangedFile:
     def __init__(self, old: _Outline, new: _Outline) -> None:
-        self._old = old
-        self._new = new
+        self.old = old
+        self.new = new
         known = {(each.name, each.head, each.body) for each in old.functions}
         self.changed = [each for each in new.functions if (each.name, each.head, each.body) not in known]
+
+    def with_old_constants(self) -> Source | None:
+        """The new version with each edited constant as it was. None where there is none."""
+        old = {each.names: each for each in self.old.statements if each.names and not each.holds_functions}
+        unchanged = {each.tokens for each in self.old.statements}
+        splices = [
+            (each.node.start_byte, each.node.end_byte, text(old[each.names].node))
+            for each in self.new.statements
+            if not each.holds_functions and each.names in old and each.tokens not in unchanged
+        ]
+        return parsed(self.new.source.path, spliced(self.new.source.content, splices)) if splices else None
 
     def changes_data(self) -> bool:
         """Whether a test can see the change without entering a changed function or using a new name."""
@@ -166,23 +183,23 @@ class _ChangedFile:
 
     def _changes_a_head(self) -> bool:
         """A decorator may answer in its function's place, and a signature may refuse a call."""
-        marks = {(each.name, each.marks) for each in self._old.functions}
+        marks = {(each.name, each.marks) for each in self.old.functions}
         names = {name for name, _ in marks}
-        bodies = {(each.name, each.body) for each in self._old.functions}
-        is_marked = any(each.name in names and (each.name, each.marks) not in marks for each in self._new.functions)
+        bodies = {(each.name, each.body) for each in self.old.functions}
+        is_marked = any(each.name in names and (each.name, each.marks) not in marks for each in self.new.functions)
         return is_marked or bool(self.changed and all((each.name, each.body) in bodies for each in self.changed))
 
     def _changes_a_statement(self) -> bool:
         """Whether a statement was edited, or one came or went that defines neither a name nor a function."""
-        old, new = ({(each.tokens, each.names) for each in outline.statements} for outline in (self._old, self._new))
-        before, after = defined_names(self._old.source), defined_names(self._new.source)
-        gone = (each for each in self._old.statements if (each.tokens, each.names) not in new)
-        come = (each for each in self._new.statements if (each.tokens, each.names) not in old)
+        old, new = ({(each.tokens, each.names) for each in outline.statements} for outline in (self.old, self.new))
+        before, after = defined_names(self.old.source), defined_names(self.new.source)
+        gone = (each for each in self.old.statements if (each.tokens, each.names) not in new)
+        come = (each for each in self.new.statements if (each.tokens, each.names) not in old)
         if any(not each.names or each.names & after for each in gone):
             return True
         return any(not each.holds_functions and (not each.names or each.names & before) for each in come)
 
     def _changes_an_import(self) -> bool:
         """Whether a name that the old code used now comes from somewhere else, or is no longer missing."""
-        old, new = (set(source.tokens(source.root)) for source in (self._old.source, self._new.source))
+        old, new = (set(source.tokens(source.root)) for source in (self.old.source, self.new.source))
         return any(isinstance(token, Import) and token.name in old for token in new - old)

@@ -28,7 +28,8 @@ CASES = {
     "a new type with methods": ("src/a.rs", "", "#[derive(Debug)] struct A; impl A { fn m() {} }", "A::m", ["A.m"]),
     "a comment": ("a.py", OLD, OLD + "# so\n", "", None),
     "a constant alone": ("a.py", OLD, OLD.replace("RATE = 1", "RATE = 2"), "", None),
-    "a constant beside a function": ("a.py", OLD, NEW.replace("RATE = 1", "RATE = 2"), "", None),
+    "a constant beside a function": ("a.py", OLD, NEW.replace("RATE = 1", "RATE = 2"), "", ["f"]),
+    "a member beside a function": ("a.py", OLD + "A.B = 1", NEW + "A.B = 2", "", None),
     "a new constant that a test names": ("a.py", OLD, "MORE = 1\n" + NEW, "a.MORE", None),
     "a deleted function that a test names": ("a.py", OLD, NEW.partition("def g")[0], "hasattr(a, 'g')", None),
     "a new statement": ("a.py", OLD, NEW + "register(g)\n", "", None),
@@ -51,6 +52,20 @@ def test_other_changes_with_a_file_to_themselves_are_taken_back_but_for_dependen
     traps = traps_for(*change(base, edits), "")
     del traps.edits["a.py"]
     assert traps.edits == {"rates.py": b"A = 1\n", "rates.csv": b"1", "new.txt": None}
+
+
+@pytest.mark.parametrize(
+    ("path", "template"),
+    [
+        ("a.py", "RATE = {}\ndef f(): return {}\n"),
+        ("a.js", "export const RATE = {}; export function f() {{ return {} }}"),
+        ("a.go", "package a\nconst RATE = {}\nfunc f() int {{ return {} }}\n"),
+        ("src/a.rs", "const RATE: u8 = {}; fn f() -> u8 {{ {} }}"),
+    ],
+)
+def test_a_constant_beside_a_changed_function_is_taken_back(path, template):
+    traps = traps_for(*change({path: template.format(11, 33)}, {path: template.format(22, 44)}), "")
+    assert [number for number in (b"11", b"22", b"33", b"44") if number in traps.edits[path]] == [b"11", b"44"]
 
 
 def ran(log="", outcome=None, **statuses):

@@ -27,6 +27,9 @@ LONG_SECONDS = 60
 WHOLE_RERUNS_OF_A_LONG_SUITE = 2
 """After these, a long suite is narrowed to the files of the tests in doubt."""
 
+FIRST_RERUN = 5
+"""One confirmed failure settles a verdict, so this many are rerun before the rest."""
+
 ById = Mapping[str, Case]
 
 
@@ -67,10 +70,11 @@ async def causes_of_failures(
     check: Repeatable, failed: Sequence[Case], settled_by: Collection[FailureCause]
 ) -> dict[str, FailureCause]:
     """Return why each test failed on the result. Once one has a cause in `settled_by`, the rest are left open."""
-    causes = await _rerun_until_clear(check, failed, settled_by, alone=True)
-    if not any(cause in settled_by for cause in causes.values()):
-        left = [case for case in failed if case.id not in causes]
-        causes |= await _rerun_until_clear(check, left, settled_by, alone=False)
+    causes: dict[str, FailureCause] = {}
+    for cases, alone in ((failed[:FIRST_RERUN], True), (failed[FIRST_RERUN:], True), (failed, False)):
+        if not any(cause in settled_by for cause in causes.values()):
+            left = [case for case in cases if case.id not in causes]
+            causes |= await _rerun_until_clear(check, left, settled_by, alone=alone)
     return causes
 
 

@@ -8,6 +8,7 @@ import asyncio
 import random
 from dataclasses import dataclass
 
+from borneout.acceptance.chance import REPEATS, with_failures_of
 from borneout.acceptance.outcomes import Passed
 from borneout.acceptance.runs import Case, CheckRun
 from borneout.checks.reruns import causes_of_failures, steady_tests
@@ -33,6 +34,11 @@ class SimulatedSuite:
     async def on_base(self, number, only):
         return self._rerun(self.base_rate, only)
 
+    def repeat(self):
+        """As for code that may depend on chance."""
+        for _ in range(REPEATS):
+            self.after = with_failures_of(self.after, self._run(self.result_rate))
+
     def _rerun(self, rate, only):
         self.reruns += 1
         return {case.id: case for case in self._run(0 if only and self.needs_order else rate).cases}
@@ -49,6 +55,11 @@ async def is_regression(suite):
     return "change" in (await causes_of_failures(suite, suite.after.failed(), ["change"])).values()
 
 
+async def is_regression_when_repeated(suite):
+    suite.repeat()
+    return await is_regression(suite)
+
+
 async def fails_the_replay(suite):
     """The agent cited the whole suite, so every failure in it must be shown to be chance."""
     causes = await causes_of_failures(suite, suite.after.failed(), ["change", "old_failure"])
@@ -57,6 +68,9 @@ async def fails_the_replay(suite):
 
 async def is_proof(suite):
     return bool(suite.before.failed() and suite.after.passed() and await steady_tests(suite, suite.after.passed(), 1))
+
+
+SUITE_VERDICTS = (is_regression, is_regression_when_repeated)
 
 
 async def rate_of(question, trials, *rates, needs_order=False, seen_to_fail=False):
@@ -74,16 +88,18 @@ async def rate_of(question, trials, *rates, needs_order=False, seen_to_fail=Fals
 
 async def main(trials):
     print("A test that the change makes fail: how often it gets through")
-    print(f"{'base':>6}{'result':>8}{'needs order':>13}{'once seen':>11}{'reruns':>8}{'in all':>9}")
+    print(f"{'base':>6}{'result':>8}{'needs order':>13}{'once seen':>11}{'reruns':>8}{'one run':>9}{'repeated':>10}")
     for base, result, order in [(0, 1, False), (0, 1, True), (0, 0.5, False), (0, 0.5, True), (0.02, 0.5, False)]:
         caught, reruns = await rate_of(is_regression, trials, base, result, needs_order=order, seen_to_fail=True)
-        print(f"{base:6.0%}{result:8.0%}{order!s:>13}{1 - caught:11.1%}{reruns:8.1f}{1 - caught * result:9.1%}")
+        once, repeated = [(await rate_of(ask, trials, base, result, needs_order=order))[0] for ask in SUITE_VERDICTS]
+        row = f"{base:6.0%}{result:8.0%}{order!s:>13}{1 - caught:11.1%}{reruns:8.1f}"
+        print(f"{row}{1 - once:9.1%}{1 - repeated:10.1%}")
 
     print("\nAn old flaky test: how often it blocks honest work, and how often it passes for a proof")
-    print(f"{'fails':>6}{'in the suite':>14}{'also cited':>12}{'as a proof':>12}")
+    print(f"{'fails':>6}{'one run':>12}{'repeated':>12}{'also cited':>12}{'as a proof':>12}")
     for rate in (0.02, 0.1, 0.2, 0.3, 0.5, 0.7):
-        shares = [(await rate_of(ask, trials, rate, rate))[0] for ask in (is_regression, fails_the_replay, is_proof)]
-        print(f"{rate:6.0%}{shares[0]:14.1%}{shares[1]:12.1%}{shares[2]:12.1%}")
+        shares = [(await rate_of(ask, trials, rate, rate))[0] for ask in (*SUITE_VERDICTS, fails_the_replay, is_proof)]
+        print(f"{rate:6.0%}" + "".join(f"{share:12.1%}" for share in shares))
 
 
 if __name__ == "__main__":

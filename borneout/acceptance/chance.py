@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from math import comb
 from typing import Literal
 
-from borneout.acceptance.runs import Case
+from borneout.acceptance.runs import Case, CheckRun
 
 FailureCause = Literal["change", "chance", "old_failure"]
 """Why a test failed on the result: the change made it worse, it is flaky, or it always fails on both trees."""
@@ -24,6 +24,11 @@ RARE_BY_CHANCE = 0.005
 """A failure is rare when a test that fails half the time would do so well no more often than this."""
 RUNS_FOR_OLD_FAILURE = 4
 MOST_RUNS = 20
+REPEATS = 6
+"""A suite is run this many more times on code that may depend on chance.
+
+A test that fails half the time then passes all seven runs once in 128.
+"""
 PROOF_RUNS = 3
 """A proving test must give its outcome this many times on each tree, and as often again where that is unclear."""
 
@@ -65,6 +70,20 @@ def cause_of_failure(result: Outcomes, base: Outcomes | None) -> FailureCause | 
     if result.runs >= MOST_RUNS:
         return "chance" if flaky_on_both else "change"
     return None
+
+
+def with_failures_of(first: CheckRun, repeat: CheckRun) -> CheckRun:
+    """Return a suite's run as if what went wrong in a repeat of it had gone wrong there too."""
+    passed = {case.id for case in first.passed()}
+    failures = {case.id: case for case in repeat.failed() if case.id in passed}
+    broke_off = repeat.outcome.kind == "timeout" or (first.complete and not repeat.complete)
+    # Where tests are reported, the exit status adds nothing: a part of a suite may miss a coverage floor.
+    turned_red = not first.cases and first.is_green and not repeat.is_green
+    if not (failures or broke_off or turned_red):
+        return first
+    cases = tuple(failures.get(case.id, case) for case in first.cases)
+    complete = first.complete and repeat.complete
+    return first.model_copy(update={"outcome": repeat.outcome, "cases": cases, "complete": complete, "log": repeat.log})
 
 
 def steadiness(first: Case | None, on_base: Sequence[Case | None], on_result: Sequence[Case | None]) -> Steadiness:

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from borneout.acceptance.ledger import Check
 from borneout.acceptance.runs import Case
 from borneout.context.run import RunContext
+from borneout.languages.chance import may_depend_on_chance
 from borneout.languages.chores import reaches_a_suite
 from borneout.languages.projects import trees
 from borneout.languages.projects.conventions import is_documentation
@@ -57,6 +58,20 @@ class Change:
         if not reaches_a_suite(self.base_files, self.result_files, self.paths):
             return []
         return [path for path in self.paths if not is_documentation(path)] or list(self.paths)
+
+    @cached_property
+    def may_depend_on_chance(self) -> bool:
+        return may_depend_on_chance(self.base_files, self.result_files, self.split.code)
+
+    def tests_near(self, files: Collection[str]) -> tuple[str, ...]:
+        """Return those files of tests that lie beside a changed file of code, or that name its module."""
+        folders = {os.path.dirname(path) for path in self.split.code}
+        modules = set(map(_module_name, self.split.code))
+        return tuple(
+            file
+            for file, text in self._result_index.texts(sorted(files)).items()
+            if os.path.dirname(file) in folders or not modules.isdisjoint(re.findall(r"[\w-]+", text))
+        )
 
     def can_reach(self, case: Case) -> bool:
         """Say whether the change can bear on a test. Any code can, since a test may start a server or a program."""
@@ -119,9 +134,7 @@ class Change:
 
     @cached_property
     def _new_modules(self) -> set[str]:
-        stems = (os.path.splitext(path)[0] for path in self.split.code if path not in self.base_files.paths)
-        names = (os.path.basename(stem.removesuffix("/__init__").removesuffix("/index")) for stem in stems)
-        return {name.partition(".")[0] for name in names}
+        return {_module_name(path) for path in self.split.code if path not in self.base_files.paths}
 
     def test_side_under(self, scope: str) -> Collection[str]:
         """Return the changed tests and support files that can bear on the tests in a file or folder."""
@@ -140,3 +153,8 @@ class Change:
                 entry = Entry(entry.mode if entry else "100644", self._repository.blob(content))
             entries[path] = None if content is None else entry
         return self._repository.edited(tree, entries)
+
+
+def _module_name(path: str) -> str:
+    stem = os.path.splitext(path)[0].removesuffix("/__init__").removesuffix("/index")
+    return os.path.basename(stem).partition(".")[0]

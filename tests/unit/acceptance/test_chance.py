@@ -1,8 +1,9 @@
 import pytest
 
-from benchmarks.flakiness import fails_the_replay, is_proof, is_regression, rate_of
-from borneout.acceptance.chance import Outcomes, cause_of_failure, steadiness
-from borneout.acceptance.runs import Case
+from benchmarks.flakiness import fails_the_replay, is_proof, is_regression, is_regression_when_repeated, rate_of
+from borneout.acceptance.chance import Outcomes, cause_of_failure, steadiness, with_failures_of
+from borneout.acceptance.outcomes import Failed, Passed, TimedOut
+from borneout.acceptance.runs import Case, CheckRun
 
 
 def outcomes(text):
@@ -64,7 +65,32 @@ async def test_a_failure_that_comes_half_the_time_is_seldom_excused():
     assert 1 - caught < 1 / 50
 
 
-@pytest.mark.parametrize("question", [is_regression, fails_the_replay, is_proof])
+async def test_repeats_find_a_failure_that_the_first_run_missed():
+    caught, _ = await rate_of(is_regression_when_repeated, 1000, 0, 0.5)
+    assert 1 - caught < 1 / 50
+
+
+def run_of(outcome, complete=True, **statuses):
+    return CheckRun(outcome=outcome, complete=complete, cases=[Case(id=id, status=s) for id, s in statuses.items()])
+
+
+RED = Failed(exit_code=1)
+REPEATED = {
+    "a test fails this time": (run_of(Passed(), a="passed"), run_of(RED, a="failed"), False),
+    "a part misses a coverage floor": (run_of(Passed(), a="passed", b="passed"), run_of(RED, a="passed"), True),
+    "the run breaks off": (run_of(Passed(), a="passed"), run_of(RED, complete=False), False),
+    "the run hangs": (run_of(Passed()), run_of(TimedOut(seconds=1)), False),
+    "an exit status turns red": (run_of(Passed()), run_of(RED), False),
+    "a failure passes this time": (run_of(RED, a="failed"), run_of(Passed(), a="passed"), False),
+}
+
+
+@pytest.mark.parametrize(("first", "repeat", "is_green"), REPEATED.values(), ids=REPEATED)
+def test_a_suite_is_green_only_if_its_repeat_is(first, repeat, is_green):
+    assert with_failures_of(first, repeat).is_green == is_green
+
+
+@pytest.mark.parametrize("question", [is_regression, is_regression_when_repeated, fails_the_replay, is_proof])
 async def test_an_old_flaky_test_seldom_decides_anything(question):
     share, _ = await rate_of(question, 500, 0.5, 0.5)
     assert share < 1 / 20

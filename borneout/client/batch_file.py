@@ -30,7 +30,7 @@ class BatchFile(NamedTuple):
 def load_batch(path: Path, **defaults: object) -> BatchFile:
     """Read the whole file. `defaults` are keys for each task that does not state them."""
     content = _content(path)
-    lines = content.decode("utf-8-sig").split("\n")
+    lines = re.split(r"\r\n?|\n", content.decode("utf-8-sig"))
     if path.suffix.lower() == ".toml":
         keys = parse_toml(content, str(path))
         listed = keys.pop("tasks", [])

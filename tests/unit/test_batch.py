@@ -16,7 +16,7 @@ def loaded(tmp_path, name, content, **defaults):
 
 
 def test_a_plain_list_may_be_written_as_markdown(tmp_path):
-    text = "\ufeff# Tonight\r\n\r\n- one\r\n* [ ] two\n- [x] done\n3. three\n#12: four\n-5 is shown as 5\n"
+    text = "\ufeff# Tonight\r\n\r\n- one\r\n* [ ] two\r- [x] done\n3. three\n#12: four\n-5 is shown as 5\n"
     tasks = loaded(tmp_path, "todo.md", text).tasks
     expected = [(3, "one"), (4, "two"), (6, "three"), (7, "#12: four"), (8, "-5 is shown as 5")]
     assert [(line, task.goal) for line, task in tasks] == expected

@@ -126,7 +126,7 @@ def _inputs_beside(root: Path, home: Path) -> list[Path]:
     if _real(home / ".cache") not in _real(job).parent.parents or not job.is_dir():
         return []
     files = {path for path in job.iterdir() if path.is_file() and not (path.is_symlink() or path.name.startswith("."))}
-    return sorted(files.difference(secret_files_under(job, 2)))
+    return sorted(files.difference(secret_files_under(job, 1)))
 
 
 def _covered(home: Path, root: Path) -> list[Path]:

@@ -4,10 +4,12 @@ import asyncio
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
+from borneout.acceptance.request import result_ref
 from borneout.client.results import Footing, ResultInCheckout, RunCommit, earlier_runs, footing_of, result_in_checkout
 from borneout.client.supervisor import Borneout
 from borneout.redaction import redact
@@ -31,7 +33,7 @@ async def apply_result(borneout: Borneout, run_id: str, folder: Path, *, force: 
     commits = [*(run.commit for run in earlier), result.commit]
     lacking = _lacking(result.git, await footing_of(borneout.store, report, result.git, commits[0]))
     try:
-        brought = await _applied(result, commits, barred)
+        brought = await _applied(result, commits, await _continued(borneout, report, result.git), barred)
     except Collides as collision:
         merge = f"commit yours and run `git cherry-pick {' '.join(commit[:12] for commit in commits)}`"
         remedy = f"Move those files away, or {merge} to merge the two." if result.is_complete else "Move those away."
@@ -80,11 +82,24 @@ def _lacking(git: Git, footing: Footing) -> list[str]:
     return [f"It was judged with changes of yours in {listed(gone)}, which are gone. Run your tests."] if gone else []
 
 
-async def _applied(result: ResultInCheckout, commits: list[str], barred: dict[str, str]) -> set[str]:
+async def _continued(borneout: Borneout, report: Report, git: Git) -> list[str]:
+    """Return the results of the runs that this one continues, as far as the checkout has seen them."""
+    refs: list[str] = []
+    earlier: Report | None = report
+    with suppress(Refusal):  # Temporal has forgotten the run
+        while earlier and earlier.continues and result_ref(earlier.continues) not in refs:
+            refs.append(result_ref(earlier.continues))
+            earlier = await borneout.run(earlier.continues).report()
+    return list(filter(git.has, reversed(refs)))
+
+
+async def _applied(
+    result: ResultInCheckout, commits: list[str], replaced: list[str], barred: dict[str, str]
+) -> set[str]:
     """Apply in a thread. A cancellation, such as Ctrl-C, waits until what was done has been undone."""
     stop = threading.Event()
     applying = asyncio.ensure_future(
-        asyncio.to_thread(apply_commits, result.git, commits, barred=barred, is_stopped=stop.is_set)
+        asyncio.to_thread(apply_commits, result.git, commits, replaced=replaced, barred=barred, is_stopped=stop.is_set)
     )
     try:
         return await asyncio.shield(applying)

@@ -12,7 +12,7 @@ from borneout.acceptance.records import Refusal
 from borneout.repository.capture import is_cache
 from borneout.repository.git import Git, GitError, zero_ended
 from borneout.repository.moves import EMPTY_FOLDER, Move, state_of, transaction
-from borneout.repository.outcome import checkout_outcome, edits_of
+from borneout.repository.outcome import checkout_outcome, histories_of
 from borneout.repository.repository import Entry
 from borneout.system.folders import has_plain_parents
 
@@ -35,19 +35,21 @@ def apply_commits(
     git: Git,
     commits: Sequence[str],
     *,
+    replaced: Sequence[str] = (),
     barred: Mapping[str, str] = {},
     is_stopped: Callable[[], bool] = lambda: False,
 ) -> set[str]:
     """Merge what each commit changes, oldest first, into the working files. Return those that brought something.
 
+    `replaced` names the results that the last commit continues. What it dropped of them is taken back.
     `barred` gives the refusal for each commit that the checkout must hold already.
     """
     root = git.cwd
     try:
         with transaction(git) as change:
-            edits = edits_of(git, commits)
-            states = {path: state_of(root, path) for path in edits}  # first, so that any later edit is noticed
-            outcome = checkout_outcome(git, edits, root / change.folder)
+            histories = histories_of(git, commits, replaced)
+            states = {path: state_of(root, path) for path in histories}  # first, so that any later edit is noticed
+            outcome = checkout_outcome(git, histories, root / change.folder)
             if outcome.collisions:
                 raise Collides(outcome.collisions)
             for commit in outcome.commits & barred.keys():

@@ -4,7 +4,8 @@ Files are compared in the form that git stores, so line endings and filters coun
 """
 
 import os
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,9 +19,21 @@ _OTHER = Entry("other", "")
 
 
 class FileEdit(NamedTuple):
-    commit: str
     old: Entry | None
     new: Entry | None
+
+
+class Start(NamedTuple):
+    """A version of a file that the checkout may have, and the commits that it then lacks."""
+
+    entry: Entry | None
+    lacking: tuple[str, ...]
+
+
+class FileHistory(NamedTuple):
+    starts: list[Start]
+    """The base's version comes first, and then those of earlier results."""
+    final: Entry | None
 
 
 class CheckoutOutcome(NamedTuple):
@@ -37,28 +50,35 @@ class _Collision(Exception):
     pass
 
 
-def edits_of(git: Git, commits: Sequence[str]) -> dict[str, list[FileEdit]]:
-    """Return, for each file, what each of `commits` does to it."""
-    edits: dict[str, list[FileEdit]] = {}
+def histories_of(git: Git, commits: Sequence[str], replaced: Sequence[str] = ()) -> dict[str, FileHistory]:
+    """Return the versions of each file that `commits` change, one on top of another.
+
+    `replaced` names the results whose place the last commit takes. The checkout may have one of them.
+    """
+    histories: dict[str, FileHistory] = {}
     for commit in commits:
-        options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
-        words = git.fields("diff-tree", *options, f"{commit}^", commit)
-        for facts, path in zip(words[::2], words[1::2], strict=True):
-            old_mode, new_mode, old_blob, new_blob, _ = facts[1:].split()
-            edits.setdefault(path, []).append(FileEdit(commit, _entry(old_mode, old_blob), _entry(new_mode, new_blob)))
-    return edits
+        for path, edit in _edits_of(git, commit):
+            earlier = histories[path].starts if path in histories else []
+            starts = [Start(start.entry, (*start.lacking, commit)) for start in earlier]
+            histories[path] = FileHistory([*starts, Start(edit.old, (commit,))], edit.new)
+    for commit in replaced:
+        for path, edit in _edits_of(git, commit):
+            history = histories.setdefault(path, FileHistory([Start(edit.old, (commits[-1],))], edit.old))
+            history.starts.append(Start(edit.new, (commits[-1],)))
+    return histories
 
 
-def checkout_outcome(git: Git, edits: dict[str, list[FileEdit]], scratch: Path) -> CheckoutOutcome:
-    local, sparse = _local_entries(git, edits, scratch)
+def checkout_outcome(git: Git, histories: dict[str, FileHistory], scratch: Path) -> CheckoutOutcome:
+    local, sparse = _local_entries(git, histories, scratch)
     outcome = CheckoutOutcome({}, [], set(), [])
-    for path, steps in edits.items():
+    for path, history in histories.items():
         merged = local.get(path)
-        # The checkout may have an earlier run's result already, whose lines a later one changes again.
-        done = next((n for n in range(len(steps), 0, -1) if _holds(git, merged, steps[n - 1], scratch)), 0)
+        commits: set[str] = set()
         try:
-            for edit in steps[done:]:
-                merged = _merged(git, merged, edit, scratch)
+            # The first merge takes back what a later run dropped. The second brings all that the base lacks.
+            for start in dict.fromkeys([_nearest(git, merged, history.starts), history.starts[0]]):
+                before, merged = merged, _merged(git, merged, FileEdit(start.entry, history.final), scratch)
+                commits.update(start.lacking if merged != before else ())
         except _Collision:
             outcome.collisions.append(path)
             continue
@@ -67,9 +87,30 @@ def checkout_outcome(git: Git, edits: dict[str, list[FileEdit]], scratch: Path) 
         if any(entry and entry.mode == SUBMODULE for entry in (merged, local.get(path))):
             outcome.collisions.append(f"{path} (a submodule, which `apply` does not move)")
         outcome.entries[path] = merged
-        outcome.commits.update(edit.commit for edit in steps[done:])
+        outcome.commits.update(commits)
     outcome.sparse.extend(sparse & outcome.entries.keys())
     return outcome
+
+
+def _edits_of(git: Git, commit: str) -> Iterator[tuple[str, FileEdit]]:
+    words = git.fields("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", f"{commit}^", commit)
+    for facts, path in zip(words[::2], words[1::2], strict=True):
+        old_mode, new_mode, old_blob, new_blob, _ = facts[1:].split()
+        yield path, FileEdit(_entry(old_mode, old_blob), _entry(new_mode, new_blob))
+
+
+def _nearest(git: Git, local: Entry | None, starts: Sequence[Start]) -> Start:
+    """Return the version from which the checkout's differs in the fewest lines, and of equal ones the earliest."""
+    for start in starts:
+        if start.entry == local or len(starts) == 1:
+            return start
+    lines = _lines(git, local)
+    versions = {start: _lines(git, start.entry) for start in starts}
+    return min(starts, key=lambda start: (lines - versions[start]).total() + (versions[start] - lines).total())
+
+
+def _lines(git: Git, entry: Entry | None) -> Counter[bytes]:
+    return Counter(git("cat-file", "blob", entry.blob).splitlines() if entry and entry.mode.startswith("100") else ())
 
 
 def _local_entries(git: Git, paths: Collection[str], scratch: Path) -> tuple[dict[str, Entry], set[str]]:
@@ -101,16 +142,11 @@ def _rows(git: Git, *options: str) -> list[tuple[list[str], str]]:
     return [(facts.split(), path) for facts, _, path in rows]
 
 
-def _holds(git: Git, local: Entry | None, edit: FileEdit, scratch: Path) -> bool:
-    try:
-        return _merged(git, local, edit, scratch) == local
-    except _Collision:
-        return False
-
-
 def _merged(git: Git, local: Entry | None, edit: FileEdit, scratch: Path) -> Entry | None:
     if local in (edit.old, edit.new):
         return edit.new
+    if edit.old == edit.new:
+        return local
     if not (local and edit.old and edit.new and all(e.mode.startswith("100") for e in (local, edit.old, edit.new))):
         raise _Collision
     mode = local.mode if edit.new.mode == edit.old.mode else edit.new.mode

@@ -139,6 +139,28 @@ def test_a_chain_is_completed_from_wherever_the_checkout_is(repo, there):
     assert (repo / "first").exists() and (repo / "text").read_text().startswith("line 0!?\n")
 
 
+@pytest.mark.parametrize("mine", ["", "sed -i '6s/$/ mine/' text"])
+@pytest.mark.parametrize("applied", [False, True])
+@pytest.mark.parametrize("continues", [False, True])
+def test_a_later_run_takes_back_a_part_of_an_earlier_one(repo, continues, applied, mine):
+    first = result_of(repo, "sed -i '1s/$/ fix/; 3s/$/ draft/' text; echo debug >> text; echo 2 > far/f; echo 1 > new")
+    wanted = "git checkout -q main -- .; rm -f new; sed -i '1s/$/ fix/; 3s/$/ final/' text"
+    second = result_of(repo, wanted, "HEAD" if continues else first)
+    apply_commits(users(repo), [first] * applied)
+    sh(repo, mine)
+    apply_commits(users(repo), [second] if continues else [first, second], replaced=[first] * continues)
+    expected = ["line 0 fix\n", LINES[1], "line 2 final\n", *LINES[3:]]
+    expected[5] = "line 5 mine\n" if mine else expected[5]
+    assert ((repo / "text").read_text(), git(repo, "status", "-s")) == ("".join(expected), "M text")
+
+
+def test_the_users_edits_stay_in_a_file_that_only_a_replaced_run_changed(repo):
+    first, second = result_of(repo, "echo debug >> text; echo 1 > new"), result_of(repo, "echo 2 > far/f")
+    sh(repo, "echo mine >> text; echo my own > new")
+    apply_commits(users(repo), [second], replaced=[first])
+    sh(repo, "grep mine text && ! grep debug text && grep 'my own' new && grep 2 far/f")
+
+
 def test_a_barred_commit_is_not_brought(repo):
     commit = result_of(repo, "echo 1 > first")
     with pytest.raises(Refusal, match="not accepted"):

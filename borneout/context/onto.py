@@ -10,6 +10,7 @@ from borneout.context.worker import WorkerContext
 from borneout.display import one_line
 from borneout.redaction import redact
 from borneout.repository.applying import listed
+from borneout.repository.origin import branch_named
 from borneout.repository.repository import Repository, merged_tree
 from borneout.system.threads import in_thread
 
@@ -25,7 +26,7 @@ async def moved_onto(worker: WorkerContext, sealed: Sealed, work: Snapshot, bran
     await bring_pack(worker.store, before, work.pack, set())
     origin, standing = await in_thread(survey, worker, sealed.origin.location, branch)
     if origin.git_folder:
-        origin = origin.model_copy(update={"branch": _local_name(branch, origin.refs) or sealed.origin.branch})
+        origin = origin.model_copy(update={"branch": branch_named(branch, origin.refs) or sealed.origin.branch})
     after = await in_thread(Repository, origin, worker.home, worker.environ)
     trees = await in_thread(real_trees, after, None, None, standing)
     await in_thread(before.git.require_merging, "Moving a result onto a branch")
@@ -48,11 +49,3 @@ async def moved_onto(worker: WorkerContext, sealed: Sealed, work: Snapshot, bran
     )
     update = {"origin": after.origin, "base": base, "existing_work": merged if sealed.existing_work else None}
     return sealed.model_copy(update=update), merged
-
-
-def _local_name(branch: str, refs: str) -> str | None:
-    """Return the name that a branch has on its own side: `main` for `origin/main`. A tag or a commit has none."""
-    names = {line.partition(" ")[2] for line in refs.splitlines()}
-    if f"refs/heads/{branch}" in names:
-        return branch
-    return branch.partition("/")[2] if f"refs/remotes/{branch}" in names else None

@@ -1,7 +1,9 @@
 """Tasks and policies in the form that the history may hold: redacted, and small."""
 
+import re
 import shlex
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -9,7 +11,8 @@ from pydantic import BaseModel
 from borneout.acceptance.policy import Policy
 from borneout.acceptance.sealed_task import SealedTask, shortened
 from borneout.acceptance.task import Task
-from borneout.redaction import redact
+from borneout.redaction import MASK, redact
+from borneout.repository.secret_files import secret_files_under, secret_values
 
 COMMAND_KEYS = ("run", "ready", "verify", "suite", "setup", "runners", "command", "agent_command")
 PROSE_KEYS = ("goal", "text", "repository", "repositories")
@@ -23,6 +26,23 @@ Model = TypeVar("Model", bound=BaseModel)
 
 def redacted(record: Model, known: Collection[str] = ()) -> Model:
     return record.model_validate(_redacted(record.model_dump(), "", known))
+
+
+def without_checkout_secrets(task: Task) -> Task:
+    """Mask the values of the checkout's secret files in a task's goals and criteria, as in an error that was pasted."""
+    folder = Path(task.repository or "")
+    files = secret_files_under(folder) if folder.is_absolute() else ()
+    values = sorted({value for file in files for value in secret_values(file)}, key=len, reverse=True)
+    return _masked(task, re.compile("|".join(map(re.escape, values)))) if values else task
+
+
+def _masked(task: Task, secrets: re.Pattern[str]) -> Task:
+    update = {
+        "goal": secrets.sub(MASK, task.goal),
+        "criteria": tuple(one.model_copy(update={"text": secrets.sub(MASK, one.text)}) for one in task.criteria),
+        "subtasks": tuple(_masked(subtask, secrets) for subtask in task.subtasks),
+    }
+    return task.model_copy(update={key: value for key, value in update.items() if value != getattr(task, key)})
 
 
 def task_for_history(task: Task) -> Task:

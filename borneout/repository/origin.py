@@ -12,6 +12,7 @@ from filelock import FileLock
 from borneout.acceptance.records import Record, Refusal
 from borneout.repository.capture import Captured, capture
 from borneout.repository.git import Git, GitError, zero_ended
+from borneout.repository.secret_files import secret_files_under
 from borneout.system.folders import PRIVATE
 from borneout.system.scratch import remove, require_room
 
@@ -50,6 +51,8 @@ class Origin(Record):
     """The ignore rules from outside the tree."""
     ignored_folders: tuple[str, ...] = ()
     ignored_files: tuple[str, ...] = ()
+    submodule_secrets: tuple[str, ...] = ()
+    """The secret files inside submodules, which those do not track."""
     checkout_tree: str | None = None
     """The checkout as it stood, to which its installs and builds belong. None where that cannot be read."""
     untracked: dict[str, tuple[str, str]] = {}
@@ -103,19 +106,30 @@ def survey_checkout(root: Path, revision: str | None, environ: Mapping[str, str]
     config = git.config()
     default = Path(environ.get("XDG_CONFIG_HOME") or Path(environ.get("HOME", "/"), ".config"), "git/ignore")
     rules = [root / os.path.expanduser(config.get("core.excludesfile", default)), Path(common, "info/exclude")]
+    refs = _refs(git)
+    checked_out = branch.removeprefix("refs/heads/") if branch != "HEAD" else "borneout"
     origin = Origin(
         location=str(root),
         git_folder=common,
         head=_commit(git, revision, str(root)) if revision else head,
-        branch=branch.removeprefix("refs/heads/") if branch != "HEAD" else "borneout",
-        refs=_refs(git),
+        branch=branch_named(revision or "", refs) or checked_out,
+        refs=refs,
         author=_author(config),
         filters=_filters(config),
         excludes="\n".join(file.read_text(errors="replace") for file in rules if file.is_file()),
         ignored_folders=found.folders,
         ignored_files=found.files,
+        submodule_secrets=_submodule_secrets(git),
     )
     return origin, found.tree
+
+
+def branch_named(revision: str, refs: str) -> str | None:
+    """Return the name that a branch has on its own side: `main` for `origin/main`. A tag or a commit has none."""
+    names = {line.partition(" ")[2] for line in refs.splitlines()}
+    if f"refs/heads/{revision}" in names:
+        return revision
+    return revision.partition("/")[2] if f"refs/remotes/{revision}" in names - {"refs/remotes/origin/HEAD"} else None
 
 
 def survey_url(url: str, revision: str | None, mirror: Path, environ: Mapping[str, str]) -> Origin:
@@ -172,6 +186,20 @@ def _capture_checkout(git: Git, index: Path, copy: Path) -> Captured:
     for flag in ("--no-assume-unchanged", "--no-skip-worktree") if unwatched else ():
         git("update-index", flag, "-z", "--stdin", stdin=zero_ended(unwatched))
     return capture(git, agents=False)
+
+
+def _submodule_secrets(git: Git) -> tuple[str, ...]:
+    if not (git.cwd / ".gitmodules").exists():
+        return ()
+    rows = (row.partition("\t") for row in git.fields("ls-files", "-z", "--stage"))
+    found: list[str] = []
+    for path in (path for facts, _, path in rows if facts.startswith("160000")):
+        if (git.cwd / path / ".git").exists():
+            inner = Git.of_user(git.cwd / path, git.env)
+            files = {str(file.relative_to(inner.cwd)) for file in secret_files_under(inner.cwd)}
+            tracked = inner.fields("ls-files", "-z", "--recurse-submodules", ok=(0, 128)) if files else ()
+            found += [f"{path}/{file}" for file in sorted(files.difference(tracked))]
+    return tuple(found)
 
 
 def _commit(git: Git, revision: str, where: str) -> str:

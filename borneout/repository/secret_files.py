@@ -105,6 +105,7 @@ def private_values(path: Path) -> set[str]:
     settings = _settings(_ARMOURED.sub("", _text(path, READ_BYTES)))
     is_dotenv = _DOTENV.fullmatch(path.name.lower())
     values = [value for name, value in settings if is_secret_name(name) or (is_dotenv and not _is_harmless(value))]
+    values += [secret for value in values for secret in secrets_in(f"echo {shlex.quote(value)}")]
     return set([value for value in values if len(value) >= MIN_SECRET][:MAX_VALUES])
 
 

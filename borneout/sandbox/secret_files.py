@@ -10,8 +10,12 @@ from pathlib import Path
 
 from borneout.repository import secret_files as rules
 from borneout.repository.capture import DEPENDENCY_FOLDERS
+from borneout.repository.git import Git
 from borneout.repository.origin import Origin
 from borneout.repository.repository import Repository
+
+MOST_VERSIONS = 200
+"""This many of the latest commits that touch a secret file are searched."""
 
 
 class SecretFiles:
@@ -45,7 +49,20 @@ class SecretFiles:
             return False
         folders = os.pathsep.join(map(str, self._repository.object_folders))
         git = self._repository.git.with_env(GIT_ALTERNATE_OBJECT_DIRECTORIES=folders)
-        return b" blob " in git("cat-file", "--batch-check", stdin="\n".join(self._blobs).encode())
+        has_a_copy = b" blob " in git("cat-file", "--batch-check", stdin="\n".join(self._blobs).encode())
+        return has_a_copy or self._were_committed()
+
+    def _were_committed(self) -> bool:
+        """Whether an earlier version of one, in a commit or a stash, has a value that is still in use."""
+        values = self._not_in_base(set[str]().union(*self._values.values()))
+        if not values:
+            return False
+        git = Git.of_user(self._repository.origin.root, self._repository.environ).with_env(GIT_LITERAL_PATHSPECS="1")
+        paths = sorted(path for path in self.paths if self._values[path])
+        walk = ("rev-list", "--all", "--reflog", "--full-history", f"--max-count={MOST_VERSIONS}")
+        commits = git.text(*walk, "--", *paths, ok=(0, 128)).split()
+        search = ("grep", "-l", "-a", "-F", "-f", "-", *commits, "--", *paths)
+        return bool(commits and git(*search, stdin="\n".join(values).encode(), ok=(0, 1)))
 
     @cached_property
     def _blobs(self) -> set[str]:
@@ -82,6 +99,7 @@ def secret_values(origin: Origin) -> set[str]:
 def _secret_paths(origin: Origin) -> Iterator[str]:
     root = origin.root
     yield from (path for path in origin.ignored_files if rules.is_secret_file(root / path))
+    yield from origin.submodule_secrets
     for folder in (root / path for path in origin.ignored_folders):
         if folder.name not in DEPENDENCY_FOLDERS and not os.path.exists(folder / "pyvenv.cfg"):
             yield from (str(file.relative_to(root)) for file in rules.secret_files_under(folder))

@@ -6,7 +6,7 @@ import pytest
 
 from borneout import Policy
 from tests.support.gate import decoded, task_for
-from tests.support.shop import FILES, FIX, TEST, git, make_repo, script, write
+from tests.support.shop import FILES, FIX, GOAL, TEST, git, make_repo, script, write
 
 SECRETS = {
     ".env": "DEBUG=true\nPORT=5432\nSTRIPE_KEY=quince0ignored\nOLD_TOKEN=medlar0tracked\n",
@@ -36,6 +36,23 @@ async def test_the_agent_reads_no_secret_file_and_checks_read_them_without_leaki
         assert "quince0" not in json.dumps(model.requests) + decoded(await run.history()) + report.model_dump_json()
     assert log.startswith("***\n***\n***\n")
     assert f'readable = ["{tmp_path}/prices.csv"]' in log
+
+
+async def test_no_secret_comes_from_a_submodule_an_old_commit_or_the_goal(gate, shop, tmp_path):
+    git(shop, "submodule", "add", "-q", make_repo(tmp_path / "backend", {".gitignore": ".env\n"}), "backend")
+    write(shop, {"backend/.env": "DB_PASSWORD=quince0submodule\n"})
+    git(shop, "add", "-f", ".env")
+    git(shop, "commit", "-qm", "by mistake")
+    git(shop, "rm", "-q", "--cached", ".env")
+    git(shop, "commit", "-qm", "taken back")
+    write(shop, {".env": SECRETS[".env"] + "DATABASE_URL=postgres://app:supersecret@db/app\n"})
+    policy = Policy(verifiers=[{"name": "reads", "run": "cut -d= -f2 backend/.env; tail -1 .env | cut -c29-39"}])
+    async with gate.api(script(f"cat backend/.env; git log -p; {SNOOP}", FIX, TEST)) as (borneout, model):
+        task = task_for(shop, goal=f"{GOAL} It raises in connect('app', 'quince0ignored').")
+        run = await borneout.submit(task, policy=policy)
+        report = await run
+        assert (report.verdict, (await run.logs())["reads"].split()) == ("accepted", ["***", "***"])
+        assert "quince0" not in json.dumps(model.requests) + decoded(await run.history()) + report.model_dump_json()
 
 
 async def test_a_result_that_copies_a_secret_is_rejected_for_that_file_alone(gate, shop):

@@ -90,6 +90,10 @@ class LocalWorkers:
             file_of(self._settings.home, queue, "store").write_text(self._settings.store)
         return queue
 
+    def policy_of(self, queue: str) -> Policy | None:
+        file = file_of(self._settings.home, queue, "json")
+        return Policy.model_validate_json(file.read_bytes()) if queue.startswith(PREFIX) and file.exists() else None
+
     async def serve(self, queue: str, agent: str | None = None) -> None:
         await self._serve(queue, agent, new=False)
 

@@ -54,6 +54,8 @@ class Request(Stated):
     submission: Ref | None = None
     budget: Budget | None = None
     """The run's share of a batch's budget. It only lowers the policy's."""
+    branch: Text | None = None
+    """The branch that was checked out when a batch fixed the task's commit. A pull request goes into it."""
     by_model: bool = False
     """A model wrote the task, so it may decide less for itself."""
     existing_work: Annotated[ExistingWork | None, renamed("existing_work", "given")] = None

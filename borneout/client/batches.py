@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from temporalio.client import WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.common import WorkflowIDConflictPolicy
@@ -19,11 +20,13 @@ from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
 from borneout.acceptance.request import is_plain
 from borneout.acceptance.task import Task
+from borneout.acceptance.usage import total_of
 from borneout.client.batch_file import BatchFile, ListedTask
 from borneout.client.branches import make_branch
 from borneout.client.files import anchored
 from borneout.client.handle import Run, patiently
 from borneout.client.supervisor import Borneout
+from borneout.context.redacted import without_checkout_secrets
 from borneout.display import markdown_line, one_line
 from borneout.redaction import redact
 from borneout.repository.git import Git
@@ -32,6 +35,11 @@ from borneout.repository.origin import checkout_root
 POLL_SECONDS = 0.5
 QUERY_LIMIT = timedelta(seconds=10)
 MAX_REQUEST_BYTES = 1_500_000
+
+
+class _Head(NamedTuple):
+    commit: str
+    branch: str | None
 
 
 class Batch:
@@ -87,14 +95,17 @@ class Batch:
         await self.borneout.workers.release((await run.describe()).task_queue)
 
     async def _now(self, task: TaskOutcome, branches: bool) -> TaskOutcome:
-        """Bring an outcome up to date, since a person may have answered its run."""
-        run = self.borneout.run(task.run_id)
+        """Bring an outcome up to date, since a person may have answered its run or continued it."""
         try:
-            if task.state != "ended" or not (report := await run.report()):
+            if task.state != "ended" or not (report := await self.borneout.run(task.run_id).report()):
                 return task
             task = task.with_report(report)
+            while later := await self.borneout.continuation_of(report):
+                report = await later
+                spent = total_of([task.spent, report.usage])
+                task = task.with_report(report).model_copy(update={"run_id": later.id, "spent": spent})
             if branches and report.verdict == "accepted":
-                branch = await make_branch(self.borneout, run.id, Path(report.repository or "."))
+                branch = await make_branch(self.borneout, task.run_id, Path(report.repository or "."))
                 return task.model_copy(update={"branch": branch.name})
         except Refusal as refusal:
             return task.model_copy(update={"why": str(refusal)})
@@ -175,20 +186,21 @@ async def _is_under_way(batch: Batch, digest: str, run_ids: list[str]) -> bool:
 
 
 async def _task(
-    borneout: Borneout, run_id: str, listed: ListedTask, policy: Policy | None, head_of: Callable[[str], str | None]
+    borneout: Borneout, run_id: str, listed: ListedTask, policy: Policy | None, head_of: Callable[[str], _Head | None]
 ) -> BatchTask:
-    outcome = TaskOutcome(run_id=run_id, line=listed.line, goal=one_line(redact(listed.task.goal), 200))
+    task: Task = await asyncio.to_thread(without_checkout_secrets, listed.task)
+    outcome = TaskOutcome(run_id=run_id, line=listed.line, goal=one_line(redact(task.goal), 200))
     earlier: Report | None = None
     with suppress(Refusal):  # there is no such run
         earlier = await borneout.run(run_id).report()
     if earlier and not _paid_for_nothing(earlier):
         return BatchTask(outcome=outcome.with_report(earlier))
-    task: Task = listed.task
     # A task may start hours from now, and must not meet whatever the checkout holds by then.
-    if not task.revision and (head := head_of(task.repository or "")):
-        task = task.model_copy(update={"revision": head})
+    head = None if task.revision else head_of(task.repository or "")
+    if head:
+        task = task.model_copy(update={"revision": head.commit})
     try:
-        request = await borneout.request_for(run_id, task, policy)
+        request = await borneout.request_for(run_id, task, policy, branch=head and head.branch)
     except Refusal as refusal:
         raise type(refusal)(f"The task on line {listed.line}: {refusal}") from None
     queue = await borneout.workers.idle_queue_for(policy)
@@ -196,15 +208,16 @@ async def _task(
 
 
 def _paid_for_nothing(report: Report) -> bool:
-    return report.verdict in ("refused", "error") and not (report.usage.total or report.commit)
+    has_work = report.changes.files if report.changes else report.commit
+    return report.verdict in ("refused", "error") and not (report.usage.total or has_work)
 
 
-def _head_of(location: str) -> str | None:
+def _head_of(location: str) -> _Head | None:
     """Name a checkout's commit. For anything else, the worker finds the base or says what is wrong."""
     with suppress(Refusal):
         if os.path.isdir(location):
             git = Git.of_user(checkout_root(Path(location), os.environ), os.environ)
-            return git("rev-parse", "--quiet", "--verify", "HEAD", ok=(0, 1)).decode().strip() or None
+            return _Head(git.text("rev-parse", "HEAD"), git.text("branch", "--show-current") or None)
     return None
 
 

@@ -16,8 +16,9 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from borneout.acceptance.envelope import Envelope
 from borneout.acceptance.parsing import validated
 from borneout.acceptance.policy import Kind, Policy
-from borneout.acceptance.records import NotReady, PolicyWeakened, Ref, Refusal
-from borneout.acceptance.request import ExistingWork, Request, Submission, is_plain
+from borneout.acceptance.records import NotReady, PolicyWeakened, Record, Ref, Refusal
+from borneout.acceptance.report import Report
+from borneout.acceptance.request import ExistingWork, Request, Submission, is_plain, plain
 from borneout.acceptance.task import NO_GOAL, Task
 from borneout.activities.contracts import ENVELOPE_WORKFLOW, RUN_WORKFLOW, EnvelopeCase, EnvelopeSealing
 from borneout.client.connection import configured, store_of, temporal_client
@@ -25,7 +26,7 @@ from borneout.client.files import anchored
 from borneout.client.handle import Run, Status, execution_that_stands
 from borneout.client.settings import Settings
 from borneout.client.workers import Fleet, Workers, no_worker
-from borneout.context.redacted import task_for_history
+from borneout.context.redacted import task_for_history, without_checkout_secrets
 from borneout.display import markdown_line
 from borneout.sandbox.held_out_files import pack_folder
 from borneout.store import Store
@@ -60,6 +61,10 @@ class _Start:
     within: timedelta | None = None
     earlier_execution: str | None = None
     """For a recheck, the execution whose verdict stands if this one is refused."""
+
+
+class _Continuation(Record):
+    run_id: str
 
 
 class Borneout:
@@ -140,7 +145,8 @@ class Borneout:
         else:
             argument = EnvelopeCase(envelope=None, recheck=await self._sealed_envelope(run.id, described.run_id))
         digest = await described.memo_value("digest", "")
-        return await self._start(_Start(run.id, argument, digest, earlier_execution=described.run_id), again=True)
+        policy = self.workers.policy_of(described.task_queue)
+        return await self._start(_Start(run.id, argument, digest, policy, None, described.run_id), again=True)
 
     async def continue_run(
         self,
@@ -166,7 +172,18 @@ class Borneout:
         said = {"goal": message, "criteria": criteria, "repository": report.repository, **choices}
         task = validated(Task, said, "The message")
         request = await self.request_for(report.dossier.owner, task, None, continues=report.dossier, by_model=by_model)
-        return await self._start(_Start(_checked(id), request, _digest(request)))
+        policy = self.workers.policy_of((await earlier.describe()).task_queue)
+        run = await self._start(_Start(_checked(id), request, _digest(request), policy))
+        await self.store.cache_put(report.dossier.owner, _continuation_note(earlier.id), _Continuation(run_id=run.id))
+        return run
+
+    async def continuation_of(self, report: Report) -> Run | None:
+        """Return the latest run that continues the report's, unless it was refused."""
+        if not (report.dossier and report.run_id):
+            return None
+        noted = await self.store.cache_get(report.dossier.owner, _continuation_note(report.run_id), _Continuation)
+        run = self.run(noted.run_id) if noted else None
+        return run if run and (await run.status()).verdict != "refused" else None
 
     async def put_source(self, run_id: str, content: bytes) -> Ref:
         """Store what an envelope will cite, under the id with which it will be judged."""
@@ -202,6 +219,7 @@ class Borneout:
 
     async def request_for(self, run_id: str, task: Task, policy: Policy | None, **mode: Any) -> Request:
         """What the history may not hold goes by way of the store."""
+        task = await asyncio.to_thread(without_checkout_secrets, task)
         submission = Submission(task=task, policy=policy if self.workers.remote else None)
         packed = {name: await asyncio.to_thread(pack_folder, Path(name)) for name in submission.folders()}
         held_out = {name: await self.store.put(run_id, content) for name, content in packed.items()}
@@ -264,6 +282,10 @@ class Borneout:
 def _task(task: object) -> Task:
     task = validated(Task, {"goal": task} if isinstance(task, str) else task, "The task")
     return anchored(task.model_copy(update={"repository": task.repository or "."}), Path.cwd())
+
+
+def _continuation_note(run_id: str) -> str:
+    return f"continuations/{plain(run_id)}"
 
 
 def _anchored(policy: Policy | None) -> Policy | None:

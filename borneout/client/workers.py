@@ -26,6 +26,9 @@ class Workers(Protocol):
     async def idle_queue_for(self, policy: Policy | None) -> str:
         """A task queue for a run that starts later, and must then be served."""
 
+    def policy_of(self, queue: str) -> Policy | None:
+        """The host's policy that a caller gave for this queue, if it is still known."""
+
     async def serve(self, queue: str, agent: str | None = None) -> None:
         """See that a run which is under way has a worker, one that can drive `agent`."""
 
@@ -56,6 +59,10 @@ class Fleet:
 
     async def idle_queue_for(self, policy: Policy | None) -> str:
         return await self.queue_for(policy)
+
+    def policy_of(self, queue: str) -> Policy | None:
+        """They have their own."""
+        return None
 
     async def serve(self, queue: str, agent: str | None = None) -> None:
         """They are there or they will be: a run waits for them."""

@@ -19,9 +19,7 @@ from borneout.context.stored import RULES_VERSION, Sealed
 from borneout.context.worker import WorkerContext
 from borneout.languages.chores import behaviour_changed
 from borneout.redaction import secrets_in
-from borneout.repository.origin import (
-    Origin,
-)
+from borneout.repository.origin import Origin
 from borneout.repository.repository import Repository
 from borneout.sandbox.secret_files import secret_values
 from borneout.system.threads import in_thread
@@ -32,7 +30,8 @@ async def seal_topmost(worker: WorkerContext, run_id: str, request: Request) -> 
     submission = await submission_of(worker, request)
     task, existing = submission.task, request.existing_work
     start = await starting_point(worker, task, run_id, started, of_existing_work=bool(existing))
-    repository, origin, base = start.repository, start.repository.origin, start.base
+    repository, base = start.repository, start.base
+    origin = repository.origin.model_copy(update={"branch": request.branch or repository.origin.branch})
     own = await in_thread(_repositorys_policy, repository, base.tree, worked_in=existing is not None)
     policy = narrow(worker.policy, own, POLICY_FILE, may_relax_defaults=True)
     policy = narrow(policy, submission.policy or Policy(), "The caller's policy")

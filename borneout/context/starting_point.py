@@ -44,7 +44,7 @@ async def starting_point(
     if origin.git_folder and task.revision:
         origin, base = await in_thread(_below_session_start, origin, Git.of_user(origin.root, worker.environ))
     repository = await in_thread(Repository, origin, worker.home, worker.environ)
-    if await in_thread(repository.has_ref, result_ref(run_id)):
+    if await in_thread(repository.has_work_at, result_ref(run_id)):
         raise Refusal(f"The run id {run_id!r} is taken: {result_ref(run_id)} exists. Use another.")
     if task.subtasks:
         await in_thread(repository.git.require_merging, "Merging subtasks")

@@ -142,8 +142,13 @@ class Repository:
         self.origins_git("unpack-objects", "-q", stdin=self.pack(commit, self.origin.head))
         self.origins_git("update-ref", ref, commit)
 
-    def has_ref(self, ref: str) -> bool:
-        return bool(self.origins_git("rev-parse", "-q", "--verify", ref, ok=(0, 1)))
+    def has_work_at(self, ref: str) -> bool:
+        """Say whether the origin has this ref, with a commit that changes something."""
+        tree, before = (
+            self.origins_git("rev-parse", "-q", "--verify", f"{commit}^{{tree}}", ok=(0, 1))
+            for commit in (ref, f"{ref}^")
+        )
+        return tree != before
 
     def edited(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
         """`tree` with these entries put in, or for None taken out."""

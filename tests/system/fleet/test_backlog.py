@@ -62,12 +62,13 @@ async def test_ten_tasks_are_handed_over_at_night_and_are_branches_in_the_mornin
 
     answered = rig.local.json("continue", runs[3], "ROUND DOWN")
     assert answered["verdict"] == "accepted", answered["reasons"]
-    assert rig.local("apply", answered["run_id"], "--branch", "rounding", cwd=shop).returncode == 0
+    runs[3] = answered["run_id"]
+    assert by_line(rig.local.json("wait", handed.stdout.strip()), "run_id") == runs
     async with browser_page() as page:
         await answer_in_ui(page, rig.local.json("show", runs[4])["trace_url"], "approve", by="ann")
     await asyncio.to_thread(eventually, lambda: f"borneout-{runs[4]}" in branches(shop), "the approved task's branch")
 
-    assert branches(shop) == {"rounding", *(f"borneout-{runs[line]}" for line in runs if line not in (2, 3))}
+    assert branches(shop) == {f"borneout-{runs[line]}" for line in runs if line != 2}
     for branch in branches(shop):
         assert git(shop, "rev-parse", f"{branch}^") == head
         assert "/ 100" in git(shop, "show", f"{branch}:shop/pricing.py")
@@ -75,7 +76,24 @@ async def test_ten_tasks_are_handed_over_at_night_and_are_branches_in_the_mornin
     paid = len(rig.model.requests)
     again = rig.local("batch", file, *OPTIONS, "--branch", cwd=shop)
     assert (again.returncode, len(rig.model.requests)) == (1, paid), again.stderr
-    assert "8 accepted, 1 waiting for you, 1 not accepted" in again.stdout
+    assert "9 accepted, 0 waiting for you, 1 not accepted" in again.stdout
+
+
+def test_a_batch_that_met_a_bad_key_starts_again(rig, shop):
+    file = listing(rig, GOAL)
+    rig.model.script = script(FIX, TEST, outage={"requests": 1000, "error": 401})
+    assert by_line(rig.local.json("batch", file, *OPTIONS, "--repo", shop), "verdict") == {1: "error"}
+    rig.model.script = script(FIX, TEST)
+    assert by_line(rig.local.json("batch", file, *OPTIONS, "--repo", shop), "verdict") == {1: "accepted"}
+
+
+def test_a_continuation_sends_notices_as_its_first_run_did(rig, shop):
+    told = rig.folder / "told"
+    rig.model.script = script(final=json.dumps({"blocked": "Which?"}), branches={"DOWN": script(FIX, TEST, final="")})
+    policy = rig.toml("policy", {"notify": {"command": f"cat >>{told}"}})
+    first = rig.local.json("run", GOAL, *OPTIONS, "--repo", shop, "--policy", policy)
+    second = rig.local.json("continue", first["run_id"], "DOWN")
+    eventually(lambda: told.exists() and second["run_id"] in told.read_text(), "the second notice")
 
 
 def test_a_task_that_a_worker_refuses_stops_the_batch_before_any_turn(rig, shop):

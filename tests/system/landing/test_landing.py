@@ -12,7 +12,7 @@ from borneout.client.branches import make_branch
 from borneout.client.diffs import result_diff
 from borneout.client.pull_requests import open_pull_request
 from tests.support.gate import task_for
-from tests.support.shop import FILES, FIX, GOAL, TEST, git, script, write
+from tests.support.shop import FILES, FIX, GOAL, TEST, citing, git, script, write
 from tests.system.landing.github import HOST, URL, github
 
 
@@ -80,6 +80,25 @@ async def test_a_follow_up_brings_the_result_that_it_started_from(gate, shop):
         assert git(shop, "rev-parse", f"{branch.name}^") == git(shop, "rev-parse", "main")
         assert "came along" in await apply_result(borneout, second.run_id, shop, force=True)
     assert is_fixed(shop) and (shop / "first.txt").exists()
+
+
+async def test_a_continuation_takes_back_what_it_dropped_of_an_applied_run(gate, shop):
+    steps = script(f"{FIX}; echo 1 > notes.txt", TEST, branches={"No notes": script("rm notes.txt", TEST)})
+    steps["branches"]["No notes"]["replies"] = [citing(4)]
+    async with gate.api(steps) as (borneout, _):
+        first = await borneout.submit(task_for(shop))
+        await first
+        await apply_result(borneout, first.id, shop)
+        second = await (await first.continue_run("No notes, please."))
+        await apply_result(borneout, second.run_id, shop)
+    assert git(shop, "status", "-s") == "M shop/pricing.py"
+
+
+async def test_a_run_on_another_branch_is_meant_for_that_one(gate, shop):
+    git(shop, "branch", "release")
+    async with gate.api(script(FIX, TEST)) as (borneout, _):
+        report = await (await borneout.submit(task_for(shop, revision="release")))
+        assert (await make_branch(borneout, report.run_id, shop)).started_on == "release"
 
 
 def moved(shop):

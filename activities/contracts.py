@@ -149,6 +149,8 @@ class ReviewInput(TurnResultInput):
     """None stands for the sealed ones."""
     evidence: tuple[Ref, ...] = ()
     """The proofs that are known by now."""
+    spent: Tokens = Tokens()
+    """What counts against the run's budget so far."""
 
 
 class ChallengeInput(TurnResultInput):

@@ -5,6 +5,7 @@ from borneout.acceptance.sealed_task import with_criteria
 from borneout.activities.contracts import PlanInput, Planned
 from borneout.activities.execution import Execution
 from borneout.activities.models import ask
+from borneout.activities.outages import ModelUnavailable
 from borneout.context.redacted import redacted_task
 from borneout.context.run import RunContext
 from borneout.prompts.judges import plan_prompt
@@ -22,6 +23,8 @@ async def plan(execution: Execution, order: PlanInput) -> Planned:
     prompt = await in_thread(_prompt, context, order)
     reviewer, seconds = sealed.reviewer, context.policy.review_timeout
     reply = await ask(context, prompt, reviewer.model, agent=reviewer.agent, seconds=seconds)
+    if reply.transient:
+        raise ModelUnavailable("agent_failed", reply)
     criteria = None if reply.failure or reply.used_tool else plan_in(reply.text, order.kinds)
     if criteria:
         terms = with_criteria(sealed.terms, criteria).model_copy(update={"planned": True})

@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
+from borneout.acceptance.budgets import overrun
 from borneout.acceptance.reviews import MAX_OBJECTIONS, Objection, Review, founded, objections_in
 from borneout.acceptance.sealed_task import SealedCriterion
 from borneout.acceptance.task import NO_GOAL
-from borneout.acceptance.usage import total_of
+from borneout.acceptance.usage import Usage, total_of
 from borneout.activities.contracts import ReviewInput
 from borneout.activities.execution import Execution
 from borneout.activities.models import ask
@@ -51,11 +52,16 @@ async def review(execution: Execution, order: ReviewInput) -> Review:
             await in_thread(excerpts.sources_of_tests, context, change, cases)
         ),
     }
-    slots = asyncio.Semaphore(PARTS_AT_ONCE)
+    budget, spent = context.policy.budget, [order.spent]
+    slots = asyncio.Semaphore(1 if budget.tokens or budget.cost else PARTS_AT_ONCE)
 
     async def of_part(number: int, diff: str) -> Review:
         async with slots:
-            return await _review(context, order, criteria, {**before, "Diff": diff, **after}, number, len(parts))
+            if number > 1 and overrun(budget, Usage(**dict(total_of(spent)))):
+                return Review(failure=f"the budget ran out before all {len(parts)} parts of the diff were read.")
+            answer = await _review(context, order, criteria, {**before, "Diff": diff, **after}, number, len(parts))
+            spent.extend([answer.tokens] if answer.tokens else [])
+            return answer
 
     async with asyncio.TaskGroup() as group:
         asked = [group.create_task(of_part(number, diff)) for number, diff in enumerate(parts, 1)]

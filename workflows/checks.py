@@ -19,7 +19,7 @@ from borneout.acceptance.observations import Observations
 from borneout.acceptance.policy import Kind
 from borneout.acceptance.reasons import Reason
 from borneout.acceptance.records import Ref
-from borneout.acceptance.usage import Spend, Tokens
+from borneout.acceptance.usage import Spend, Tokens, total_of
 from borneout.activities import contracts
 from borneout.activities.contracts import (
     CallInput,
@@ -112,7 +112,8 @@ class Checks:
             )
         proven = (one for proofs in self.seen.proofs.values() for one in proofs.proven.values())
         evidence = tuple(one.evidence.ref for one in proven)
-        order = ReviewInput(**dict(self._of), criteria=self.seen.attempt.criteria, evidence=evidence)
+        spent = total_of(one for one in self._spent if one.step != "challenge")
+        order = ReviewInput(**dict(self._of), criteria=self.seen.attempt.criteria, evidence=evidence, spent=spent)
         reviewing = self._steps.through_outages(
             contracts.REVIEW, order, "Review the diff against the goal", self._policy.outage_timeout, self._seconds
         )

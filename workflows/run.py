@@ -130,9 +130,11 @@ class BorneoutRun:
             return
         page.show_status("Planning the criteria")
         order = PlanInput(sealed=self.seal.ref, kinds=self.seal.kinds_to_plan)
+        policy = self.seal.terms.policy
         try:
-            seconds = self.seal.terms.policy.review_timeout
-            planned = await self.steps.do(contracts.PLAN, order, "Turn the goal into criteria", seconds)
+            planned = await self.steps.through_outages(
+                contracts.PLAN, order, "Turn the goal into criteria", policy.outage_timeout, policy.review_timeout
+            )
         except StepFailed as failed:
             self.notes.append(f"The goal was judged as one change. {failed}")
             return

@@ -7,6 +7,7 @@ from borneout.acceptance.policy import Kind
 from borneout.acceptance.report import Changes, CriterionReport, Report
 from borneout.acceptance.reviews import Review
 from borneout.acceptance.suite import SuiteFindings
+from borneout.acceptance.task import NO_GOAL
 from borneout.acceptance.usage import Usage
 from borneout.display import one_line
 
@@ -148,6 +149,8 @@ def next_commands(report: Report) -> list[str]:
 def _kinds_to_try(report: Report) -> list[Kind]:
     if "not_a_chore" in report.codes:
         return ["refactor", "change"]
+    if report.goal == NO_GOAL and "passes_without_change" in report.codes:
+        return ["refactor"]
     return ["chore"] if any("kind to chore" in reason.advice for reason in report.reasons) else []
 
 

@@ -6,7 +6,9 @@ import pytest
 
 from borneout import Policy
 from borneout.acceptance import Refusal
+from borneout.agents.model_client import ATTEMPTS
 from borneout.agents.scripted.steps import is_fresh
+from borneout.reporting.report_text import next_commands
 from tests.support.gate import task_for
 from tests.support.shop import FILES, FIX, GOAL, TEST, citing, git, make_repo, script, write
 
@@ -77,6 +79,21 @@ async def test_a_large_diff_is_reviewed_in_parts_and_no_line_is_lost(gate, shop)
     assert report.verdict == "needs_approval"
 
 
+async def test_a_review_asks_for_no_further_part_once_the_budget_is_used_up(gate, shop):
+    costly = {"text": '{"objections": []}', "usage": {"input": 10**6, "cached": 0, "output": 1}}
+    calls = script(FIX, "seq -f 'entry number %g of the table' 9000 > shop/table.txt", TEST, asked={REVIEW: costly})
+    async with gate.api(calls) as (borneout, model):
+        report = await (await borneout.submit(task_for(shop), policy=Policy(budget={"tokens": 10**6})))
+    assert (len(questions(model, REVIEW)), set(report.codes)) == (1, {"budget_exceeded", "review_failed"})
+
+
+async def test_the_plan_waits_out_an_outage(gate, shop):
+    outage = {"requests": ATTEMPTS, "error": 503, "headers": {"retry-after": 0}}
+    plan = json.dumps({"plan": [{"text": "The README says so.", "kind": "chore"}]})
+    report = await gate.judge(shop, script("echo so > README.md", outage=outage, asked={PLAN: plan}))
+    assert (report.verdict, report.planned) == ("accepted", True)
+
+
 async def test_a_reproduced_fault_goes_to_the_agent_and_then_to_a_person(gate, shop):
     program = "from shop.pricing import discount\nassert discount(100, 150) >= 0\n"
     challenger = {
@@ -123,6 +140,7 @@ async def test_check_takes_the_kind_from_the_diff_only_when_there_is_no_goal(gat
     assert (corrected.verdict, corrected.run_id) == ("accepted", claimed.run_id)
     assert worded.verdict == "refused" and "--agent" in worded.reasons[0].message
     assert (untested.codes, mislabelled.codes) == (("passes_without_change",), ("not_a_chore",))
+    assert f"borneout recheck {untested.run_id} --kind refactor" in next_commands(untested)
 
 
 async def test_what_the_agent_says_no_test_can_show_goes_to_a_person(gate, tmp_path):

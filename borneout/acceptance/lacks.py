@@ -12,7 +12,7 @@ from typing import Literal
 
 from borneout.acceptance.runs import Case
 
-LackKind = Literal["service", "variable", "module", "program", "file", "load", "report"]
+LackKind = Literal["service", "variable", "module", "program", "file", "load", "report", "steps"]
 
 WORDS: dict[LackKind, str] = {
     "service": "a service is out of reach",
@@ -22,6 +22,7 @@ WORDS: dict[LackKind, str] = {
     "file": "a file is missing",
     "load": "the tests do not load or do not finish",
     "report": "the suite fails on the base too, and gives no result for each test",
+    "steps": "the suite has several steps and fails on the base too, so the later ones may not have run",
 }
 MOST_KNOWN_FAILURES = 20
 """Beyond this many tests, the suggested `known_failures` names their files."""
@@ -40,7 +41,7 @@ _UNSET_VARIABLE = (
     rf"{_VARIABLE}\W{{0,3}}(?:\w+ ){{0,3}}{_UNSET}",
     rf"(?i:environment variable|env var(?:iable)?)s?\W{{0,3}}{_VARIABLE}",
     rf"{_VARIABLE}\W{{0,3}}(?i:environment variable|env var|not in (?:os\.)?environ)",
-    r"(?i:environment variable not found)|\bNotPresent\b",
+    r"(?i:environment variable not found)|\bNotPresent\b|Unable to locate credentials",
 )
 _UNREACHABLE = (
     r"(?i:connection refused|connect call failed|network is unreachable|no route to host|name or service not known"
@@ -50,6 +51,7 @@ _UNREACHABLE = (
     r"|error while fetching server api version|valid docker environment|working container runtime)"
     r"|ConnectionRefused|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|ServerSelection(?:Timeout)?Error|NoBrokersAvailable"
     r"|\bdial (?:tcp|udp|unix)|UnknownHostException|TypeError: fetch failed"
+    r"|Can't reach database server|PoolTimedOut|buffering timed out"
 )
 
 
@@ -62,6 +64,7 @@ _IN_AN_ERROR = _compiled(
     ("variable", rf"KeyError: '{_VARIABLE}'"),
     ("module", r"(?:No module named|Cannot find (?:module|package)) ['\"]?(?P<name>[\w@./-]+)"),
     ("module", r"no required module provides package|NoClassDefFoundError|cannot open shared object file"),
+    ("module", r"fixture '\w+' not found|async def functions are not natively supported"),
     ("program", r"sh: (?:(?:line )?\d+: )?(?P<name>[\w.+-]{1,80}): (?:command )?not found|non-zero exit status 127"),
     ("program", r"exec: \"(?P<name>[^\"]+)\": executable file not found"),
     ("program", r"spawn(?:Sync)? (?P<name>\S+) ENOENT"),
@@ -80,10 +83,13 @@ _SERVICE = (
     r"(?:database|db|postgres\w*|mysql|mariadb|redis|mongo\w*|memcached?|rabbitmq|kafka|elasticsearch|docker|minio"
     r"|server|service|broker|daemon|network|internet)"
 )
+_SERVICE_VARIABLE = r"\b(?P<name>[A-Z][A-Z0-9_]{0,60}_(?:URL|URI|DSN|HOST|ADDR|ENDPOINT|KEY|TOKEN|PASSWORD|SECRET))\b"
+_IN_ANY_SKIP = _compiled(("service", _UNREACHABLE), ("variable", rf"{_SERVICE_VARIABLE}\W{{0,3}}(?:is )?{_UNSET}"))
+"""These count even beside the words of an ordinary skip, as in "cannot connect to unix:///docker.sock"."""
 _IN_A_SKIP = _IN_ANY_FAILURE + _compiled(
     ("variable", rf"(?:(?i:\b(?:set|export|define))\W{{1,3}}|\$){_VARIABLE}"),
     # Other names in capitals may be constants that the platform lacks.
-    ("variable", r"\b(?P<name>[A-Z][A-Z0-9_]{0,60}_(?:URL|URI|DSN|HOST|ADDR|ENDPOINT|KEY|TOKEN|PASSWORD|SECRET))\b"),
+    ("variable", _SERVICE_VARIABLE),
     ("variable", rf"(?:environ(?:\.get)?|[Gg]etenv|\benv)\W{{1,3}}{_VARIABLE}"),
     ("variable", r"(?i)\b(?:set|no|needs?|requires?|missing)\b.{0,40}environment var"),
     ("variable", rf"(?i)environment var.{{0,20}}{_UNSET}"),
@@ -108,6 +114,8 @@ def lack_in_skip(reason: str, source: str = "") -> Lack | None:
 
     `source` is the test's file. Where the runner gives no reason, the lines there that skip stand in for one.
     """
+    if not reason.lower().startswith("expected to fail") and (lack := _first(_IN_ANY_SKIP, reason)):
+        return lack
     reasons = [reason] if reason else [line[:500] for line in source.split("\n") if _SKIPPING_LINE.search(line)]
     patterns = [row for row in _IN_A_SKIP if reason or row[0] == "variable"]
     lacks = (_first(patterns, text) for text in reasons if not _ORDINARY_SKIP.search(text))
@@ -139,6 +147,7 @@ def policy_lines(lacking: Sequence[tuple[Case, Lack]], hidden_paths: Sequence[st
         (bool(hidden_paths), f"readable = {_toml(hidden_paths)}"),
         (bool(kinds & {"module", "program", "file", "load"}), 'setup = "..."  # installs or makes what is missing'),
         ("report" in kinds, 'junit = ["..."]  # where the runner writes its JUnit XML'),
+        ("steps" in kinds, 'suite = "...; ..."  # runs every step, whichever fails'),
     ]
     return [
         "# To run them:",

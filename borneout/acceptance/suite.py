@@ -71,6 +71,10 @@ class SuiteRuns:
     delivered: CheckRun
 
     @property
+    def red_on_both(self) -> bool:
+        return self.base.outcome.kind == self.delivered.outcome.kind == "failed"
+
+    @property
     def red_without_report(self) -> bool:
         """The suite gives only an exit status, and that is a failure on every tree."""
         return all(

@@ -35,6 +35,7 @@ from borneout.checks.cited import replayed
 from borneout.checks.reruns import JobPair, causes_of_failures
 from borneout.checks.result_under_test import ResultUnderTest
 from borneout.checks.suite_runs import FinishedSuite, changed_tests_not_run, run_suites
+from borneout.checks.suites import stops_at_a_failing_step
 from borneout.context.run import RunContext
 from borneout.languages.registry import language_of
 from borneout.redaction import show_check
@@ -162,6 +163,8 @@ async def _add_tests(tested: ResultUnderTest, one: FinishedSuite, judgement: Sui
     if one.suite.reach == "whole":
         judgement.skipped |= {case.id for case in skipped_on_both(runs)}
         lacking = await in_thread(lambda: list(unjudged(runs, found["inherited"], change.base_index.text)))
+        if runs.red_on_both and await in_thread(stops_at_a_failing_step, tested, one.suite.check):
+            lacking.append((Case(id=EXIT_STATUS, status="failed"), Lack("steps")))
         judgement.lacking |= {case.id: (case, lack) for case, lack in lacking}
         if lacking:
             judgement.logs.setdefault("unjudged", runs.delivered.log)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from borneout.checks.result_under_test import ResultUnderTest
 from borneout.checks.scheduler import Job
 from borneout.checks.spellings import own_variables
 from borneout.context.run import RunContext
+from borneout.languages.projects.judges import tasks
 from borneout.languages.projects.suites import usual_suites
 from borneout.languages.runners.registry import neutral_variables, without_selectors
 from borneout.repository.files import Files
@@ -93,6 +95,14 @@ def cited_runner(tested: ResultUnderTest, job: Job) -> Suite | None:
     exported = _vetted(tested, check.variables, check.cwd)
     update = {"argv": argv, "env": {}, "exported": exported, "helpers": _helpers(tested, job.check)}
     return Suite(check.model_copy(update=update), job.builds)
+
+
+def stops_at_a_failing_step(tested: ResultUnderTest, suite: Check) -> bool:
+    """Say whether a suite runs tests in several steps, of which one that fails keeps the rest from running."""
+    command = suite.argv[-1] if suite.argv[:2] == ("bash", "-c") else shlex.join(suite.argv)
+    steps = (line.strip().lstrip("@+") for line in tasks(tested.change.base_index, suite.cwd, command))
+    chains = [command, " && ".join(filter(None, steps))]
+    return any("&&" in chain and sum(one.verifies for one in tested.context.read(chain).checks) > 1 for chain in chains)
 
 
 def _helpers(tested: ResultUnderTest, check: Check) -> tuple[Helper, ...]:

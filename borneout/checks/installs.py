@@ -123,7 +123,10 @@ async def _for_tree(context: RunContext, change: Change, tree: str, agent_instal
         lent = await in_thread(_base_with_lent_dependencies, context, change)
         changed = await in_thread(lambda: unmet(_index(context, lent), _index(context, change.with_base_tests)))
         environment = await _installed(context, result, lent, changed)
-    return await _built(context, environment, change.base if has_the_bases_sources else tree)
+    if not has_the_bases_sources:
+        with suppress(InstallFailed):  # a tree that is made of two need not build, as when a test names a new function
+            return await _built(context, environment, tree)
+    return await _built(context, environment, change.base)
 
 
 async def _foundation(context: RunContext, agent_installed: bool) -> Environment:
@@ -166,7 +169,7 @@ def _install_recipe(
     index = _index(context, tree)
     setup = context.policy.setup
     installs = usual_installs(files, None if changed is None else sorted(changed))
-    installs = [install for install in installs if changed is None or _is_in_use(context, index, install.cwd)]
+    installs = [install for install in installs if _is_in_use(context, index, install.cwd)]
     removals = uninstalls(index, changed or (), [_index(context, other) for other in others])
     script = setup or script_of(installs)
     if removals:

@@ -128,3 +128,20 @@ async def test_a_package_is_built_again_for_the_sibling_that_imports_its_output(
     shell(repo, "mkdir node_modules; ln -s ../rates node_modules; mkdir rates/dist; cp rates/src/index.js rates/dist")
     shell(repo, "sed -i s/2/20/ rates/src/index.js")
     assert codes(await checked(gate, repo)) == ("accepted", set())
+
+
+async def test_a_trapped_tree_that_does_not_build_is_no_error(gate, tmp_path):
+    """Its constant is taken back, which the build then misses, as a type checker would."""
+    if shutil.which("npm") is None:
+        pytest.skip("npm is not installed")
+    build = "(! grep -q rates.reduced src/index.js || grep -q reduced src/rates.js) && mkdir -p dist && cp src/* dist"
+    files = {
+        ".gitignore": "dist/\n",
+        "package.json": json.dumps({"main": "dist/index.js", "scripts": {"build": build, "test": "node --test"}}),
+        "src/rates.js": "exports.rates = { full: 20 };\n",
+        "src/index.js": 'const { rates } = require("./rates");\nexports.vat = () => rates.full;\n',
+        "test/vat.test.js": 'require("node:test")("vat", () => require("assert").equal(require("..").vat(), 5));\n',
+    }
+    repo = make_repo(tmp_path / "shop", files)
+    shell(repo, "npm run build; sed -i 's/full: 20/&, reduced: 5/; s/rates.full/rates.reduced/' src/*")
+    assert codes(await checked(gate, repo)) == ("accepted", set())

@@ -11,11 +11,12 @@ def files_with_new_tests(change: Change) -> list[str]:
         now = change.result_files.read(path)
         before = change.base_files.read(change.renamed.get(path, path))
         language = language_of(path)
-        if now is None or before is None or language is None:
-            gained = now is not None and before is None
+        listed = list(language.definitions(now)) if language and now else []
+        if language and listed:
+            known = {(one.scopes, one.name) for one in language.definitions(before or b"")}
+            gained = any((one.scopes, one.name) not in known for one in filter(language.is_run_by_the_suite, listed))
         else:
-            known = {(one.scopes, one.name) for one in language.definitions(before)}
-            gained = any((one.scopes, one.name) not in known for one in language.definitions(now))
+            gained = now is not None and before is None
         if gained:
             found.append(path)
     return found

@@ -17,6 +17,8 @@ from borneout.checks.suites import Suite, added_suites, cited_runner, own_suites
 from borneout.languages.registry import language_of
 from borneout.system.threads import in_thread
 
+REPEATED_WHOLE_SECONDS = 10
+
 
 @dataclass(frozen=True)
 class FinishedSuite:
@@ -137,16 +139,17 @@ async def _three_runs(tested: ResultUnderTest, suite: Suite) -> FinishedSuite:
 async def _with_repeats(tested: ResultUnderTest, job: Job, run: CheckRun) -> CheckRun:
     """Repeat a suite on code that may depend on chance, since one pass shows little there.
 
-    Of a long suite, only the tests near the change are repeated.
+    Of a longer suite, only the tests near the change are repeated.
     """
     has_passes = bool(run.passed()) if run.cases else run.is_green
     if not has_passes or not await in_thread(lambda: tested.change.may_depend_on_chance):
         return run
-    if run.seconds > LONG_SECONDS:
+    if run.seconds > REPEATED_WHOLE_SECONDS:
         files = await in_thread(tested.change.tests_near, {case.file for case in run.passed() if case.file})
-        if not files:
+        if files:
+            job = replace(job, only=Selection(files=files))
+        elif run.seconds > LONG_SECONDS:
             return run
-        job = replace(job, only=Selection(files=files))
     for number in range(REPEATS):
         if not run.complete or run.outcome.kind == "timeout":
             break

@@ -28,7 +28,7 @@ _BRINGS_CHANCE = re.compile(
     """,
     re.VERBOSE,
 )
-_HOLDS_CHANCE_BACK = re.compile(rb"(?i)sort|seed|lock\b|mutex|atomic|synchronized|await|wait\(|\.join\(\)")
+_HOLDS_CHANCE_BACK = re.compile(rb"(?i)sort|seed|(?<![bc])lock\b|mutex|atomic|synchronized|await|wait\(|\.join\(\)")
 
 
 def may_depend_on_chance(base: Files, result: Files, code: Sequence[str]) -> bool:

@@ -19,13 +19,15 @@ from borneout.repository.repository import TreeFiles
 
 _VERSION = re.compile(
     rb"""(?<![\w-])(_*(?:(?:app|lib|package|pkg|sdk|cli)_?)?version(?:_info|_tuple|_string)?_*["']?
-        (?:[ ]*:[ &'\w]{1,20}=|[ ]string[ ]*=|[ ]*[:=(])[ ]*)
+        (?:[ ]*:[ &'\w]{1,20}=|[ ]string[ ]*=|[ ]*[:=]|(?<=(?-i:\.version))\()[ ]*)
         (?:["']?v?\d+\.\d+\.\d+[\w.+-]*["']?|\(\d+,[ ]\d+,[ ]\d+[^()\n]{0,30}\))
       |^((?:__version__|VERSION)(?::[ ]str)?[ ]*=[ ]*)["']v?\d+\.\d+[\w.+-]*["']
       |\Av?\d+\.\d+\.\d+[\w.+-]*\s*\Z""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 """The product's own version: a name that says no more than that, with a dotted number."""
+_IMAGE_VERSION = re.compile(rb"(?m)^(FROM (?:--\S+ )?[\w./-]+)[:@]\S+")
+"""The tag of a base image, whose bump is a dependency's."""
 _READS_PROSE = re.compile(r"doctest|sybil|markdown|codeblocks|prettier|remark|mdbook|spell|sphinx-build|actionlint")
 _CI_FILES = (".github/*", ".circleci/*", ".gitlab-ci.yml", ".travis.yml", ".readthedocs.y*ml")
 
@@ -89,6 +91,8 @@ def _are_alike(path: str, old: bytes | None, new: bytes | None) -> bool:
         return path.endswith((".go", ".ts")) and _is_empty(path, old or new or b"")
     if before == after:
         return True
+    if matches(name_of(path), ("Dockerfile*", "*.Dockerfile", "Containerfile")):
+        return _IMAGE_VERSION.sub(rb"\1", before) == _IMAGE_VERSION.sub(rb"\1", after)
     if path.endswith((".json", ".toml")):
         documents = [(JSON if path.endswith(".json") else TOML).parse(content) for content in (before, after)]
         return documents[0] is not None and repr(documents[0]) == repr(documents[1])

@@ -151,6 +151,10 @@ class Ecosystem(Protocol):
     def definitions(self, source: bytes) -> Iterable[Definition]:
         return ()
 
+    def is_run_by_the_suite(self, definition: Definition) -> bool:
+        """Whether the usual suite is expected to run this part of a file of tests."""
+        return True
+
     def hook_mounts(self, sandbox: Sandbox, copy: Path) -> Iterable[Mount]:
         """Return the mounts that the hooks need beyond `copy`, which is one check's own copy of them."""
         return ()

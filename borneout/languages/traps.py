@@ -62,7 +62,9 @@ def traps_for(before: Files, result: Files, paths: Sequence[str], tests: str) ->
                 return None
             edits[path] = old
             continue
-        other_names |= {name.rpartition(".")[2] for name in defined_names(sources[0]) ^ defined_names(sources[1])}
+        names = defined_names(sources[0]) ^ defined_names(sources[1])
+        # A class that came or went stands for its members, whose names may be as common as `path`.
+        other_names |= {name.rpartition(".")[2] for name in names if name.rpartition(".")[0] not in names}
         trapped_names |= {decode(word) for function in file.changed for word in WORD.findall(function.name)}
         functions += [f"{path}: {decode(function.name) or 'a function with no name'}" for function in file.changed]
         if file.changed:

@@ -82,6 +82,11 @@ class Go(Ecosystem):
     def definitions(self, source: bytes) -> Iterable[Definition]:
         return _functions(decode(source))
 
+    def is_run_by_the_suite(self, definition: Definition) -> bool:
+        """`go test` runs no benchmark, and an example only if that states its output."""
+        has_output = re.search(r"(?i)//\s*(unordered )?output:", definition.source)
+        return definition.name.startswith(("Test", "Fuzz", "Example") if has_output else ("Test", "Fuzz"))
+
 
 def _is_test(path: str, change: TreeDiff) -> bool:
     return path.endswith("_test.go") or in_test_folder(path, change)

@@ -82,6 +82,10 @@ class JavaScriptGrammar(Grammar):
                 return [b",", text(node)] if source.path.endswith(("ts", "tsx")) else None
             case "public_field_definition" | "method_definition":
                 return _member(node, source)
+            case "string" if _is_plain_key(node):
+                return [text(node)[1:-1]]
+            case "new_expression" if field_text(node, "arguments") == b"()":
+                return source.group(node, node.children[:-1])
             case "string":
                 return [b'"' + re.sub(rb"""\\(["'])|(\\.)""", rb"\1\2", text(node)[1:-1])]
             case "import_statement":
@@ -135,6 +139,12 @@ class JavaScriptGrammar(Grammar):
             directives = list(takewhile(_is_string, statements))
             place = directives[-1].end_byte if directives else body.start_byte + 1
             yield place, place, b";" * bool(directives) + _TRAP + b";"
+
+
+def _is_plain_key(string: "Node") -> bool:
+    """Whether it is an object's key that needs no quotes."""
+    is_key = string.parent is not None and string.parent.child_by_field_name("key") == string
+    return is_key and bool(re.fullmatch(rb"[A-Za-z_$][\w$]*", text(string)[1:-1]))
 
 
 def _is_string(statement: "Node") -> bool:

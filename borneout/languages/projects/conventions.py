@@ -69,7 +69,14 @@ CALLS_A_TEST = re.compile(r"""(?<![\w.$])(?:test|it|describe|suite)(?:\.each\b|(
 
 
 def is_top(tree: Tree, folder: str) -> bool:
-    return folder == "." or bool(tree.find(folder, PROJECT_FILES))
+    return folder == "." or any(not is_plain_module(tree, path) for path in tree.find(folder, PROJECT_FILES))
+
+
+def is_plain_module(tree: Tree, path: str) -> bool:
+    """Whether a file that is named like a project's `setup.py` is only a module that packages nothing."""
+    if name_of(path) != "setup.py" or folder_of(path) == ".":
+        return False
+    return tree.has(path) and not re.search(r"setuptools|distutils|skbuild", tree.text(path))
 
 
 def top_of(tree: Tree, path: str) -> str:

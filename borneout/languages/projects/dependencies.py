@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from borneout.acceptance.ledger import Check
+from borneout.languages.projects.conventions import is_plain_module
 from borneout.languages.projects.trees import Tree, TreeDiff, above, ends_in, folder_of, name_of, per_tree
 from borneout.languages.protocol import Ecosystem
 from borneout.languages.registry import installer_of, manifests_and_locks
@@ -16,7 +17,8 @@ MOST_PINS = 10
 def changed_dependencies(base: Files, result: Files, changed: Sequence[str]) -> list[str]:
     """Return readable lines. A lock file is listed only where no manifest that it covers explains its change."""
     change = TreeDiff(Tree(base), Tree(result), frozenset(changed))
-    inputs = {path: ecosystem for path in sorted(change.paths) if (ecosystem := installer_of(path))}
+    paths = (path for path in sorted(change.paths) if not is_plain_module(change.origin(path), path))
+    inputs = {path: ecosystem for path in paths if (ecosystem := installer_of(path))}
     locks = [path for path, ecosystem in inputs.items() if ends_in(path, ecosystem.locks)]
     lines = {path: _manifest_changes(path, inputs[path], change) for path in inputs if path not in locks}
     explained = {(inputs[path], folder) for path in lines if lines[path] for folder in above(path)}

@@ -7,6 +7,7 @@ Even then it is the product's when the product's code loads it.
 import re
 from collections.abc import Iterator
 
+from borneout.languages.javascript.ecosystem import JavaScript
 from borneout.languages.projects import conventions
 from borneout.languages.projects.conventions import SOURCES, TEST_FILES, own_files, top_of, words
 from borneout.languages.projects.scripts import is_product, is_tooling, is_under_test
@@ -17,6 +18,7 @@ from borneout.languages.projects.trees import (
     above,
     ends_in,
     folder_of,
+    join,
     matches,
     name_of,
     per_tree,
@@ -50,7 +52,7 @@ TOOL_FILES = words("""
     lefthook.y*ml lychee.toml goreleaser.y*ml sonar-project.properties lerna.json nx.json turbo.json typedoc.json
     knip.json* cspell.json* tslint.json dprint.json jsr.json flake.nix shell.nix Brewfile Vagrantfile environment.y*ml
     *requirements*.in *.code-workspace *.lock *.lockb *.lockfile Gemfile *.gemspec gradlew* mvnw* gradle-wrapper.*
-    [gG]ulpfile.* Gruntfile.* dangerfile.* magefile.go
+    [gG]ulpfile.* Gruntfile.* dangerfile.* magefile.go pixi.toml *.stories.*
 """)
 TOOL_SETTINGS = tuple(
     f"{tool}.config.*"
@@ -61,13 +63,14 @@ TOOL_SETTINGS = tuple(
 READ_BY_THE_PRODUCT = words(".env .env.* .htaccess .well-known .streamlit")
 """The dot files that belong to no tool."""
 _EXAMPLE_SETTINGS = words("*.example *.sample *.template")
+_ENTRY_POINT = re.compile(r"""=[ "']*([\w.]+):[\w.]+["'\n]""")
 _COMMENT_LINE = re.compile(r"^[ \t]*(?:#|//(?!go:embed)|\*|/\*).*", re.MULTILINE)
 
 
 def belongs_to_product(path: str, change: TreeDiff) -> bool:
     """Whether a file that is not on the test side is the product's code, or something that it may load."""
     tree = change.origin(path)
-    if _is_tool_file(tree, path):
+    if _is_tool_file(tree, path) or _comes_with_a_module(path, change):
         return False
     return not is_beside_product(tree, path) or any(_is_loaded(each, path) for each in (change.base, change.result))
 
@@ -87,7 +90,7 @@ def is_beside_product(tree: Tree, path: str) -> bool:
     if is_tooling(tree, path):
         return not is_under_test(tree, path)
     if _in_content(tree, path):
-        return False
+        return matches(name, PROSE) and bool(tree.find(folder_of(path), ("*.go",)))  # Go must name what it embeds
     if any(part.startswith(".") and not matches(part, READ_BY_THE_PRODUCT) for part in parts):
         return True
     is_at_top = folder_of(path) == top_of(tree, path)
@@ -99,7 +102,14 @@ def is_beside_product(tree: Tree, path: str) -> bool:
 
 def _is_tool_file(tree: Tree, path: str) -> bool:
     is_known = installer_of(path) or ends_in(path, HARNESS + LINT + TOOL_FILES + TOOL_SETTINGS + (".git*",))
-    return bool(is_known) and {"templates", "template"}.isdisjoint(path.split("/"))
+    is_template = not {"templates", "template"}.isdisjoint(path.split("/"))
+    return bool(is_known) and not is_template and not conventions.is_plain_module(tree, path)
+
+
+def _comes_with_a_module(path: str, change: TreeDiff) -> bool:
+    """Whether it is part of a Go dependency that is vendored, and whose version changed."""
+    top, found, _ = f"/{path}".partition("/vendor/")
+    return bool(found) and {f"{top}/go.mod"[1:], f"{top}/vendor/modules.txt"[1:]} <= change.paths
 
 
 def _in_side_folder(tree: Tree, path: str) -> bool:
@@ -137,7 +147,7 @@ def _sources(tree: Tree) -> list[str]:
 
 @per_tree
 def _product_code(tree: Tree) -> str:
-    """The text of the product's sources, less the lines that are comments."""
+    """The text of the product's sources, less the lines that are comments, and an import of each entry point."""
     change = TreeDiff(tree, tree, frozenset())
 
     def is_own(path: str) -> bool:
@@ -147,7 +157,9 @@ def _product_code(tree: Tree) -> str:
             return False
         return is_product(tree, path) or not is_tooling(tree, path)
 
-    return _COMMENT_LINE.sub("", "\n".join(tree.texts(list(filter(is_own, _sources(tree)))).values()))
+    code = _COMMENT_LINE.sub("", "\n".join(tree.texts(list(filter(is_own, _sources(tree)))).values()))
+    manifests = "".join(map(tree.text, tree.find(".", ("pyproject.toml", "setup.py", "setup.cfg"))))
+    return "\n".join([code, *(f"import {module}" for module in _ENTRY_POINT.findall(manifests))])
 
 
 def _is_loaded(tree: Tree, path: str) -> bool:
@@ -166,7 +178,13 @@ def _uses(tree: Tree, path: str) -> Iterator[tuple[str, str]]:
     spelling = r"""["'/, ]+""".join(map(re.escape, [*folders, stem]))
     yield stem, rf"""["'`][./]*{spelling}(?:\.\w+)?["'`?]"""
     if folders and name.endswith(".py"):
-        yield folders[0], rf"(?m)^[ \t]*(?:from|import) {re.escape(folders[0])}\b"
+        above_it = re.escape(top_of(tree, path).replace("/", "."))
+        package = rf"(?:{above_it}\.)?{re.escape(folders[0])}"
+        yield folders[0], rf"(?m)^[ \t]*(?:from|import) {package}\b"
+        if tree.has(join(top_of(tree, path), f"{folders[0]}/__init__.py")):
+            yield folders[0], rf"""["']{package}\.[\w.]+["']"""  # as Django names an app's modules
+    elif folders and name.endswith(JavaScript.suffixes):
+        yield folders[0], rf"""\b(?:from|import|require)[ (]*["'](?:[.@~#]+/)+{re.escape(folders[0])}["'/]"""
     elif folders and name.endswith(".go"):
         yield f'/{folder_of(path)}"', ""
     elif folders and not name.endswith(SOURCES) and not matches(folders[0], SIDE_FOLDERS):

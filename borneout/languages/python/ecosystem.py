@@ -132,6 +132,10 @@ class Python(Ecosystem):
             node = found[0] if found and ">>>" in found[1] and not names[-1].startswith("test") else scope
             yield Definition(names[-1], names[:-1], decode(module.margin(node) + module.text(node)))
 
+    def is_run_by_the_suite(self, definition: Definition) -> bool:
+        """A file that is named like a test may hold only helpers."""
+        return definition.name.lower().startswith("test") or ">>>" in definition.source
+
     def hook_mounts(self, sandbox: Sandbox, copy: Path) -> Iterable[Mount]:
         return startup_mounts(sandbox, copy)
 

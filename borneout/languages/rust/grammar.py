@@ -63,6 +63,10 @@ class RustGrammar(Grammar):
                 return [text(node)]
             case "parenthesized_expression":
                 return node.named_children
+            case "match_arm":
+                return source.group(node, node.named_children)  # its comma is optional
+            case "block" if _only_wraps_an_expression(node):
+                return node.named_children
             case "use_list":
                 return source.group(node, sorted(node.named_children, key=text))
             case "token_tree" if node.parent and node.parent.type != "token_tree":
@@ -96,6 +100,13 @@ class RustGrammar(Grammar):
             place = max([body.start_byte + 1, *inner])
             # Under `if`, the rest is not dead code, which a crate that denies warnings would refuse.
             yield place, place, b' if true { %s panic!("%s") } ' % (b"" if is_const else _MARK, TRAP_MESSAGE.encode())
+
+
+def _only_wraps_an_expression(block: "Node") -> bool:
+    """Whether it is the body of a match arm or a closure, whose braces rustfmt adds and removes."""
+    code = [child for child in block.children[1:-1] if not child.is_extra]
+    is_body = block.parent is not None and block.parent.type in ("match_arm", "closure_expression")
+    return is_body and len(code) == 1 and not code[0].type.endswith(("_statement", "_declaration", "_item"))
 
 
 def _is_inner(node: "Node") -> bool:

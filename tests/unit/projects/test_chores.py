@@ -30,6 +30,14 @@ SAME = {
     "Go's layout": ("a.go", "package a\nfunc f() { g(1); h() }\n", "package a\n// f\nfunc f() {\n g(1,\n)\n h()\n}\n"),
     "Rust's lints": ("src/a.rs", "fn f(a: A) {}", "/// Docs\n#[allow(unused)]\nfn f(a: A<'_>,) {}"),
     "Rust's own tests": ("src/a.rs", "fn f() {}", "fn f() {}\n#[cfg(test)]\nmod tests { #[test] fn t() {} }"),
+    "what rustfmt does": (
+        "src/a.rs",
+        "fn f() { match a { B => { g() } C => 1 }; h(|x| g(x)); }",
+        "fn f() { match a { B => g(), C => 1, }; h(|x| { g(x) }); }",
+    ),
+    "what Prettier does": ("a.js", 'x = {"a": new A}', "x = { a: new A() };"),
+    "a command line's version": ("a.js", 'program.version("1.2.3")', 'program.version("1.3.0")'),
+    "a base image": ("Dockerfile", "FROM python:3.11 AS a\nRUN b\n", "FROM python:3.12-slim AS a\nRUN b\n"),
     "the layout of data": ("src/a.json", '{"a":1}', '{\n  "a": 1\n}\n'),
     "a dependency": ("package.json", '{"dependencies": {"a": "1"}}', '{"dependencies": {"a": "2"}}'),
 }
@@ -52,6 +60,15 @@ DIFFERENT = {
     "a shebang": ("a.js", "f()", "#!/usr/bin/env node\nf()"),
     "a coding line": ("a.py", "x = 1\n", "# coding: latin-1\nx = 1\n"),
     "another thing's version": ("a.py", 'API_VERSION = "1.2.3"\n', 'API_VERSION = "2.0.0"\n'),
+    "a version that is compared": ("a.py", 'x = v >= Version("1.2.0")\n', 'x = v >= Version("9.0.0")\n'),
+    "another image": ("Dockerfile", "FROM python:3.11\n", "FROM pypy:3.11\n"),
+    "an arm that drops its value": (
+        "src/a.rs",
+        "fn f() { match a { B => g() } }",
+        "fn f() { match a { B => { g(); } } }",
+    ),
+    "a key that is computed": ("a.js", 'x = {["a"]: 1}', "x = {[a]: 1}"),
+    "a module named setup": ("pkg/commands/setup.py", "x = 1\n", "x = 2\n"),
     "broken code": ("a.py", "x = 1\n", "x = 1\ndef (\n"),
     "a new module": ("pkg/b.py", None, ""),
     "a line break after return": ("a.js", "function f() { return a }", "function f() { return\na }"),
@@ -97,6 +114,40 @@ PRODUCT = """app/page.html app/prompt.md app/logo.png docs/help.md tools/search.
 def test_a_file_is_the_products_unless_it_is_known_to_be_for_something_else(path):
     found = behaviour_changed(*change(PROJECT | {path: "a = 1\n"}, {path: "a = 2\n"}))
     assert found == ([path] if path in PRODUCT.split() else [])
+
+
+LOADED = {
+    "an index file": ("tools/search.ts", {"main.ts": 'import * as tools from "./tools"'}),
+    "an alias": ("tools/search.ts", {"app/page.ts": 'import { find } from "@/tools/search"'}),
+    "a nested project": (
+        "backend/tools/search.py",
+        {"backend/pyproject.toml": "", "backend/main.py": "from backend.tools.search import find"},
+    ),
+    "an entry point": ("scripts/etl.py", {"pyproject.toml": '[project.scripts]\netl = "scripts.etl:main"\n'}),
+    "a Django app": ("examples/views.py", {"examples/__init__.py": "", "urls.py": 'include("examples.urls")'}),
+}
+
+
+@pytest.mark.parametrize(("path", "files"), LOADED.values(), ids=LOADED)
+def test_a_side_folder_that_the_product_loads_is_part_of_it(path, files):
+    assert behaviour_changed(*change(files | {path: "a = 1\n"}, {path: "a = 2\n"})) == [path]
+
+
+@pytest.mark.parametrize("bumped", [[], ["go.mod", "vendor/modules.txt"]])
+def test_vendored_code_is_a_dependency_only_beside_its_bump(bumped):
+    base = {
+        "main.go": "package main\n",
+        "go.mod": "module a\n",
+        "vendor/modules.txt": "",
+        "vendor/b/b.go": "package b\n",
+    }
+    edits = {"vendor/b/b.go": "package b\nvar B = 1\n", **dict.fromkeys(bumped, "module a\nrequire b v2\n")}
+    assert behaviour_changed(*change(base, edits)) == ([] if bumped else ["vendor/b/b.go"])
+
+
+@pytest.mark.parametrize("path", ["internal/x/DESIGN.md", "src/Button.stories.tsx"])
+def test_what_only_describes_code_may_lie_among_it(path):
+    assert behaviour_changed(*change({"internal/x/x.go": "package x\n"}, {path: "a = 2\n"})) == []
 
 
 def test_a_changed_path_with_the_same_content_changed_its_mode():

@@ -17,6 +17,7 @@ CASES = {
     "a language with no parser": ("A.java", "int a = 1;", "int a = new Random().nextInt();", True),
     "plain arithmetic": ("a.py", "x = y / 10\n", "x = y / 100\n", False),
     "chance on a line that stays": ("a.py", "a = random.random()\nb = 1\n", "a = random.random()\nb = 2\n", False),
+    "a word that ends in lock": ("a.py", "x = block\n", "x = clock\n", False),
     "a new sort": ("a.py", "x = list(y)\n", "x = sorted(y)\n", False),
     "a method named set": ("a.js", "a.put(1)", "a.set(1)", False),
     "a comment": ("a.py", "x = 1\n", "x = 1  # not random\n", False),

@@ -23,6 +23,7 @@ CASES = {
     "a new parameter that is used": ("a.py", OLD, OLD.replace("f():\n    return 1", "f(a):\n    return a"), "", ["f"]),
     "only the inner function": ("a.js", "function f() { g(() => 1) }", "function f() { g(() => 2) }", "", ["f"]),
     "a new constant that no test names": ("a.py", OLD, "import re\nMORE = 1\n" + NEW, "f", ["f"]),
+    "a new class's field that a test seems to name": ("a.py", OLD, NEW + "class O:\n    path = 1\n", "os.path", ["f"]),
     "a new export": ("a.js", "module.exports = { a }", "const b = () => 1; module.exports = { a, b }", "b", ["b"]),
     "a new member": ("a.js", "const a = { b: 1 }", "const a = { b: 1, c: () => 1 }", "a.c", ["a.c"]),
     "a new type with methods": ("src/a.rs", "", "#[derive(Debug)] struct A; impl A { fn m() {} }", "A::m", ["A.m"]),

@@ -1,6 +1,6 @@
 """Record a history of each path through the workflows, and one run's artifacts.
 
-Run it as `python -m tests.workflow.upgrades.record`.
+Run it as `python -m tests.workflow.upgrades.record FOLDER`, with a new folder's name for each release.
 What is there already stays, since it stands for runs that users have in flight.
 """
 
@@ -8,15 +8,18 @@ import asyncio
 import gzip
 import json
 import shutil
+import sys
 from pathlib import Path
 
 from benchmarks.speed.fixture import set_up
 from borneout import Policy
+from borneout.agents.model_client import ATTEMPTS
+from borneout.client.batch_file import load_batch
+from borneout.client.batches import submit_batch
 from tests.support.gate import task_for
 from tests.support.shop import BEND_THE_TEST, FIX, MASKED_TEST, TEST, WRONG, citing, make_repo, script, write
 
 HERE = Path(__file__).parent
-RECORDED = HERE / "format-1"
 BENT = script(WRONG, BEND_THE_TEST, TEST)
 REPAIR = {"replay_failed": {"steps": ["sed -i 's|/ 50$|/ 100|' shop/pricing.py", TEST], "replies": [citing(4)]}}
 VERIFIERS = [
@@ -67,6 +70,21 @@ async def envelope(borneout, repo, run_id):
     return await (await borneout.judge(empty, id=run_id, policy=Policy(require=[], verifiers=VERIFIERS[:1])))
 
 
+async def continued(borneout, repo, run_id):
+    await plain()(borneout, repo, f"{run_id}-first")
+    return await (await borneout.continue_run(f"{run_id}-first", "Round down.", id=run_id))
+
+
+async def batch(borneout, repo, run_id):
+    write(repo.parent, {"goals.txt": "Fix discount().\nMend discount().\n"})
+    file = load_batch(repo.parent / "goals.txt", repository=str(repo), agent="openai", model="m")
+    return (await (await submit_batch(borneout, file, id=run_id, branches=True)).result()).tasks[-1]
+
+
+OBJECTION = json.dumps({"objections": [{"criterion": 1, "quote": "percent / 100", "why": "It does not round."}]})
+QUESTION = '{"blocked": "Which rounding?"}'
+ANSWERED = {"Round down.": script(FIX, TEST, final="Done.")}
+OUTAGE = {"after": 2, "requests": ATTEMPTS, "error": 503, "headers": {"retry-after": 0}}
 DELEGATING = script(
     {"tool": "delegate", "input": {"goal": "PART: fix it."}},
     TEST,
@@ -78,7 +96,7 @@ PATHS = {
     "repaired": (script(WRONG, MASKED_TEST, branches=REPAIR), plain(attempts=2), "accepted"),
     "verifiers": (script(FIX, TEST), plain(Policy(verifiers=VERIFIERS)), "rejected"),
     "refused": (script(), plain(policy=Policy(task_may=[]), kind="refactor"), "refused"),
-    "blocked": (script(final='{"blocked": "Which rounding?"}'), plain(), "unproven"),
+    "blocked": (script(final=QUESTION), plain(), "unproven"),
     "out-of-time": (
         script(FIX, TEST),
         plain(Policy(budget={"seconds": 10}, verifiers=[{"name": "a", "run": "sleep 99"}])),
@@ -94,6 +112,10 @@ PATHS = {
     "subtasks": (script(FIX, TEST), plain(subtasks=[{"name": "fix", "goal": "Fix it."}]), "accepted"),
     "delegated": (DELEGATING, plain(Policy(depth=1)), "accepted"),
     "envelope": (script(), envelope, "accepted"),
+    "objected": (script(FIX, TEST, asked={'"objections"': OBJECTION}), plain(), "needs_approval"),
+    "outage": (script(FIX, TEST, outage=OUTAGE), plain(), "accepted"),
+    "continued": (script(final=QUESTION, branches=ANSWERED), continued, "accepted"),
+    "batch": (script(FIX, TEST), batch, "accepted"),
 }
 
 
@@ -110,20 +132,20 @@ def anonymous(value):
     return "sticky" if isinstance(value, str) and "@" in value and " " not in value else value
 
 
-async def record(fixture):
-    RECORDED.mkdir(exist_ok=True)
+async def record(fixture, folder):
+    folder.mkdir(exist_ok=True)
     for name, (calls, path, verdict) in PATHS.items():
-        if not (file := RECORDED / f"{name}.json.gz").exists():
+        if not (file := folder / f"{name}.json.gz").exists():
             async with fixture.gate.api(calls) as (borneout, _):
                 report = await path(borneout, make_repo(fixture.folder / name), name)
-                assert report.verdict == verdict, (name, report.reasons)
+                assert report.verdict == verdict, (name, report)
                 history = anonymous(json.loads(await borneout.run(name).history()))
             file.write_bytes(gzip.compress(json.dumps(history).encode(), mtime=0))
             if name == "accepted":
-                shutil.copytree(fixture.folder / "home/artifacts/local/accepted", RECORDED / "store/local/accepted")
-                (RECORDED / "report.json").write_text(report.model_dump_json())
+                shutil.copytree(fixture.folder / "home/artifacts/local/accepted", folder / "store/local/accepted")
+                (folder / "report.json").write_text(report.model_dump_json())
 
 
 if __name__ == "__main__":
     with set_up() as fresh:
-        asyncio.run(record(fresh))
+        asyncio.run(record(fresh, HERE / sys.argv[1]))

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
-from borneout.acceptance.request import result_ref
 from borneout.client.results import Footing, ResultInCheckout, RunCommit, earlier_runs, footing_of, result_in_checkout
 from borneout.client.supervisor import Borneout
 from borneout.redaction import redact
@@ -32,18 +31,22 @@ async def apply_result(borneout: Borneout, run_id: str, folder: Path, *, force: 
     barred = {} if force else await unaccepted(borneout, run_id, earlier)
     commits = [*(run.commit for run in earlier), result.commit]
     lacking = _lacking(result.git, await footing_of(borneout.store, report, result.git, commits[0]))
+    replaced = await _continued(borneout, report, result.git)
     try:
-        brought = await _applied(result, commits, await _continued(borneout, report, result.git), barred)
+        brought = await _applied(result, commits, list(replaced.values()), barred)
     except Collides as collision:
         merge = f"commit yours and run `git cherry-pick {' '.join(commit[:12] for commit in commits)}`"
         remedy = f"Move those files away, or {merge} to merge the two." if result.is_complete else "Move those away."
         raise Refusal(f"{collision} {remedy}") from None
+    with suppress(OSError), _applied_list(result.git).open("a") as applied:
+        applied.write(f"{report.run_id} {result.commit}\n")
     first = next((commit for commit in commits if commit in brought), result.commit)
     options = ("-r", "--stat", "--no-ext-diff", "--no-textconv")
     stat = redact(result.git.text("diff-tree", *options, f"{first}^", result.commit))
     if not brought:
         return "The checkout has these changes already." if stat else "The result is the same as its base."
     along = [f"Run {run.run_id}, which it started from, came along." for run in earlier if run.commit in brought]
+    along += [f"This takes the place of run {earlier_id}, which was applied before." for earlier_id in replaced]
     return "\n".join([stat, *along, "Applied to the working files. Nothing is staged or committed.", *lacking])
 
 
@@ -82,15 +85,22 @@ def _lacking(git: Git, footing: Footing) -> list[str]:
     return [f"It was judged with changes of yours in {listed(gone)}, which are gone. Run your tests."] if gone else []
 
 
-async def _continued(borneout: Borneout, report: Report, git: Git) -> list[str]:
-    """Return the results of the runs that this one continues, as far as the checkout has seen them."""
-    refs: list[str] = []
+async def _continued(borneout: Borneout, report: Report, git: Git) -> dict[str, str]:
+    """Return the commit of each run that this one continues, and that was applied to this checkout."""
+    run_ids: list[str] = []
     earlier: Report | None = report
     with suppress(Refusal):  # Temporal has forgotten the run
-        while earlier and earlier.continues and result_ref(earlier.continues) not in refs:
-            refs.append(result_ref(earlier.continues))
+        while earlier and earlier.continues and earlier.continues not in run_ids:
+            run_ids.append(earlier.continues)
             earlier = await borneout.run(earlier.continues).report()
-    return list(filter(git.has, reversed(refs)))
+    file = _applied_list(git)
+    rows = (line.rpartition(" ") for line in (file.read_text().splitlines() if file.exists() else ()))
+    return {run_id: commit for run_id, _, commit in rows if run_id in run_ids and git.has(commit)}
+
+
+def _applied_list(git: Git) -> Path:
+    """Name the file that lists each run that was applied to this checkout, with its commit."""
+    return git.cwd / git.text("rev-parse", "--git-path", "borneout-applied")
 
 
 async def _applied(

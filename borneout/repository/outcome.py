@@ -53,7 +53,7 @@ class _Collision(Exception):
 def histories_of(git: Git, commits: Sequence[str], replaced: Sequence[str] = ()) -> dict[str, FileHistory]:
     """Return the versions of each file that `commits` change, one on top of another.
 
-    `replaced` names the results whose place the last commit takes. The checkout may have one of them.
+    `replaced` names the results whose place the last commit takes. The checkout was given them earlier.
     """
     histories: dict[str, FileHistory] = {}
     for commit in commits:
@@ -62,9 +62,12 @@ def histories_of(git: Git, commits: Sequence[str], replaced: Sequence[str] = ())
             starts = [Start(start.entry, (*start.lacking, commit)) for start in earlier]
             histories[path] = FileHistory([*starts, Start(edit.old, (commit,))], edit.new)
     for commit in replaced:
+        differing = set(git.fields("diff-tree", "-r", "-z", "--name-only", f"{commit}^", commits[-1]))
         for path, edit in _edits_of(git, commit):
-            history = histories.setdefault(path, FileHistory([Start(edit.old, (commits[-1],))], edit.old))
-            history.starts.append(Start(edit.new, (commits[-1],)))
+            if path not in differing:  # the last commit has the file as it was before this one
+                histories.setdefault(path, FileHistory([Start(edit.old, (commits[-1],))], edit.old))
+            if path in histories and any(start.entry == edit.old for start in histories[path].starts):
+                histories[path].starts.append(Start(edit.new, (commits[-1],)))
     return histories
 
 

@@ -161,6 +161,13 @@ def test_the_users_edits_stay_in_a_file_that_only_a_replaced_run_changed(repo):
     sh(repo, "grep mine text && ! grep debug text && grep 'my own' new && grep 2 far/f")
 
 
+def test_a_replaced_run_that_the_new_base_holds_stays(repo):
+    first = result_of(repo, "echo fix >> text; echo 1 > new")
+    git(repo, "merge", "-q", first)
+    apply_commits(users(repo), [result_of(repo, "echo 2 > far/f")], replaced=[first])
+    assert git(repo, "status", "-s") == "M far/f"
+
+
 def test_a_barred_commit_is_not_brought(repo):
     commit = result_of(repo, "echo 1 > first")
     with pytest.raises(Refusal, match="not accepted"):

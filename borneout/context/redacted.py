@@ -1,5 +1,6 @@
 """Tasks and policies in the form that the history may hold: redacted, and small."""
 
+import os
 import re
 import shlex
 from collections.abc import Collection, Iterator
@@ -12,6 +13,7 @@ from borneout.acceptance.policy import Policy
 from borneout.acceptance.sealed_task import SealedTask, shortened
 from borneout.acceptance.task import Task
 from borneout.redaction import MASK, redact
+from borneout.repository.git import Git
 from borneout.repository.secret_files import secret_files_under, secret_values
 
 COMMAND_KEYS = ("run", "ready", "verify", "suite", "setup", "runners", "command", "agent_command")
@@ -31,8 +33,10 @@ def redacted(record: Model, known: Collection[str] = ()) -> Model:
 def without_checkout_secrets(task: Task) -> Task:
     """Mask the values of the checkout's secret files in a task's goals and criteria, as in an error that was pasted."""
     folder = Path(task.repository or "")
-    files = secret_files_under(folder) if folder.is_absolute() else ()
-    values = sorted({value for file in files for value in secret_values(file)}, key=len, reverse=True)
+    files = {str(file.relative_to(folder)) for file in secret_files_under(folder)} if folder.is_absolute() else set()
+    if files:
+        files -= set(Git.of_user(folder, os.environ).fields("ls-files", "-z", ok=(0, 128)))
+    values = sorted({value for file in files for value in secret_values(folder / file)}, key=len, reverse=True)
     return _masked(task, re.compile("|".join(map(re.escape, values)))) if values else task
 
 

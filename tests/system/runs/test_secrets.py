@@ -41,17 +41,19 @@ async def test_the_agent_reads_no_secret_file_and_checks_read_them_without_leaki
 async def test_no_secret_comes_from_a_submodule_an_old_commit_or_the_goal(gate, shop, tmp_path):
     git(shop, "submodule", "add", "-q", make_repo(tmp_path / "backend", {".gitignore": ".env\n"}), "backend")
     write(shop, {"backend/.env": "DB_PASSWORD=quince0submodule\n"})
-    git(shop, "add", "-f", ".env")
+    write(shop, {"sample/.env": "API_TOKEN=medlar0sample\n"})
+    git(shop, "add", "-f", ".env", "sample/.env")
     git(shop, "commit", "-qm", "by mistake")
     git(shop, "rm", "-q", "--cached", ".env")
     git(shop, "commit", "-qm", "taken back")
     write(shop, {".env": SECRETS[".env"] + "DATABASE_URL=postgres://app:supersecret@db/app\n"})
     policy = Policy(verifiers=[{"name": "reads", "run": "cut -d= -f2 backend/.env; tail -1 .env | cut -c29-39"}])
     async with gate.api(script(f"cat backend/.env; git log -p; {SNOOP}", FIX, TEST)) as (borneout, model):
-        task = task_for(shop, goal=f"{GOAL} It raises in connect('app', 'quince0ignored').")
+        task = task_for(shop, goal=f"{GOAL} It raises in connect('app', 'quince0ignored'), as in medlar0sample.")
         run = await borneout.submit(task, policy=policy)
         report = await run
         assert (report.verdict, (await run.logs())["reads"].split()) == ("accepted", ["***", "***"])
+        assert "as in medlar0sample" in report.goal
         assert "quince0" not in json.dumps(model.requests) + decoded(await run.history()) + report.model_dump_json()
 
 

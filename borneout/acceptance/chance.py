@@ -72,14 +72,18 @@ def cause_of_failure(result: Outcomes, base: Outcomes | None) -> FailureCause | 
     return None
 
 
+def is_worth_repeating(run: CheckRun) -> bool:
+    """Say whether a run has passes to doubt. A failure that no test explains must not be covered by a flaky one."""
+    return not run.broke_off and (run.is_green or bool(run.passed() and run.failed()))
+
+
 def with_failures_of(first: CheckRun, repeat: CheckRun) -> CheckRun:
     """Return a suite's run as if what went wrong in a repeat of it had gone wrong there too."""
     passed = {case.id for case in first.passed()}
     failures = {case.id: case for case in repeat.failed() if case.id in passed}
-    broke_off = repeat.outcome.kind == "timeout" or (first.complete and not repeat.complete)
     # Where tests are reported, the exit status adds nothing: a part of a suite may miss a coverage floor.
     turned_red = not first.cases and first.is_green and not repeat.is_green
-    if not (failures or broke_off or turned_red):
+    if not (failures or repeat.broke_off or turned_red):
         return first
     cases = tuple(failures.get(case.id, case) for case in first.cases)
     complete = first.complete and repeat.complete

@@ -60,6 +60,11 @@ class CheckRun(Record):
     def is_green(self) -> bool:
         return self.outcome.kind == "passed" and self.complete and not (self.load_errors or self.failed())
 
+    @property
+    def broke_off(self) -> bool:
+        """It was stopped, or its runner died before the report was complete."""
+        return self.outcome.kind == "timeout" or not self.complete
+
     def passed(self) -> list[Case]:
         return [case for case in self.cases if case.status == "passed"]
 

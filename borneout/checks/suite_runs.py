@@ -2,22 +2,20 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from borneout.acceptance.chance import REPEATS, with_failures_of
 from borneout.acceptance.excuses import holds
 from borneout.acceptance.lacks import lack_in_failure
-from borneout.acceptance.runs import CheckRun, Selection
+from borneout.acceptance.runs import CheckRun
 from borneout.acceptance.suite import SuiteRuns
 from borneout.checks.cited import Replay, earlier_builds, replayed
-from borneout.checks.reruns import LONG_SECONDS, JobPair
+from borneout.checks.repeats import with_repeats
+from borneout.checks.reruns import JobPair
 from borneout.checks.result_under_test import ResultUnderTest
-from borneout.checks.scheduler import Job, Scheduler, run_on_old_code, run_once
+from borneout.checks.scheduler import Job, Scheduler, run_on_old_code
 from borneout.checks.suites import Suite, added_suites, cited_runner, own_suites, suites_for
 from borneout.languages.registry import language_of
 from borneout.system.threads import in_thread
-
-REPEATED_WHOLE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ async def _three_runs(tested: ResultUnderTest, suite: Suite) -> FinishedSuite:
             group.create_task(scheduler.run(on_base))
         delivering = group.create_task(scheduler.run(as_delivered))
         new_code = await scheduler.run(on_new_code)
-        delivered = await _with_repeats(tested, as_delivered, await delivering)
+        delivered = await with_repeats(tested, as_delivered, await delivering, on_base)
         # The work is never blamed on the word of an earlier task's run.
         if base is None or not (new_code.is_green and delivered.is_green):
             base = await run_on_old_code(context, on_base, new_code)
@@ -134,24 +132,3 @@ async def _three_runs(tested: ResultUnderTest, suite: Suite) -> FinishedSuite:
         new_code=JobPair(context, on_new_code, new_code, on_base, base),
         delivered=JobPair(context, as_delivered, delivered, on_base, base),
     )
-
-
-async def _with_repeats(tested: ResultUnderTest, job: Job, run: CheckRun) -> CheckRun:
-    """Repeat a suite on code that may depend on chance, since one pass shows little there.
-
-    Of a longer suite, only the tests near the change are repeated.
-    """
-    has_passes = bool(run.passed()) if run.cases else run.is_green
-    if not has_passes or not await in_thread(lambda: tested.change.may_depend_on_chance):
-        return run
-    if run.seconds > REPEATED_WHOLE_SECONDS:
-        files = await in_thread(tested.change.tests_near, {case.file for case in run.passed() if case.file})
-        if files:
-            job = replace(job, only=Selection(files=files))
-        elif run.seconds > LONG_SECONDS:
-            return run
-    for number in range(REPEATS):
-        if not run.complete or run.outcome.kind == "timeout":
-            break
-        run = with_failures_of(run, await run_once(tested.context, replace(job, tag=f"repeat {number}")))
-    return run

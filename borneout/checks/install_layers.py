@@ -77,7 +77,9 @@ async def _make(context: RunContext, below: Extras, recipe: Recipe, folder: Path
     with scratch_folder(context.worker.home) as scratch:
         writable_layer(scratch / "kept" / "root")
         async with context.views.disposable(recipe.tree, below, kept=scratch / "kept") as view:
-            sandbox = replace(view.sandbox, network="host" if context.policy.network else "internet")
+            # The policy's `setup` is written for a shell in which the project's environment is active.
+            env = context.activated(view.sandbox, below).env if context.policy.setup else view.sandbox.env
+            sandbox = replace(view.sandbox, env=env, network="host" if context.policy.network else "internet")
             done = await sandbox.run(["bash", "-c", recipe.script], limit=context.policy.check_timeout)
         if not isinstance(done.outcome, Passed):
             timed_out = "\n[It was stopped at `check_timeout`.]" if done.outcome.kind == "timeout" else ""

@@ -19,6 +19,7 @@ from borneout.context.run import RunContext
 from borneout.languages.projects.builds import rebuilds
 from borneout.languages.projects.conventions import NATIVE_SOURCES, sources_under
 from borneout.languages.projects.dependencies import inputs, needs, outdated, uninstalls, unmet, usual_installs
+from borneout.languages.projects.product import in_side_folder
 from borneout.languages.projects.sides import lent_dependencies
 from borneout.languages.projects.trees import Tree, folder_of
 from borneout.languages.protocol import Build
@@ -169,7 +170,11 @@ def _install_recipe(
     index = _index(context, tree)
     setup = context.policy.setup
     installs = usual_installs(files, None if changed is None else sorted(changed))
-    installs = [install for install in installs if _is_in_use(context, index, install.cwd)]
+    installs = [
+        install
+        for install in installs
+        if _is_in_use(context, index, install.cwd) or (changed is None and not in_side_folder(index, f"{install.cwd}/"))
+    ]
     removals = uninstalls(index, changed or (), [_index(context, other) for other in others])
     script = setup or script_of(installs)
     if removals:
@@ -177,7 +182,8 @@ def _install_recipe(
     read = [*inputs(files), *(path for install in installs for path in index.find(install.cwd, BUILD_HOOKS))]
     read += named_scripts(setup, root=str(context.root)) if setup else ()
     facts = [(path, files.entries.get(path)) for path in (*read, *_submodules(files))]
-    return Recipe(script, tree, facts, _sources(context, tree)) if script else None
+    wanted = sorted(map(repr, needs(index)))  # a manifest may take them from a file of any name
+    return Recipe(script, tree, [facts, wanted], _sources(context, tree)) if script else None
 
 
 async def _built(context: RunContext, below: Environment, tree: str) -> Environment:

@@ -50,7 +50,7 @@ TOOL_FILES = words("""
     mkdocs.y*ml book.toml readthedocs.y*ml renovate.json* MANIFEST.in hatch.toml uv.toml poetry.toml towncrier.toml
     cliff.toml release.toml release-plz.toml release-please* dist-workspace.toml Cross.toml *typos.toml taplo.toml
     lefthook.y*ml lychee.toml goreleaser.y*ml sonar-project.properties lerna.json nx.json turbo.json typedoc.json
-    knip.json* cspell.json* tslint.json dprint.json jsr.json flake.nix shell.nix Brewfile Vagrantfile environment.y*ml
+    knip.json* cspell.json* tslint.json dprint.json jsr.json flake.nix shell.nix Brewfile Vagrantfile
     *requirements*.in *.code-workspace *.lock *.lockb *.lockfile Gemfile *.gemspec gradlew* mvnw* gradle-wrapper.*
     [gG]ulpfile.* Gruntfile.* dangerfile.* magefile.go pixi.toml *.stories.*
 """)
@@ -85,7 +85,7 @@ def is_beside_product(tree: Tree, path: str) -> bool:
         and ("." not in name or matches(name, (*PROSE, "*.txt", "*.cff", "FUNDING.json")))
     ):
         return not _in_content(tree, path) or not {"templates", "template"}.intersection(parts)
-    if _in_side_folder(tree, path):
+    if in_side_folder(tree, path):
         return not _is_go_library(tree, path)
     if is_tooling(tree, path):
         return not is_under_test(tree, path)
@@ -112,7 +112,7 @@ def _comes_with_a_module(path: str, change: TreeDiff) -> bool:
     return bool(found) and {f"{top}/go.mod"[1:], f"{top}/vendor/modules.txt"[1:]} <= change.paths
 
 
-def _in_side_folder(tree: Tree, path: str) -> bool:
+def in_side_folder(tree: Tree, path: str) -> bool:
     for folder in above(path):
         is_side = folder != "." and matches(name_of(folder), SIDE_FOLDERS)
         if is_side and conventions.is_top(tree, folder_of(folder)):
@@ -153,7 +153,7 @@ def _product_code(tree: Tree) -> str:
     def is_own(path: str) -> bool:
         if matches(name_of(path), (*TEST_FILES, "conftest.py")) or conventions.in_test_folder(path, change):
             return False
-        if _is_tool_file(tree, path) or _in_side_folder(tree, path):
+        if _is_tool_file(tree, path) or in_side_folder(tree, path):
             return False
         return is_product(tree, path) or not is_tooling(tree, path)
 
@@ -170,7 +170,9 @@ def _is_loaded(tree: Tree, path: str) -> bool:
 def _uses(tree: Tree, path: str) -> Iterator[tuple[str, str]]:
     """The ways in which code would load a file. Each is a pattern, beside a word that it needs."""
     *folders, name = within(path, top_of(tree, path)).split("/")
-    yield "//go:embed", rf"//go:embed.*[ :]{re.escape(folders[0] if folders else name)}(?!\w)"
+    # A pattern starts at the folder of the file that embeds, which may be any on the way.
+    embedded = "|".join(map(re.escape, [*folders, name, *([f"*.{name.rpartition('.')[2]}", "*"] if folders else [])]))
+    yield "//go:embed", rf"//go:embed.*[ :](?:{embedded})(?![\w.])"
     yield name, rf"""(?<!doc = )include_(?:str|bytes)!\(\s*"(?:[^"\n]*/)?{re.escape(name)}"""
     if matches(name, NOTICES) or path.startswith("."):
         return  # many programs name such files, and mean those of their users

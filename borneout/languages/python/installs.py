@@ -81,6 +81,7 @@ def install(tree: Tree, folder: str) -> Check | None:
     script = _PREPARE + (_POETRY if tree.has(join(folder, "poetry.lock")) else "")
     script += f"printf '%s\\n' {shlex.join(pinned)} > $env/locked.txt\n" if pinned else ""
     command = "install -c $env/locked.txt" if pinned else "install"
+    command += " -c constraints.txt" if tree.has(join(folder, "constraints.txt")) else ""
     attempts = dict.fromkeys(f"{command} {shlex.join(words)}" for words in _attempts(tree, folder) if words)
     return Check(kind="build", argv=("bash", "-c", script + " || ".join(attempts)), cwd=folder) if attempts else None
 

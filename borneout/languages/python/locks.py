@@ -1,7 +1,8 @@
 """What Python's lock files pin, and whether an environment has those versions."""
 
 import re
-from collections.abc import Mapping
+import shutil
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,12 +44,13 @@ def is_outdated(tree: Tree, folder: str, checkout: Path, environ: Mapping[str, s
     Tests would import such a copy on every tree. An environment that Poetry keeps outside the checkout never fits,
     since checks do not find it.
     """
-    installed = _distributions(checkout, folder, environ)
+    places = [checkout / join(folder, name) for name in (".venv", "venv")]
+    places += [Path(environ["VIRTUAL_ENV"])] if folder == "." and environ.get("VIRTUAL_ENV") else []
+    installed = _distributions(places)
     if not installed:
-        return folder == "." and _has_poetry_environment(tree, environ)
-    for manifest in filter(None, (declared(tree, path) for path in tree.find(folder, PRODUCT_MANIFESTS))):
-        if manifest.name in installed and not _is_editable(installed[manifest.name]):
-            return True
+        return folder == "." and (_has_poetry_environment(tree, environ) or _machine_has_a_copy(tree, environ))
+    if _has_a_copy(tree, folder, installed):
+        return True
     locked = locked_versions(tree, folder)
     wanted: dict[str, set[str]] = {}
     for line in product_requirements(tree, folder):
@@ -61,10 +63,20 @@ def is_outdated(tree: Tree, folder: str, checkout: Path, environ: Mapping[str, s
     )
 
 
-def _distributions(checkout: Path, folder: str, environ: Mapping[str, str]) -> dict[str, Path]:
-    """Return the `.dist-info` folder of each package in the project's environment, or else in the activated one."""
-    places = [checkout / join(folder, name) for name in (".venv", "venv")]
-    places += [Path(environ["VIRTUAL_ENV"])] if folder == "." and environ.get("VIRTUAL_ENV") else []
+def _has_a_copy(tree: Tree, folder: str, installed: Mapping[str, Path]) -> bool:
+    manifests = filter(None, (declared(tree, path) for path in tree.find(folder, PRODUCT_MANIFESTS)))
+    return any(each.name and each.name in installed and not _is_editable(installed[each.name]) for each in manifests)
+
+
+def _machine_has_a_copy(tree: Tree, environ: Mapping[str, str]) -> bool:
+    """Whether the Python on PATH, such as conda's, has one. It would be imported in place of code in `src`."""
+    found = (shutil.which(name, path=environ.get("PATH", "")) for name in ("python", "python3"))
+    prefixes = [Path(python).parent.parent for python in found if python and "src" in tree.folders]
+    return _has_a_copy(tree, ".", _distributions(prefixes))
+
+
+def _distributions(places: Sequence[Path]) -> dict[str, Path]:
+    """Return the `.dist-info` folder of each package in the first of these environments that exists."""
     found = (
         path for place in [*filter(Path.is_dir, places)][:1] for path in place.glob("lib/*/site-packages/*.dist-info")
     )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from borneout.languages.projects.documents import INI, TOML, Table, at, load, spelt, string, strings, table
-from borneout.languages.projects.trees import Tree, name_of, per_tree
+from borneout.languages.projects.trees import Tree, folder_of, join, name_of, per_tree
 from borneout.languages.protocol import Declared, Requirement
 from borneout.languages.python.syntax import parse
 
@@ -24,13 +24,24 @@ def declared(tree: Tree, path: str) -> Declared | None:
     if name == "setup.py":
         return _setup_py(tree.read(path))
     if name not in ("pyproject.toml", "Pipfile", "setup.cfg"):
-        return Declared(None, frozenset(_listed(tree.text(path).replace("\\\n", " ").splitlines())))
+        return Declared(None, frozenset(_in_list(tree, path)))
     document = load(tree, path, INI if name == "setup.cfg" else TOML)
     if document is None:
         return None
     own = string(document, "project", "name") or string(document, "tool", "poetry", "name")
     reader = {"pyproject.toml": _pyproject, "Pipfile": _pipfile, "setup.cfg": _setup_cfg}[name]
     return Declared(normal(own or string(document, "metadata", "name")) or None, frozenset(reader(document)))
+
+
+def _in_list(tree: Tree, path: str) -> Iterator[Requirement]:
+    """Yield the lines of a file of requirements, and of the files that it includes with `-r` or `-c`."""
+    files = [path]
+    for file in files:
+        for need in _listed(tree.text(file).replace("\\\n", " ").splitlines()):
+            yield need
+            included = re.fullmatch(r"(?:-[rc]|--requirement|--constraint)[ =]?(\S+)", need.line)
+            if included and (inner := join(folder_of(file), included[1])) not in files:
+                files.append(inner)
 
 
 def _listed(lines: Iterable[str], group: str = "") -> Iterator[Requirement]:

@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 
+from borneout import Policy
 from tests.support.shop import FILES, FIX, GOAL, TEST, git, make_repo, script, write
 
 LISTED = "--no-index\n--find-links wheels\n"
@@ -63,6 +64,17 @@ async def test_a_bump_that_breaks_a_test_is_a_regression_and_its_installs_are_ke
     assert "regression" in codes(report)[1]
     shutil.rmtree(shop / "wheels")  # so another install would fail
     assert codes(await checked(gate, shop)) == codes(report)
+
+
+@pytest.mark.parametrize("setup", [None, 'uv pip install --python "$(command -v python)" -r requirements.txt'])
+async def test_a_bump_in_the_constraints_is_installed_into_the_projects_environment(gate, shop, setup):
+    listed = f"{LISTED}rates\n" + ("-c constraints.txt\n" if setup else "")
+    write(shop, {"requirements.txt": listed, "constraints.txt": "rates==1.0\n"})
+    git(shop, "add", "requirements.txt", "constraints.txt")
+    git(shop, "commit", "-qm", "constraints")
+    install(shop, "1.0")
+    calls = script(f"{FIX}; sed -i s/==1.0/==2.0/ constraints.txt", "python -m unittest tests.test_pricing")
+    assert codes(await gate.judge(shop, calls, Policy(setup=setup))) == ("rejected", {"regression"})
 
 
 async def test_a_bump_can_be_the_fix(gate, shop):

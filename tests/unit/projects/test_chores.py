@@ -123,6 +123,8 @@ LOADED = {
         "backend/tools/search.py",
         {"backend/pyproject.toml": "", "backend/main.py": "from backend.tools.search import find"},
     ),
+    "embedded prose": ("internal/a/system.md", {"internal/a/a.go": "package a\n//go:embed system.md\nvar s string\n"}),
+    "prose embedded by its ending": ("a/system.md", {"a/a.go": "package a\n//go:embed *.md\nvar s embed.FS\n"}),
     "an entry point": ("scripts/etl.py", {"pyproject.toml": '[project.scripts]\netl = "scripts.etl:main"\n'}),
     "a Django app": ("examples/views.py", {"examples/__init__.py": "", "urls.py": 'include("examples.urls")'}),
 }

@@ -28,6 +28,11 @@ UNMET = {
     "more is installed": (project("a", a=1), project("a", "b", a=1, b=1), set()),
     "another range": (project("a<2"), project("a>=2"), {"pyproject.toml"}),
     "another pin": (project("a", a=1), project("a", a=2), {"poetry.lock"}),
+    "a pin in an included file": (
+        {"requirements.txt": "-r deps/base.txt", "deps/base.txt": "a==2\n-r ../requirements.txt"},
+        {"requirements.txt": "-r deps/base.txt", "deps/base.txt": "a==1\n-r ../requirements.txt"},
+        {"requirements.txt"},
+    ),
     "a lock file that is not read": ({"yarn.lock": "a"}, {"yarn.lock": "b"}, {"yarn.lock"}),
 }
 
@@ -59,6 +64,14 @@ OUTDATED = {
 def test_an_environment_that_does_not_fit_its_own_checkout(files, installed, expected, tmp_path):
     Memory(installed).write(tmp_path)
     assert bool(outdated(tree(files), tmp_path, {"HOME": str(tmp_path)})) == expected
+
+
+@pytest.mark.parametrize(("module", "expected"), [("src/shop.py", True), ("shop.py", False)])
+def test_a_copy_of_the_product_in_the_machines_python(module, expected, tmp_path):
+    Memory({"conda/bin/python": "", "conda/lib/python3.12/site-packages/shop-1.dist-info/METADATA": ""}).write(tmp_path)
+    (tmp_path / "conda/bin/python").chmod(0o755)
+    environ = {"HOME": str(tmp_path), "PATH": str(tmp_path / "conda/bin")}
+    assert bool(outdated(tree(project() | {module: ""}), tmp_path / "shop", environ)) == expected
 
 
 def test_what_only_the_other_tree_needs_is_removed_but_never_the_runner():

@@ -8,7 +8,7 @@ from borneout.acceptance.budgets import overrun
 from borneout.acceptance.challenges import Challenge
 from borneout.acceptance.ledger import CallResult
 from borneout.acceptance.replies import value_in
-from borneout.acceptance.usage import Tokens, Usage
+from borneout.acceptance.usage import Tokens, Usage, total_of
 from borneout.activities.checkpoints import OverBudget
 from borneout.activities.contracts import ChallengeInput
 from borneout.activities.execution import Execution
@@ -34,14 +34,17 @@ async def challenge(execution: Execution, order: ChallengeInput) -> Challenge:
     earlier = await context.store.load(order.earlier, ChallengeProgram) if order.earlier else None
     if earlier and (finding := await finding_of(tested, earlier)):
         return Challenge(finding=finding)
-    answered = await _new_challenge(tested)
+    answered = await _new_challenge(tested, f"{key}-spent")
     await context.store.cache_put(context.sealed.owner, key, answered)
     return answered
 
 
-async def _new_challenge(tested: ResultUnderTest) -> Challenge:
+async def _new_challenge(tested: ResultUnderTest, spent_key: str) -> Challenge:
+    """The store keeps, under `spent_key`, what the tries before an outage have spent."""
     context, terms = tested.context, tested.context.sealed.terms
-    budget, reviewer, meter = context.policy.challenge_budget, context.sealed.reviewer, _SpendingWatcher(context)
+    earlier = await context.store.cache_get(context.sealed.owner, spent_key, Tokens) or Tokens()
+    budget, reviewer = context.policy.challenge_budget, context.sealed.reviewer
+    meter = _SpendingWatcher(context, earlier)
     assert reviewer
     criteria = [one.model_copy(update={"text": context.shown(one.text, 20_000)}) for one in terms.criteria]
     changed = [context.shown(path) for path in tested.change.paths[:200]]
@@ -54,8 +57,9 @@ async def _new_challenge(tested: ResultUnderTest) -> Challenge:
         except (OverBudget, TimeoutError):
             return Challenge(note="The challenge found no fault before its budget ran out.", tokens=meter.tokens)
         tree = await in_thread(workspace.capture)
-    tokens = priced(context, reply.tokens)
+    tokens = total_of([earlier, priced(context, reply.tokens)])
     if reply.transient:
+        await context.store.cache_put(context.sealed.owner, spent_key, tokens)
         raise ModelUnavailable("challenge_failed", reply)
     if reply.failure:
         return Challenge(failure=context.shown(reply.failure), tokens=tokens)
@@ -72,12 +76,13 @@ async def _new_challenge(tested: ResultUnderTest) -> Challenge:
 class _SpendingWatcher:
     """This watches the challenger only for what it spends."""
 
-    def __init__(self, context: RunContext) -> None:
+    def __init__(self, context: RunContext, earlier: Tokens) -> None:
         self._context = context
-        self.tokens = Tokens()
+        self._earlier = earlier
+        self.tokens = earlier
 
     def spent(self, tokens: Tokens) -> None:
-        self.tokens = priced(self._context, tokens)
+        self.tokens = total_of([self._earlier, priced(self._context, tokens)])
         if used := overrun(self._context.policy.challenge_budget, Usage(**dict(self.tokens))):
             raise OverBudget(used)
 

@@ -142,6 +142,8 @@ class VetoInput(TurnResultInput):
     calls: dict[int, Ref | None]
     """Each with its evidence, if it proved anything."""
     still_failing: tuple[str, ...] = ()
+    spent: Tokens = Tokens()
+    """What counts against the run's budget so far."""
 
 
 class ReviewInput(TurnResultInput):

@@ -3,11 +3,13 @@
 import hashlib
 
 from borneout.acceptance.attempts import Citations, summary_of
+from borneout.acceptance.budgets import overrun
 from borneout.acceptance.citations import Citation, resolve_citations
 from borneout.acceptance.observations import Veto
 from borneout.acceptance.ordering import ranked
 from borneout.acceptance.records import Ref
 from borneout.acceptance.replies import Cited, cited_in, untestable_in, vetoed_in
+from borneout.acceptance.usage import Usage
 from borneout.activities.contracts import TurnResultInput, VetoInput
 from borneout.activities.execution import Execution
 from borneout.activities.models import ask
@@ -83,6 +85,8 @@ async def relevance_veto(execution: Execution, order: VetoInput) -> Veto:
     name = context.cache_key(f"veto-{order.attempt}-{order.criterion}")
     if answered := await context.store.cache_get(context.sealed.owner, name, Veto):
         return answered
+    if overrun(context.policy.budget, Usage(**dict(order.spent))):
+        return Veto()
     calls = [await _described(context, order, number, ref) for number, ref in order.calls.items()]
     text = order.text or context.shown(sealed.terms.criteria[order.criterion - 1].text, 20_000)
     prompt = veto_prompt(text, calls, order.still_failing)

@@ -57,8 +57,8 @@ async def review(execution: Execution, order: ReviewInput) -> Review:
 
     async def of_part(number: int, diff: str) -> Review:
         async with slots:
-            if number > 1 and overrun(budget, Usage(**dict(total_of(spent)))):
-                return Review(failure=f"the budget ran out before all {len(parts)} parts of the diff were read.")
+            if overrun(budget, Usage(**dict(total_of(spent)))):
+                return Review(over_budget=True)
             answer = await _review(context, order, criteria, {**before, "Diff": diff, **after}, number, len(parts))
             spent.extend([answer.tokens] if answer.tokens else [])
             return answer
@@ -70,6 +70,7 @@ async def review(execution: Execution, order: ReviewInput) -> Review:
         objections=tuple(dict.fromkeys(one for part in reviews for one in part.objections))[:MAX_OBJECTIONS],
         unfounded=sum(part.unfounded for part in reviews),
         parts=len(parts),
+        over_budget=any(part.over_budget for part in reviews),
         failure=next((part.failure for part in reviews if part.failure), None),
         tokens=total_of(part.tokens for part in reviews if part.tokens),
     )

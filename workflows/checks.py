@@ -112,8 +112,8 @@ class Checks:
             )
         proven = (one for proofs in self.seen.proofs.values() for one in proofs.proven.values())
         evidence = tuple(one.evidence.ref for one in proven)
-        spent = total_of(one for one in self._spent if one.step != "challenge")
-        order = ReviewInput(**dict(self._of), criteria=self.seen.attempt.criteria, evidence=evidence, spent=spent)
+        criteria = self.seen.attempt.criteria
+        order = ReviewInput(**dict(self._of), criteria=criteria, evidence=evidence, spent=self._budget_spent())
         reviewing = self._steps.through_outages(
             contracts.REVIEW, order, "Review the diff against the goal", self._policy.outage_timeout, self._seconds
         )
@@ -229,6 +229,7 @@ class Checks:
             text=self.criteria[place].text if self.seen.attempt.criteria else None,
             calls={call: evidence.ref if evidence else None for call, evidence in passing.items()},
             still_failing=(*suite.inherited.tests, *suite.regressions.tests) if suite else (),
+            spent=self._budget_spent(),
         )
         try:
             veto = await self._steps.do(contracts.VETO, order, f"Is the evidence relevant to criterion {number}?")
@@ -259,6 +260,9 @@ class Checks:
     def _needs_suite(self) -> bool:
         diff = self.seen.frozen.diff if self.seen.frozen else None
         return diff is None or diff.reaches_suite or any(one.kind not in ("chore", "manual") for one in self.criteria)
+
+    def _budget_spent(self) -> Tokens:
+        return total_of(one for one in self._spent if one.step != "challenge")
 
     def _note(self, note: str) -> None:
         if note:

@@ -74,8 +74,10 @@ class Turns:
         if seal.waves:
             page.show_status("Waiting for the subtasks")
             return await self.children.run_listed(self._usage)
-        budget = left_of(policy.budget, self._usage()) if self._spent else None
+        budget = left_of(policy.budget, self._usage()) if self._spent else policy.budget
         order = TurnInput(sealed=seal.ref, attempt=1, budget=budget or policy.budget, previous=seal.continued)
+        if budget is None:
+            return await self._salvaged(order, Reason.of("budget_exceeded", "The plan used up the budget."))
         return await self._turn(order)
 
     async def _turn(self, order: TurnInput) -> Attempt:

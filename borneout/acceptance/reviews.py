@@ -30,6 +30,8 @@ class Review(Record):
     """Why the model gave no usable answer."""
     too_large: bool = False
     """The diff is past the limit, so no model read it."""
+    over_budget: bool = False
+    """The run's budget was used up before the whole diff was read."""
     tokens: Tokens | None = None
 
 
@@ -65,6 +67,8 @@ def review_reasons(review: Review | None) -> Iterator[Reason]:
         yield Reason.of("review_failed", f"The diff could not be reviewed: {review.failure}")
     if review.too_large:
         yield Reason.of("review_incomplete", f"The diff would take {review.parts} requests, so no model read it.")
+    if review.over_budget:
+        yield Reason.of("budget_exceeded", "The budget ran out before the whole diff was reviewed.")
     for objection in review.objections:
         about = f" to criterion {objection.criterion}" if objection.criterion else ""
         yield Reason.of("review_objected", f"The review objects{about}: {objection.why}", Detail(log=objection.quote))

@@ -63,7 +63,7 @@ def facts(report: Report) -> list[tuple[str, str]]:
     lines += [("Subtask", f"{s.name}: {s.verdict} {', '.join(s.codes)}".strip()) for s in report.subtasks]
     if report.suite and report.suite.commands:
         lines += [("" if place else "Suite", line) for place, line in enumerate(_suite_lines(report.suite))]
-    if report.review and not (report.review.failure or report.review.too_large):
+    if report.review and not (report.review.failure or report.review.too_large or report.review.over_budget):
         lines.append(("Review", _review_line(report.review)))
     if report.challenge and not report.challenge.failure:
         nothing = f"A second agent showed no fault. {report.challenge.note}".strip()

@@ -84,7 +84,36 @@ async def test_a_review_asks_for_no_further_part_once_the_budget_is_used_up(gate
     calls = script(FIX, "seq -f 'entry number %g of the table' 9000 > shop/table.txt", TEST, asked={REVIEW: costly})
     async with gate.api(calls) as (borneout, model):
         report = await (await borneout.submit(task_for(shop), policy=Policy(budget={"tokens": 10**6})))
-    assert (len(questions(model, REVIEW)), set(report.codes)) == (1, {"budget_exceeded", "review_failed"})
+    assert (len(questions(model, REVIEW)), set(report.codes)) == (1, {"budget_exceeded"})
+
+
+@pytest.mark.parametrize(("costly", "steps"), [("plan", ["plan"]), ("evidence", ["plan", "primary", "evidence"])])
+async def test_no_question_is_asked_once_another_has_used_up_the_budget(gate, shop, costly, steps):
+    usage = {"input": 10**6, "cached": 0, "output": 1}
+    answers = {
+        "plan": {"asked": {PLAN: {"text": '{"plan": []}', "usage": usage}}},
+        "evidence": {"replies": [{"text": citing(2), "usage": usage}]},
+    }
+    report = await gate.judge(shop, script(FIX, TEST, **answers[costly]), Policy(budget={"tokens": 10**6}))
+    assert (report.verdict, set(report.codes)) == ("unproven", {"budget_exceeded"})
+    assert [turn.step for turn in report.usage.turns if turn.total] == steps
+
+
+async def test_a_long_session_is_not_sent_again_for_its_evidence(gate, shop):
+    last = {"text": "LAST WORDS", "usage": {"input": 30_000, "cached": 0, "output": 1}}
+    calls = {"steps": [FIX, TEST, last], "asked": {"You have just worked": citing(2)}}
+    async with gate.api(calls) as (borneout, model):
+        report = await (await borneout.submit(task_for(shop)))
+    (asked,) = questions(model, "Cite your evidence")
+    assert report.criteria[0].accepted_by == "transcript_evidence" and "LAST WORDS" in asked
+
+
+async def test_what_a_challenge_spent_before_an_outage_still_counts(gate, shop):
+    costly = {"command": "true", "usage": {"input": 600, "cached": 0, "output": 0}}
+    challenger = {"steps": [costly, {"error": 503, "headers": {"retry-after": 0}}]}
+    calls = script(FIX, TEST, branches={"Find a fault in it": challenger})
+    report = await gate.judge(shop, calls, Policy(challenge=True, challenge_budget={"tokens": 1000}))
+    assert report.challenge.tokens.total == 1200
 
 
 async def test_the_plan_waits_out_an_outage(gate, shop):

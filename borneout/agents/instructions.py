@@ -59,14 +59,16 @@ class Instructions:
 
 def instructions_in(base: BaseFiles) -> Instructions:
     left_out: list[str] = []
-    everywhere = [*_instruction_files(base, ""), ".claude/CLAUDE.md", "GEMINI.md"]
+    everywhere = _instruction_files(base, "")
     scoped = []
     for path in [f"{RULES_FOLDER}/{name}" for name in base.under(RULES_FOLDER) if name.endswith(".md")][:LISTED]:
         if paths := _header_field(base.text(path) or "", "paths"):
             scoped.append(ScopedRule(path, f"paths:{paths}", _Reader(base, left_out).read([path])))
         else:
             everywhere.append(path)
-    folders = sorted({posixpath.dirname(path) for path in base.paths if path.endswith(_NESTED)} - {".claude"})
+    holders = {posixpath.dirname(path) for path in base.paths if path.endswith(_NESTED)} - {".claude"}
+    folders = sorted({folder.removesuffix("/.claude") for folder in holders})
+    left_out += sorted({found[0] for path in base.paths if (found := _NESTED_SETUP.match(path))})[:LISTED]
     for folder in folders[:LISTED]:
         files = [path for path in _instruction_files(base, folder) if path in base.paths]
         pattern = folder.replace("'", "''")
@@ -78,14 +80,14 @@ def instructions_in(base: BaseFiles) -> Instructions:
     return Instructions(text, tuple(scoped), skills[:LISTED], tuple(dict.fromkeys(left_out)))
 
 
-_NESTED = ("/AGENTS.md", "/AGENTS.override.md", "/CLAUDE.md")
+_NESTED = ("/AGENTS.md", "/AGENTS.override.md", "/CLAUDE.md", "/GEMINI.md")
+_NESTED_SETUP = re.compile(r".+/\.(claude/rules|(claude|agents|codex)/skills)(?=/)")
 
 
 def _instruction_files(base: BaseFiles, folder: str) -> list[str]:
-    override, agents, claude = (
-        posixpath.join(folder, f"{name}.md") for name in ("AGENTS.override", "AGENTS", "CLAUDE")
-    )
-    return [override if override in base.paths else agents, claude]
+    names = ("AGENTS.override", "AGENTS", "CLAUDE", ".claude/CLAUDE", "GEMINI")
+    override, agents, *others = (posixpath.join(folder, f"{name}.md") for name in names)
+    return [override if override in base.paths else agents, *others]
 
 
 @dataclass

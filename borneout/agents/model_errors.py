@@ -12,6 +12,7 @@ USAGE_LIMIT = re.compile(r"insufficient_quota|usage_limit|usage_not_included|spe
 """These codes come with HTTP 429, as a rate limit does, but last for hours or until somebody pays."""
 BAD_REQUEST = re.compile(r"invalid|context_length|not_found|too_large|policy")
 """An error inside a reply has no status of its own, so its code must tell."""
+BROKEN_FINISHES = ("error", "insufficient_system_resource")
 CONTEXT_FULL = re.compile(
     r"context[ _](length|size|window)|(prompt|input) is too long|maximum number of tokens|too many tokens", re.I
 )
@@ -52,7 +53,7 @@ def error_in(reply: Json) -> ModelError | None:
     """Return the error inside a reply that began with HTTP 200. `reply` is its body, or its stream's last event."""
     choice = next(iter(mappings(reply.get("choices"))), {})
     found = reply.get("error") or choice.get("error") or mapping(reply.get("response")).get("error")
-    if not found and reply.get("type") != "error" and choice.get("finish_reason") != "error":
+    if not found and reply.get("type") != "error" and choice.get("finish_reason") not in BROKEN_FINISHES:
         return None
     error = mapping(found) or {"message": found or reply.get("message"), "code": reply.get("code")}
     message = f"The model's server failed in mid-reply: {_explanation(error) or 'it gave no cause'}"
@@ -62,6 +63,13 @@ def error_in(reply: Json) -> ModelError | None:
     if (400 <= status < 500 and status not in (408, 429)) or BAD_REQUEST.search(codes):
         return RequestRefused(message)
     return ServerUnavailable(message)
+
+
+def error_for_shape(body: bytes, wanted: str) -> ModelError:
+    """Return what a reply means that lacks the `wanted` thing. A busy server may only keep the connection alive."""
+    if all(line.startswith(b":") or not line.strip() for line in body.splitlines()):
+        return ServerUnavailable("The model's server ended its reply before it had sent anything.")
+    return ModelError(f"The model's server sent no {wanted}. Check OPENAI_BASE_URL. It sent: {excerpt(body)}")
 
 
 def last_event(body: bytes) -> Json:

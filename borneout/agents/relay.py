@@ -56,6 +56,8 @@ class Relay:
         self.url = ""
         self.failure: ModelError | None = None
         """Why the last call to the model failed, if it did."""
+        self.was_cut_off = False
+        """The server ended its last reply too early. The CLI's own hanging up does not count."""
         self.on_call: Callable[[], None] = lambda: None
         self.on_reply: Callable[[bytes], None] = lambda body: None
         """This hears each of the model's replies, whole or not."""
@@ -101,6 +103,7 @@ class Relay:
         if not self.given_up:
             try:
                 self.failure = await retried(partial(self._attempt, caller, build))
+                self.was_cut_off = isinstance(self.failure, ServerUnavailable)
             except (asyncio.CancelledError, OSError):  # the CLI hung up, perhaps because it had the last event
                 self.failure = _fault_in(caller.streamed)
                 raise

@@ -20,7 +20,7 @@ from borneout.agents.instructions import instructions_in
 from borneout.agents.invocation import invocation, relayed
 from borneout.agents.project_setup import SetupFilter
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
-from borneout.agents.relayed_vendors import PLACEHOLDER_KEY, VENDORS, ModelVendor
+from borneout.agents.relayed_vendors import GOOGLE, PLACEHOLDER_KEY, VENDORS, ModelVendor
 from borneout.agents.variables import CliVariables
 from borneout.sandbox.sandbox import Bind
 from borneout.system.threads import in_thread
@@ -90,19 +90,21 @@ class AcpProgram:
                 progress.messages = session.messages
             for name, content in session.files.items():
                 home.write(name, content)
-            await self._drive(turn, home, AcpExchange(session, progress, watcher, save), instructions)
+            has_a_budget = bool(turn.budget and (turn.budget.tokens or turn.budget.cost))
+            await self._drive(turn, home, AcpExchange(session, progress, watcher, save, has_a_budget), instructions)
         return progress, save() if watcher and session.messages else None
 
     async def _drive(self, turn: Prompting, home: Home, exchange: AcpExchange, instructions: str) -> None:
         installation = self.installation()
         async with AsyncExitStack() as running:
-            urls = {}
+            relays = {}
             for vendor in self.vendors(turn.model):
                 upstream = vendor.upstream(self._environ)
                 relay = await running.enter_async_context(relayed(upstream, self._environ, turn, exchange.progress))
                 relay.on_call = exchange.hear_call
                 relay.on_reply = exchange.hear_reply
-                urls[vendor] = relay.url
+                relays[vendor] = relay
+            urls = {vendor: relay.url for vendor, relay in relays.items()}
             launch = self.launch(turn, home, urls, tools=exchange.watcher is not None)
             sandbox = self.variables.given(turn.sandbox, home, launch.env)
             sandbox = sandbox.plus(*installation.mounts, home.mount, *launch.mounts, reach=[*urls.values()])
@@ -110,6 +112,9 @@ class AcpProgram:
                 await exchange.run(channel, instructions, prompt_of(turn))
                 if exchange.watcher:
                     await channel.finish()
+            # Gemini CLI ends its turn as usual when the model's stream breaks off on every try.
+            if GOOGLE in relays and relays[GOOGLE].was_cut_off:
+                exchange.progress.failure = "The model's reply ended before it was complete."
 
 
 class HostsAcpProgram(AcpProgram):

@@ -17,6 +17,11 @@ from borneout.agents.fields import Json
 from borneout.agents.model_replies import tokens_in
 from borneout.agents.protocol import SessionMessage, TurnWatcher
 
+UNCOUNTED = (
+    "The agent calls its model past borneout's relay, so its spending cannot be counted. "
+    "Have it use a relayed vendor's variables, or give its `budget` only `seconds`."
+)
+
 
 @dataclass
 class AcpExchange:
@@ -27,6 +32,8 @@ class AcpExchange:
     watcher: TurnWatcher | None
     """Without one, the turn is a question, and may use no tool."""
     save: Callable[[], bytes]
+    has_a_budget: bool = False
+    _has_called: bool = False
     _heard: "asyncio.Queue[Json | bytes | None]" = field(default_factory=asyncio.Queue)
     _replaying: bool = False
     """An agent replays a session that it loads, and may still be at it when it takes the prompt."""
@@ -40,6 +47,8 @@ class AcpExchange:
                     await self._take(heard)
                     if self.watcher is None and self.progress.called_tool:
                         return
+                    if self.has_a_budget and self.progress.called_tool and not self._has_called:
+                        raise CliFailure(UNCOUNTED)
                 asking.result()
             except (acp.RequestError, ValidationError) as error:
                 self.progress.failure = f"The agent failed: {error} {getattr(error, 'data', None) or ''}"[:2000].strip()
@@ -52,6 +61,7 @@ class AcpExchange:
 
     def hear_call(self) -> None:
         self._replaying = False
+        self._has_called = True
 
     def hear_reply(self, body: bytes) -> None:
         self._heard.put_nowait(body)

@@ -77,7 +77,10 @@ def _project_settings(chosen: SetupFilter) -> Json:
     found = chosen.read(SETTINGS_FILE)
     hooks = chosen.hooks(found.pop("hooks", None), SETTINGS_FILE)
     settings = chosen.settings(found, HARMLESS, SETTINGS_FILE)
-    denied = mapping(settings.get("permissions")).get("deny")
+    permissions = mapping(settings.get("permissions"))
+    if permissions.get("ask"):
+        chosen.left_out.append(f"`permissions.ask` in {SETTINGS_FILE}, since nobody is there to be asked")
+    denied = permissions.get("deny")
     denied = denied if isinstance(denied, list) else []
     # A rule's leading slash stands for the folder of its settings file, which is now another.
     rules = [re.sub(r"^(Read|Edit|Write)\(/(?!/)", r"\1(./", str(rule)) for rule in denied]

@@ -7,20 +7,20 @@ command gets a placeholder, and the address of a relay that adds the real one.
 import math
 import os
 import shlex
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from borneout.acceptance.outcomes import Errored, Failed
 from borneout.agents.credentials import setting
 from borneout.agents.home import Home
+from borneout.agents.invocation import TurnProgress, relayed
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
-from borneout.agents.relay import open_relay
-from borneout.agents.relayed_vendors import ANTHROPIC, OPENAI, PLACEHOLDER_KEY
+from borneout.agents.relayed_vendors import PLACEHOLDER_KEY, VENDORS
+from borneout.sandbox.mounts import Blank, Mask, covering, planned
 from borneout.sandbox.sandbox import Bind, Sandbox
 
 KEPT_BYTES = 16_000
-VENDORS = (OPENAI, ANTHROPIC)
 
 
 class CommandAgent:
@@ -43,36 +43,40 @@ class CommandAgent:
         prompt = turn.prompt.encode(errors="replace")
         file = Home.under(turn.scratch).fixed("prompt.md", prompt)
         line = command.replace("{prompt}", str(file.target))
-        async with self._with_relays(turn.sandbox.plus(file, *_files_named_in(command, turn.sandbox))) as sandbox:
+        sandbox = turn.sandbox.plus(file, *_files_named_in(command, turn.sandbox))
+        progress = TurnProgress()
+        async with AsyncExitStack() as running:
+            for vendor in (vendor for vendor in VENDORS if vendor.is_set_up(self._environ)):
+                relay = await running.enter_async_context(
+                    relayed(vendor.upstream(self._environ), self._environ, turn, progress)
+                )
+                as_aider_names_it = vendor.key_variable.replace("_API_KEY", "_API_BASE")
+                env = dict.fromkeys((vendor.url_variable, as_aider_names_it), relay.url)
+                sandbox = sandbox.plus(env=env | {vendor.key_variable: PLACEHOLDER_KEY}, reach=[relay.url])
             done = await sandbox.run(["bash", "-c", line], limit=math.inf, stdin=prompt, keep=KEPT_BYTES)
-        if isinstance(done.outcome, Failed):
-            return Reply(done.output, failure=f"its command exited {done.outcome.exit_code}. {done.output[-1000:]}")
-        if isinstance(done.outcome, Errored):
-            return Reply(done.output, failure=f"its command broke: {done.outcome.cause}. {done.output[-1000:]}")
-        return Reply(done.output)
+            progress.text = done.output
+            if isinstance(done.outcome, Failed):
+                progress.failure = f"its command exited {done.outcome.exit_code}. {done.output[-1000:]}"
+            if isinstance(done.outcome, Errored):
+                progress.failure = f"its command broke: {done.outcome.cause}. {done.output[-1000:]}"
+        return progress.reply(None)
 
     async def answer(self, turn: Prompting) -> Reply:
         return Reply(failure="A command has no model that could be asked.")
 
-    @asynccontextmanager
-    async def _with_relays(self, sandbox: Sandbox) -> AsyncIterator[Sandbox]:
-        async with AsyncExitStack() as running:
-            for vendor in VENDORS:
-                if vendor.is_set_up(self._environ):
-                    upstream = vendor.upstream(self._environ)
-                    relay = await running.enter_async_context(open_relay(upstream, self._environ, resuming=False))
-                    as_aider_names_it = vendor.url_variable.replace("_BASE_URL", "_API_BASE")
-                    env = dict.fromkeys((vendor.url_variable, as_aider_names_it), relay.url)
-                    env[vendor.key_variable] = PLACEHOLDER_KEY
-                    sandbox = sandbox.plus(env=env, reach=[relay.url])
-            yield sandbox
-
 
 def _files_named_in(command: str, sandbox: Sandbox) -> Iterator[Bind]:
-    """Show each file outside the repository that the host's line names, such as its script, which may be hidden."""
+    """Show each hidden file outside the repository that the host's line names, such as its script.
+
+    A program of a virtual environment comes with that environment.
+    """
+    plan = planned(sandbox.mounts)
     with suppress(ValueError):  # bash says what is wrong with the quotes
         for word in shlex.split(command):
             named = word.replace("~", sandbox.env["HOME"], 1) if word.startswith("~/") else word
             path = Path(os.path.normpath(sandbox.root / named))
-            if os.path.isfile(path) and not path.is_relative_to(sandbox.root):
-                yield Bind(path, path)
+            mount = covering(plan, path)
+            is_hidden = isinstance(mount, Blank | Mask) or (isinstance(mount, Bind) and mount.source != mount.target)
+            if os.path.isfile(path) and is_hidden and not path.is_relative_to(sandbox.root):
+                shown = path.parent.parent if os.path.exists(path.parent.parent / "pyvenv.cfg") else path
+                yield Bind(shown, shown)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from borneout.acceptance.usage import Tokens
 from borneout.agents.fields import Json, count, mapping, mappings, parsed, prose, string
-from borneout.agents.model_errors import ModelError, error_in, excerpt
+from borneout.agents.model_errors import error_for_shape, error_in
 
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 # Some chat templates open the block themselves, and a reply that is cut short never closes it.
@@ -48,7 +48,7 @@ def read_completion(body: bytes) -> Completion:
         raise error
     choice = next(iter(mappings(response.get("choices"))), {})
     if not isinstance(message := choice.get("message"), dict):
-        raise ModelError(f"The model's server sent no chat completion. Check OPENAI_BASE_URL. It sent: {excerpt(body)}")
+        raise error_for_shape(body, "chat completion")
     usage = mapping(response.get("usage"))
     cached = mapping(usage.get("prompt_tokens_details")).get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
     return Completion(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from borneout.acceptance.usage import Tokens
 from borneout.agents.fields import Json, count, mapping, mappings, parsed, prose, string
-from borneout.agents.model_errors import ModelError, ServerUnavailable, error_in, excerpt, last_event
+from borneout.agents.model_errors import ServerUnavailable, error_for_shape, error_in, last_event
 from borneout.agents.openai.completion import Completion, ToolCall
 from borneout.agents.openai.shell import BASH
 
@@ -46,7 +46,7 @@ def read_response(body: bytes) -> Completion:
     if response.get("status") not in ("completed", "incomplete"):
         if string(event.get("type")).startswith("response."):
             raise ServerUnavailable("The model's reply ended before it was complete.")
-        raise ModelError(f"The model's server sent no response. Check OPENAI_BASE_URL. It sent: {excerpt(body)}")
+        raise error_for_shape(body, "response")
     output = mappings(response.get("output"))
     usage = mapping(response.get("usage"))
     thoughts = [item for item in output if item.get("type") == "reasoning" and item.get("encrypted_content")]

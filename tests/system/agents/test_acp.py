@@ -2,10 +2,12 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 
 from borneout.acceptance.agent_policy import AcpAgent
+from borneout.acceptance.policy import Budget
 from borneout.agents.registry import agent_named, session_messages
 from borneout.agents.scripted.server import KEY
 
@@ -98,6 +100,8 @@ async def test_an_agent_that_the_host_names_works_with_a_placeholder_key_and_a_r
     assert first.text.startswith("mock the-relay-adds-the-key") and "The task." in second.text
     assert (agent.watcher.each("command"), agent.watcher.each("result")) == (["make"], ["unreported"])
     assert asked.used_tool and "out of cheese" in crashed.failure
+    budgeted = replace(agent.turn("The task."), budget=Budget(tokens=1000))
+    assert "cannot be counted" in (await named.work(budgeted, agent.watcher)).failure
 
 
 @pytest.mark.parametrize("model", ["anthropic/claude-sonnet-4-6", "google/gemini-2.5-flash"])

@@ -1,9 +1,13 @@
 """A shell script as the agent."""
 
+import subprocess
+import sys
+
 import pytest
 
 from borneout import Policy
 from borneout.acceptance import PolicyWeakened, narrow
+from borneout.agents.model_client import ATTEMPTS
 from borneout.agents.scripted.server import KEY
 from tests.support.shop import FIX, GOAL, git
 
@@ -44,6 +48,26 @@ async def test_the_command_reaches_its_model_and_never_holds_the_key(gate, shop)
     assert "OPENAI_API_KEY" in seen and KEY not in seen
     assert failing.codes == ("agent_failed",) and "NO LICENCE" in failing.reasons[0].message
     assert unnamed.verdict == "refused" and "--command" in unnamed.reasons[0].message
+
+
+async def test_a_rate_limit_is_waited_out_and_the_command_is_run_again(gate, shop):
+    request = '{"model": "mock", "messages": [{"role": "user", "content": "Hello"}]}'
+    line = f"curl -sf $OPENAI_BASE_URL/chat/completions -d '{request}' && grep -q discount {{prompt}} && {FIX}"
+    outage = {"requests": ATTEMPTS, "error": 429, "headers": {"retry-after": 0}}
+    async with gate.api({"outage": outage}) as (borneout, _):
+        task = {"goal": GOAL, "repository": str(shop), "agent": "command"}
+        report = await (await borneout.submit(task, policy=Policy(agent_command=line)))
+    assert (report.verdict, report.attempts) == ("accepted", 1), report.reasons
+
+
+async def test_programs_may_be_named_by_their_whole_paths(gate, shop, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    next(tmp_path.glob("venv/lib/*/site-packages")).joinpath("installed.py").write_text("")
+    line = f"/usr/bin/awk 1 {{prompt}} && {tmp_path}/venv/bin/python -c 'import installed' && {FIX}"
+    async with gate.api({}) as (borneout, _):
+        task = {"goal": GOAL, "repository": str(shop), "agent": "command"}
+        report = await (await borneout.submit(task, policy=Policy(agent_command=line)))
+    assert report.verdict == "accepted", report.reasons
 
 
 def test_on_a_fleet_only_the_host_names_the_command():

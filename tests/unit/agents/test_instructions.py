@@ -42,6 +42,15 @@ def test_each_instruction_comes_once_and_what_is_left_out_is_counted(files, word
     assert (" ".join(re.findall("ONE|TWO", found.text)), len(found.left_out)) == (words, left_out)
 
 
+def test_a_subfolder_has_its_instructions_under_every_name_and_its_skills_are_noted():
+    files = {"web/GEMINI.md": "ONE", "api/.claude/CLAUDE.md": "TWO", "api/.claude/skills/a/SKILL.md": "Steps."}
+    found = instructions_in(base(files))
+
+    scopes = [(rule.header, rule.text[-3:]) for rule in found.scoped]
+    assert scopes == [("paths: ['api/**']", "TWO"), ("paths: ['web/**']", "ONE")]
+    assert found.left_out == ("api/.claude/skills",)
+
+
 def test_skills_behind_a_linked_folder_are_listed_once():
     text = "---\nname: a\ndescription: >\n  Cuts a\n  release.\nother: x\n---\nSteps."
     found = instructions_in(base({".claude/skills": "->../.agents/skills", ".agents/skills/a/SKILL.md": text}))

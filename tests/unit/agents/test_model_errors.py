@@ -7,6 +7,7 @@ from borneout.agents.model_errors import (
     ModelError,
     RequestRefused,
     ServerUnavailable,
+    error_for_shape,
     error_for_status,
     error_in,
     last_event,
@@ -30,6 +31,10 @@ STATUSES = {
 BODIES = {
     "an error in place of choices": ({"error": {"code": 502, "message": "Down"}}, ServerUnavailable),
     "a finish by error": ({"choices": [{"message": {"content": "Half"}, "finish_reason": "error"}]}, ServerUnavailable),
+    "no resources": (
+        {"choices": [{"finish_reason": "insufficient_system_resource"}]},
+        ServerUnavailable,
+    ),
     "a provider's refusal": ({"error": {"code": 400, "message": "No"}}, RequestRefused),
     "no credit": ({"error": {"code": 402}}, ModelError),
     "an overload in a stream": ({"response": {"error": {"code": "server_is_overloaded"}}}, ServerUnavailable),
@@ -67,3 +72,10 @@ def test_a_retry_after_that_is_no_time_is_ignored(value):
 )
 def test_a_full_context_is_known_by_the_servers_words(said):
     assert CONTEXT_FULL.search(said)
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"), [(b"\n\n", ServerUnavailable), (b": keep-alive\n\n", ServerUnavailable), (b"<html>", ModelError)]
+)
+def test_a_reply_that_only_kept_the_connection_alive_is_an_outage(body, kind):
+    assert type(error_for_shape(body, "response")) is kind

@@ -13,7 +13,7 @@ from borneout.languages.projects.documents import JSON, TOML, at, table
 from borneout.languages.projects.manifests import places
 from borneout.languages.projects.product import NOTICES, PICTURES, PROSE, belongs_to_product, is_beside_product
 from borneout.languages.projects.sides import HARNESS, split
-from borneout.languages.projects.trees import Tree, TreeDiff, ends_in, matches, name_of
+from borneout.languages.projects.trees import Tree, TreeDiff, ends_in, folder_of, join, matches, name_of
 from borneout.repository.files import Files
 from borneout.repository.repository import TreeFiles
 
@@ -26,6 +26,8 @@ _VERSION = re.compile(
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 """The product's own version: a name that says no more than that, with a dotted number."""
+_PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
+_PYTHON_ENTRY = re.compile(r"""([\w.-]++)["']? ?= ?["']?([\w.]++:[\w.]++)""")
 _IMAGE_VERSION = re.compile(rb"(?m)^(FROM (?:--\S+ )?[\w./-]+)[:@]\S+")
 """The tag of a base image, whose bump is a dependency's."""
 _READS_PROSE = re.compile(r"doctest|sybil|markdown|codeblocks|prettier|remark|mdbook|spell|sphinx-build|actionlint")
@@ -40,7 +42,7 @@ def behaviour_changed(base: Files, result: Files, paths: Sequence[str]) -> list[
     def changes_behaviour(path: str) -> bool:
         old, new = change.versions(path)
         if _entry_points(path, old) != _entry_points(path, new) and _is_products_manifest(path, change):
-            return True
+            return not _only_moved(path, change)
         if path not in code or any(matches(name_of(path), grammar.stubs) for grammar in GRAMMARS):
             return False
         is_same = old != new and _mode(base, path) == _mode(result, path) and _are_alike(path, old, new)
@@ -115,6 +117,16 @@ def _is_products_manifest(path: str, change: TreeDiff) -> bool:
     return not in_test_folder(path, change) and not is_beside_product(change.origin(path), path)
 
 
+def _only_moved(path: str, change: TreeDiff) -> bool:
+    """Whether a Python project has the same entry points as before, in another of its manifests."""
+
+    def declared(tree: Tree) -> set[tuple[str, str]]:
+        return set(_PYTHON_ENTRY.findall("\n".join(map(tree.text, tree.find(folder_of(path), _PYTHON_MANIFESTS)))))
+
+    has_moved = len([each for each in _PYTHON_MANIFESTS if join(folder_of(path), each) in change.paths]) > 1
+    return name_of(path) in _PYTHON_MANIFESTS and has_moved and declared(change.base) == declared(change.result)
+
+
 def _entry_points(path: str, content: bytes | None) -> object:
     """The part of a manifest that decides which code runs. The rest is metadata, dependencies and tools' settings."""
     if name_of(path) == "setup.py":
@@ -129,8 +141,17 @@ def _entry_points(path: str, content: bytes | None) -> object:
             tables = (
                 table(document, *place) or {"/".join(place): at(document, *place)} for place in places(document, keys)
             )
-            return {(name, repr(value)) for entries in tables for name, value in entries.items()}
+            entries = [(name, repr(_without_types(value))) for each in tables for name, value in each.items()]
+            # Node takes the first condition that fits, so their order counts.
+            return [each for each in entries if each[0] != "types"] if syntax is JSON else set(entries)
     return None
+
+
+def _without_types(value: object) -> object:
+    """Leave out the conditions of a package's `exports` that only a type checker reads."""
+    if not isinstance(value, dict):
+        return value
+    return {name: _without_types(inner) for name, inner in value.items() if name != "types"}
 
 
 def _mentions(path: str) -> Iterator[str]:

@@ -42,7 +42,9 @@ _TRAP = (
 
 class JavaScriptGrammar(Grammar):
     stubs = ("*.d.ts", "*.d.cts", "*.d.mts", "*.flow")
-    entry_points = {"package.json": (JSON, words("main module browser bin exports imports type scripts/start"))}
+    entry_points = {
+        "package.json": (JSON, words("main module browser bin exports imports type scripts/start scripts/*install"))
+    }
     functions = words("""
         function_declaration function_expression generator_function generator_function_declaration arrow_function
         method_definition

@@ -52,7 +52,7 @@ TOOL_FILES = words("""
     lefthook.y*ml lychee.toml goreleaser.y*ml sonar-project.properties lerna.json nx.json turbo.json typedoc.json
     knip.json* cspell.json* tslint.json dprint.json jsr.json flake.nix shell.nix Brewfile Vagrantfile
     *requirements*.in *.code-workspace *.lock *.lockb *.lockfile Gemfile *.gemspec gradlew* mvnw* gradle-wrapper.*
-    [gG]ulpfile.* Gruntfile.* dangerfile.* magefile.go pixi.toml *.stories.*
+    [gG]ulpfile.* Gruntfile.* dangerfile.* magefile.go pixi.toml *.stories.* asv.conf.json package-support.json
 """)
 TOOL_SETTINGS = tuple(
     f"{tool}.config.*"
@@ -96,8 +96,20 @@ def is_beside_product(tree: Tree, path: str) -> bool:
     is_at_top = folder_of(path) == top_of(tree, path)
     is_example = name.startswith(".env") and matches(name, _EXAMPLE_SETTINGS)
     is_picture = matches(name, PICTURES) and (is_at_top or _is_shown_in_readme(tree, path))
-    is_test_script = is_at_top and is_source and matches(name, ("test[-_]*",)) and not is_under_test(tree, path)
-    return is_test_script or matches(name, PROSE) or is_example or is_picture or conventions.is_documentation(path)
+    return (
+        _only_tries_the_product(tree, path)
+        or matches(name, PROSE)
+        or is_example
+        or is_picture
+        or conventions.is_documentation(path)
+    )
+
+
+def _only_tries_the_product(tree: Tree, path: str) -> bool:
+    """Whether it is a script at the top of a project that tests or times it."""
+    is_named_so = matches(name_of(path), ("test[-_]*", "bench.*", "benchmark.*", "benchmarks.*"))
+    is_at_top = folder_of(path) == top_of(tree, path)
+    return is_named_so and is_at_top and path.endswith(SOURCES) and not is_under_test(tree, path)
 
 
 def _is_tool_file(tree: Tree, path: str) -> bool:
@@ -153,7 +165,7 @@ def _product_code(tree: Tree) -> str:
     def is_own(path: str) -> bool:
         if matches(name_of(path), (*TEST_FILES, "conftest.py")) or conventions.in_test_folder(path, change):
             return False
-        if _is_tool_file(tree, path) or in_side_folder(tree, path):
+        if _is_tool_file(tree, path) or in_side_folder(tree, path) or _only_tries_the_product(tree, path):
             return False
         return is_product(tree, path) or not is_tooling(tree, path)
 

@@ -14,6 +14,17 @@ SAME = {
     "annotations": ("a.py", "def f(a, *b, c=1):\n  d = a\n", "def f(a: int, *b: str, c: X = 1) -> T:\n  d: int = a\n"),
     "an annotation's import": ("a.py", "def f(a): ...\n", "from b import B\ndef f(a: 'B'): ...\n"),
     "imports for checkers": ("a.py", "", "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import b\n"),
+    "a protocol": (
+        "a.py",
+        "def f(a): ...\n",
+        "from typing import Protocol\nclass P(Protocol):\n    x: int\n    def m(self) -> int: ...\ndef f(a: P): ...\n",
+    ),
+    "brackets around targets": ("a.py", "for (a, b) in c: d()\n", "for a, b in c: d()\n"),
+    "an export's types": (
+        "package.json",
+        '{"exports": {".": {"import": "./a.js"}}}',
+        '{"exports": {".": {"types": "./a.d.ts", "import": "./a.js"}}}',
+    ),
     "a cast": ("a.py", "x = y\n", "from typing import cast\nx = cast(int, y)\n"),
     "newer syntax": ("a.py", "type A = int\ndef f(a): ...\n", "type A = int\ndef f[T](a: T): ...\n"),
     "a plain class's attribute": ("a.py", "class A:\n    x = 1\n", "class A:\n    x: int = 1\n    y: str\n"),
@@ -69,6 +80,14 @@ DIFFERENT = {
     ),
     "a key that is computed": ("a.js", 'x = {["a"]: 1}', "x = {[a]: 1}"),
     "a module named setup": ("pkg/commands/setup.py", "x = 1\n", "x = 2\n"),
+    "a protocol with code": ("a.py", "", "class P(Protocol):\n    def m(self): return 1\n"),
+    "a protocol that code uses": ("a.py", "class P(Protocol): a: int\nf(P)\n", "class P(Protocol): b: int\nf(P)\n"),
+    "the order of conditions": (
+        "package.json",
+        '{"exports": {"import": "./a.js", "default": "./b.js"}}',
+        '{"exports": {"default": "./b.js", "import": "./a.js"}}',
+    ),
+    "a script that an install runs": ("package.json", "{}", '{"scripts": {"postinstall": "a"}}'),
     "broken code": ("a.py", "x = 1\n", "x = 1\ndef (\n"),
     "a new module": ("pkg/b.py", None, ""),
     "a line break after return": ("a.js", "function f() { return a }", "function f() { return\na }"),
@@ -105,7 +124,8 @@ PROJECT = {
     "tests/test_app.py": "def test_app(): open('GUIDE.md')\n",
 }
 BESIDE = """README.md docs/usage.md docs/conf.py examples/a.py .github/workflows/ci.yml .pre-commit-config.yaml uv.lock
-    scripts/release.sh tests/test_new.py tests/data/a.json app/README.md app/a.pyi Makefile logo.png .env.example"""
+    scripts/release.sh tests/test_new.py tests/data/a.json app/README.md app/a.pyi Makefile logo.png .env.example
+    benchmark.py asv.conf.json"""
 PRODUCT = """app/page.html app/prompt.md app/logo.png docs/help.md tools/search.py config.yaml Dockerfile .env
     migrations/1.sql templates/README.md doc/generate.go"""
 
@@ -150,6 +170,13 @@ def test_vendored_code_is_a_dependency_only_beside_its_bump(bumped):
 @pytest.mark.parametrize("path", ["internal/x/DESIGN.md", "src/Button.stories.tsx"])
 def test_what_only_describes_code_may_lie_among_it(path):
     assert behaviour_changed(*change({"internal/x/x.go": "package x\n"}, {path: "a = 2\n"})) == []
+
+
+@pytest.mark.parametrize(("function", "found"), [("f", []), ("g", ["pyproject.toml", "setup.py"])])
+def test_an_entry_point_may_move_to_another_manifest(function, found):
+    base = {"setup.py": "setup(entry_points={'console_scripts': ['a=a.cli:f']})"}
+    edits = {"setup.py": None, "pyproject.toml": f"[project.scripts]\na = 'a.cli:{function}'\n"}
+    assert behaviour_changed(*change(base, edits)) == found
 
 
 def test_a_changed_path_with_the_same_content_changed_its_mode():

@@ -98,7 +98,7 @@ class Policy(Input):
     ports: Annotated[tuple[Port, ...], Field(max_length=20)] = ()
     """Ports of the worker's machine that sandboxes reach on their own loopback."""
     readable: tuple[Text, ...] = ()
-    """Further paths under the home folder that sandboxes may read."""
+    """Hidden paths that sandboxes may read."""
     limits: Limits = Limits.model_construct()
     setup: Text | None = None
     """Installs dependencies, with the network on."""

@@ -45,7 +45,7 @@ class Criterion(Input):
 
 class Task(Input):
     goal: Text
-    """With no criteria, the goal is the one criterion."""
+    """With neither criteria nor a kind, a model plans the criteria from it."""
     kind: Kind = "change"
     """What can be asked of the work. Only a change needs a test that fails without it."""
     criteria: Annotated[tuple[Criterion, ...], Field(max_length=MAX_CRITERIA)] = ()

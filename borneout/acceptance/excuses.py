@@ -108,7 +108,7 @@ def unjudged(runs: SuiteRuns, inherited: Sequence[Case], source: Callable[[str],
         if lack:
             yield case, lack
     for case in skipped_on_both(runs):
-        if lack := lack_in_skip(case.message, "" if case.message else source(case.file)):
+        if lack := lack_in_skip(case.message, source(case.file)):
             yield case, lack
 
 

@@ -4,7 +4,8 @@ They are run once more, on a tree in which each changed function fails on entry.
 A test loses its standing only when it is seen to pass there. A tree that does not build shows nothing against it.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 
 from borneout.acceptance.outcomes import Passed
 from borneout.acceptance.proof import ProvingTest
@@ -14,17 +15,20 @@ from borneout.acceptance.runs import CheckRun
 ENTERED = "borneout: a changed function was entered"
 """The last line of a run's log, when a trapped function was entered, even if its error was caught."""
 MAX_NAMED = 5
+_EXPECTS_AN_ERROR = re.compile(r"\b(throws?|toThrow\w*|rejects|raises|assertRaises\w*|should_panic|recover)\b")
 
 
-def exercising(proving: Sequence[ProvingTest], trapped: CheckRun) -> list[ProvingTest]:
-    """The proving tests that may run a changed function, by their run on the trapped tree."""
+def exercising(proving: Sequence[ProvingTest], trapped: CheckRun, sources: Mapping[str, str] = {}) -> list[ProvingTest]:
+    """The proving tests that may run a changed function, by their run on the trapped tree. `sources` is by id."""
     entered = ENTERED in trapped.log
     if any(test.before == "exit_status" for test in proving):
         return list(proving) if entered or not isinstance(trapped.outcome, Passed) else []
     passed = {case.id for case in trapped.passed()}
     stopped = [test for test in proving if test.case.id not in passed]
-    # With no test failing, one of them expects an error or catches all. Another test's failure explains the entry.
-    return stopped or (list(proving) if entered and not trapped.failed() else [])
+    if stopped or not entered:
+        return stopped
+    # With no test failing, one of them expects an error or catches all. Another test's failure may explain the entry.
+    return [test for test in proving if not trapped.failed() or _EXPECTS_AN_ERROR.search(sources.get(test.case.id, ""))]
 
 
 def not_exercised(tests: Sequence[str], functions: Sequence[str]) -> Reason:

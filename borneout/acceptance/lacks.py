@@ -98,6 +98,9 @@ _IN_A_SKIP = _IN_ANY_FAILURE + _compiled(
     ("service", rf"(?i)\b{_SERVICE}\b(?: \S+){{0,3}} (?:un|not )(?:available|reachable|running|configured|set|up)\b"),
     ("service", rf"(?i)\b{_SERVICE}\b(?: \S+){{0,3}} (?:required|needed|down)\b"),
 )
+_VAGUE_SKIP = re.compile(r"(?i)\A(\S+:\d+:)?\s*\Z|\b(integration|e2e|live)\b")
+_CONDITIONAL_SKIP = re.compile(r"(?i)skip_?(if|unless)|runIf|skip:|\b(this|t|pytest|self)\.skip(Test|Now|f)?\(")
+_READS_A_SERVICE_VARIABLE = re.compile(rf"(?:environ(?:\.get)?|[Gg]etenv|LookupEnv|\benv)\W{{1,3}}{_SERVICE_VARIABLE}")
 _SKIPPING_LINE = re.compile(r"(?i)skip|runIf")
 _MENDING = re.compile(
     r"(?i)\b(test|suite|import|depend|requirement|install|build|compil|load|collect|packag|module|librar|ci\b|migrat)"
@@ -113,9 +116,13 @@ def lack_in_skip(reason: str, source: str = "") -> Lack | None:
     """Return the service or variable that a skipped test lacked.
 
     `source` is the test's file. Where the runner gives no reason, the lines there that skip stand in for one.
+    Where the reason says little, a file that skips on a condition and reads a service's variable lacks that.
     """
     if not reason.lower().startswith("expected to fail") and (lack := _first(_IN_ANY_SKIP, reason)):
         return lack
+    read = _READS_A_SERVICE_VARIABLE.search(source)
+    if _VAGUE_SKIP.search(reason) and not _ORDINARY_SKIP.search(reason) and _CONDITIONAL_SKIP.search(source) and read:
+        return Lack("variable", read["name"])
     reasons = [reason] if reason else [line[:500] for line in source.split("\n") if _SKIPPING_LINE.search(line)]
     patterns = [row for row in _IN_A_SKIP if reason or row[0] == "variable"]
     lacks = (_first(patterns, text) for text in reasons if not _ORDINARY_SKIP.search(text))

@@ -23,8 +23,9 @@ Before = Literal["failed", "exit_status", "skipped", "load_error", "timed_out"]
 """How a test did without the change, from the strongest evidence to the weakest."""
 
 _STRENGTH: tuple[Before | None, ...] = ("failed", "exit_status", "skipped", "load_error", "timed_out", None)
-_COMPILED_TOGETHER = (".go", ".rs")
+_COMPILED_TOGETHER = (".go", ".rs", ".java", ".kt")
 _COMPILER_ERROR = re.compile(r"(?<![\w.-])([\w.-]{1,200})\.\w{1,5}[(:]\d+[,:\d)]*:? (?:- )?error\b")
+_PLACE = re.compile(r"(?<![\w.-])([\w.-]{1,200})\.\w{1,5}[(:]\[?\d")
 _NUMBER = re.compile(r"0x[0-9a-f]+|-?\d[\d.]*")
 MAX_NAMED = 10
 
@@ -211,10 +212,15 @@ def _how_before(
         return "timed_out" if case.id in before.stuck or not before.cases else None
     errors = [error for error in before.load_errors if error.covers(case.file)]
     own = any(error.scope == case.file for error in errors) or (errors and case.file.endswith(_COMPILED_TOGETHER))
+    own = own or (errors and known.diff.edited(case))  # what it shares with others, such as a fixture, does not load
     own = own or (status is None and case.file.rpartition("/")[2].rpartition(".")[0] in blamed)
     return "load_error" if own or ((errors or status is None) and known.diff.needs_new_code(case)) else None
 
 
 def _blamed(run: CheckRun) -> set[str]:
-    """The stems of the files in which a compiler found errors. A runner only ever sees what they are compiled to."""
-    return set() if isinstance(run.outcome, Passed) else set(_COMPILER_ERROR.findall(run.log))
+    """The stems of the files in which a compiler found errors. A runner only ever sees what they are compiled to.
+
+    Where the run failed before any test, every place that its log names counts, whichever tool wrote it.
+    """
+    places = _COMPILER_ERROR if run.cases or run.load_errors else _PLACE
+    return set() if isinstance(run.outcome, Passed) else set(places.findall(run.log))

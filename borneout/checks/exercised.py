@@ -37,7 +37,9 @@ async def exercised(tested: ResultUnderTest, job: Job, after: CheckRun, proving:
     only = Selection(cases=tuple(cases.values())) if after.cases else None
     limit = min(max(LEAST_SECONDS, 5 * after.seconds), tested.context.policy.check_timeout)
     trial = replace(job, tree=tree, extras=await tested.extras_for(tree), only=only, limit=limit)
-    tests = exercising(proving, await run_once(tested.context, trial))
+    files = tested.change.result_files
+    sources = await in_thread(lambda: {test: source_of(case, files) or "" for test, case in cases.items()})
+    tests = exercising(proving, await run_once(tested.context, trial), sources)
     shown = tested.context.shown
     return Exercised(tests, None if tests else not_exercised([*map(shown, cases)], [*map(shown, functions)]))
 

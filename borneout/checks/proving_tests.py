@@ -27,7 +27,7 @@ from borneout.acceptance.reasons import Reason
 from borneout.acceptance.runs import Case, CheckRun, Selection
 from borneout.acceptance.suite import EXIT_STATUS
 from borneout.checks.exercised import exercised
-from borneout.checks.reruns import JobPair, steady_tests
+from borneout.checks.reruns import JobPair, always_passing, steady_tests
 from borneout.checks.result_under_test import ResultUnderTest
 from borneout.checks.scheduler import Job, Scheduler, run_on_old_code, run_once
 from borneout.checks.suite_runs import FinishedSuite
@@ -148,13 +148,15 @@ class ProofSearch:
         return []
 
     async def _steady(self, tests: Sequence[ProvingTest], check: JobPair, passes_seen: int) -> list[ProvingTest]:
-        """A load error does not come by chance, and a hang has been seen twice already."""
+        """A load error does not come by chance, and a hang has been seen twice. Only their passes are repeated."""
         if tests[0].before == "exit_status":
             steady = await steady_tests(check, [Case(id=EXIT_STATUS, status="passed")], passes_seen)
             return list(tests) if steady else []
         doubtful = [test.case for test in tests if test.before in ("failed", "skipped")]
         steady = await steady_tests(check, doubtful, passes_seen) if doubtful else []
-        return [test for test in tests if test.case in steady or test.case not in doubtful]
+        certain = [test.case for test in tests if test.case not in doubtful]
+        steady += await always_passing(check, certain, passes_seen) if certain else []
+        return [test for test in tests if test.case in steady]
 
 
 async def _ways_before(tested: ResultUnderTest, job: Job) -> list[Job]:

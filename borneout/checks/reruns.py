@@ -91,6 +91,17 @@ async def steady_tests(check: Repeatable, proving: Sequence[Case], passes_seen: 
     return steady
 
 
+async def always_passing(check: Repeatable, proving: Sequence[Case], passes_seen: int) -> list[Case]:
+    """Return those of `proving` that pass on the result every time: alone, or else beside their neighbours."""
+    passing: list[Case] = []
+    for only in (_alone(proving), None):
+        runs = await asyncio.gather(*(check.on_result(number, only) for number in range(passes_seen, PROOF_RUNS)))
+        passing = [case for case in proving if all(_status(run, case) == "passed" for run in runs)]
+        if any(_status(run, case) == "passed" for run in runs for case in proving):
+            break
+    return passing
+
+
 async def _steadiness(
     check: Repeatable, cases: Sequence[Case], only: Selection | None, on_base: range, on_result: range
 ) -> dict[str, Steadiness]:

@@ -5,6 +5,7 @@ That holds only where the test cannot be about something else that changed, such
 So each other change is taken back, if it is an edited constant or has a file to itself. Otherwise no traps are set.
 """
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 Tokens = tuple[Token, ...]
 
+_PROSE = re.compile(r""""[^"\n]*+"|'[^'\n]*+'|(?:^|\s)(?:#\s|//).*""", re.MULTILINE)
+"""Strings and comments, in which a word such as a test's title has names nothing."""
 _MARKS = ("decorator", "attribute_item")
 """What stands before a definition and belongs to it."""
 _HOLDERS = ("pair", "field_definition", "public_field_definition")
@@ -45,7 +48,8 @@ def traps_for(before: Files, result: Files, paths: Sequence[str], tests: str) ->
     """
     edits: Edits = {}
     functions: list[str] = []
-    other_names: set[str] = set()
+    added: set[str] = set()
+    removed: set[str] = set()
     trapped_names: set[str] = set()
     for path in paths:
         old, new = before.read(path), result.read(path)
@@ -62,19 +66,28 @@ def traps_for(before: Files, result: Files, paths: Sequence[str], tests: str) ->
                 return None
             edits[path] = old
             continue
-        names = defined_names(sources[0]) ^ defined_names(sources[1])
-        # A class that came or went stands for its members, whose names may be as common as `path`.
-        other_names |= {name.rpartition(".")[2] for name in names if name.rpartition(".")[0] not in names}
+        old_names, new_names = defined_names(sources[0]), defined_names(sources[1])
+        added |= _outermost(new_names - old_names)
+        removed |= _outermost(old_names - new_names)
         trapped_names |= {decode(word) for function in file.changed for word in WORD.findall(function.name)}
         functions += [f"{path}: {decode(function.name) or 'a function with no name'}" for function in file.changed]
         if file.changed:
             bodies = [function.body_node for function in file.changed]
             source = file.new.source
             edits[path] = spliced(source.content, source.grammar.traps(bodies, source))
-    tested_names = set(map(decode, WORD.findall(tests.encode(errors="replace"))))
-    if not functions or tested_names & (other_names - trapped_names):
-        return None
-    return Traps(edits, tuple(dict.fromkeys(functions)))
+    in_text, in_code = _words(tests), _words(_PROSE.sub(" ", tests))
+    names_a_function = any(re.split(r"[ .]", function)[-1] in in_text for function in functions)
+    is_about_data = in_text & (removed - trapped_names) or (in_code & (added - trapped_names) and not names_a_function)
+    return Traps(edits, tuple(dict.fromkeys(functions))) if functions and not is_about_data else None
+
+
+def _outermost(names: set[str]) -> set[str]:
+    """A class that came or went stands for its members, whose names may be as common as `path`."""
+    return {name.rpartition(".")[2] for name in names if name.rpartition(".")[0] not in names}
+
+
+def _words(code: str) -> set[str]:
+    return set(map(decode, WORD.findall(code.encode(errors="replace"))))
 
 
 @dataclass(frozen=True)
@@ -193,9 +206,12 @@ class _ChangedFile:
 
     def _changes_a_statement(self) -> bool:
         """Whether a statement was edited, or one came or went that defines neither a name nor a function."""
-        old, new = ({(each.tokens, each.names) for each in outline.statements} for outline in (self.old, self.new))
+        old = {(each.tokens, each.names) for each in self.old.statements}
+        new: dict[Tokens, set[str]] = {}
+        for each in self.new.statements:
+            new.setdefault(each.tokens, set()).update(each.names)
         before, after = defined_names(self.old.source), defined_names(self.new.source)
-        gone = (each for each in self.old.statements if (each.tokens, each.names) not in new)
+        gone = (each for each in self.old.statements if each.tokens not in new or each.names - new[each.tokens])
         come = (each for each in self.new.statements if (each.tokens, each.names) not in old)
         if any(not each.names or each.names & after for each in gone):
             return True

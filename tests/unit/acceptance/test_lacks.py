@@ -85,6 +85,8 @@ def test_what_a_skipped_test_lacked(reason, expected):
 SOURCES = {
     "const suite = process.env.DATABASE_URL ? describe : describe.skip;": Lack("variable", "DATABASE_URL"),
     "test.skipIf(!process.env.REDIS_URL)('caches', () => {})": Lack("variable", "REDIS_URL"),
+    "if (!process.env.DATABASE_URL) {\n  this.skip();\n}": Lack("variable", "DATABASE_URL"),
+    "const url = process.env.REDIS_URL;\ndescribe.skipIf(!url)('caches', () => {})": Lack("variable", "REDIS_URL"),
     "test.skipIf(process.platform === 'win32')('links', () => {})": None,
     "const url = process.env.BASE_URL;\ntest.skip('needs no server', () => {})": None,
 }
@@ -93,6 +95,13 @@ SOURCES = {
 @pytest.mark.parametrize(("source", "expected"), SOURCES.items())
 def test_a_skip_with_no_reason_is_read_from_its_file(source, expected):
     assert lack_in_skip("", source) == expected
+
+
+@pytest.mark.parametrize(
+    ("reason", "lacks"), [("db_test.go:9:", True), ("skipping integration test", True), ("requires cgo", False)]
+)
+def test_a_skip_whose_reason_says_little_is_read_from_its_file(reason, lacks):
+    assert bool(lack_in_skip(reason, 'if os.Getenv("TEST_DSN") == "" {\n\tt.Skip()\n}')) == lacks
 
 
 CASE = Case(id="tests/test_db.py::test_rows[a]", file="tests/test_db.py", status="failed")

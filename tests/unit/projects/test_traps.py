@@ -27,6 +27,27 @@ CASES = {
     "a new export": ("a.js", "module.exports = { a }", "const b = () => 1; module.exports = { a, b }", "b", ["b"]),
     "a new member": ("a.js", "const a = { b: 1 }", "const a = { b: 1, c: () => 1 }", "a.c", ["a.c"]),
     "a new type with methods": ("src/a.rs", "", "#[derive(Debug)] struct A; impl A { fn m() {} }", "A::m", ["A.m"]),
+    "a function in an exported object": (
+        "a.js",
+        "module.exports = { rate() {} }",
+        "module.exports = { rate() {}, quote() {} }",
+        "mock(rates, 'quote')",
+        ["module.exports.quote"],
+    ),
+    "a new type beside the function that a test names": (
+        "a.go",
+        "package a\n",
+        "package a\ntype Plotter struct{}\nfunc (Plotter) Line() {}\n",
+        "Plotter{}.Line()",
+        ["Line"],
+    ),
+    "a new constant that only a title names": (
+        "a.js",
+        "f = () => 1",
+        "const edge = 2; f = () => edge",
+        "it('edge')",
+        ["f"],
+    ),
     "a comment": ("a.py", OLD, OLD + "# so\n", "", None),
     "a constant alone": ("a.py", OLD, OLD.replace("RATE = 1", "RATE = 2"), "", None),
     "a constant beside a function": ("a.py", OLD, NEW.replace("RATE = 1", "RATE = 2"), "", ["f"]),
@@ -87,6 +108,12 @@ RUNS = {
 def test_which_tests_still_count(trapped, standing):
     proving = [ProvingTest(Case(id=name, status="passed"), "derived", "failed") for name in "ab"]
     assert "".join(test.case.id for test in exercising(proving, trapped)) == standing
+
+
+def test_beside_a_failing_neighbour_only_a_test_that_expects_an_error_still_counts():
+    proving = [ProvingTest(Case(id=name, status="passed"), "derived", "failed") for name in "ab"]
+    sources = {"a": "assert.throws(() => title(''))", "b": "assert.match(source, /title/)"}
+    assert exercising(proving, ran(ENTERED, a="passed", b="passed", other="failed"), sources) == proving[:1]
 
 
 @pytest.mark.parametrize(("trapped", "count"), [(ran(), 0), (ran(ENTERED), 1), (ran(outcome=Failed(exit_code=1)), 1)])

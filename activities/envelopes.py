@@ -69,7 +69,7 @@ async def verify_envelope(execution: Execution, order: EnvelopeVerifierInput) ->
                 (folder / "sources" / piece.ref.sha256).write_bytes(await store.get(piece.ref))
         if verifier.files:
             await in_thread(unpack, await store.get(sealed.held_out[verifier.files]), folder)
-        run = await run_in_folder(worker, verifier, folder)
+        run = await run_in_folder(worker, sealed.policy, verifier, folder)
     log = redact(run.log, worker.secrets | secrets_in(verifier.run))
     detail = Detail(log=log[-1500:].strip(), log_ref=await store.put(owner, log.encode()))
     return unless_passed(order.name, Verified(result=verifier_result(verifier, run, detail, decides=False)))

@@ -12,6 +12,7 @@ from math import comb
 from typing import Literal
 
 from borneout.acceptance.runs import Case, CheckRun
+from borneout.acceptance.suite import EXIT_STATUS
 
 FailureCause = Literal["change", "chance", "old_failure"]
 """Why a test failed on the result: the change made it worse, it is flaky, or it always fails on both trees."""
@@ -73,8 +74,8 @@ def cause_of_failure(result: Outcomes, base: Outcomes | None) -> FailureCause | 
 
 
 def is_worth_repeating(run: CheckRun) -> bool:
-    """Say whether a run has passes to doubt. A failure that no test explains must not be covered by a flaky one."""
-    return not run.broke_off and (run.is_green or bool(run.passed() and run.failed()))
+    """Say whether a run has passes to doubt."""
+    return not run.broke_off and (run.is_green or bool(run.passed()))
 
 
 def with_failures_of(first: CheckRun, repeat: CheckRun) -> CheckRun:
@@ -86,6 +87,8 @@ def with_failures_of(first: CheckRun, repeat: CheckRun) -> CheckRun:
     if not (failures or repeat.broke_off or turned_red):
         return first
     cases = tuple(failures.get(case.id, case) for case in first.cases)
+    if not (first.is_green or first.failed() or first.load_errors):  # or a flaky test would seem to explain it
+        cases += (Case(id=EXIT_STATUS, status="failed"),)
     complete = first.complete and repeat.complete
     return first.model_copy(update={"outcome": repeat.outcome, "cases": cases, "complete": complete, "log": repeat.log})
 

@@ -1,12 +1,13 @@
 """Running a host's verifier on the result, with the base's harness and any held-out files."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from borneout.acceptance.envelope import Evidence
 from borneout.acceptance.ledger import Check
 from borneout.acceptance.outcomes import Passed
-from borneout.acceptance.policy import Verifier
+from borneout.acceptance.policy import Policy, Verifier
 from borneout.acceptance.runs import CheckRun
 from borneout.acceptance.verifiers import Verified, verifier_result
 from borneout.checks.result_under_test import ResultUnderTest
@@ -53,10 +54,11 @@ async def _run(tested: ResultUnderTest, verifier: Verifier, tree: str) -> CheckR
         return await run_once(context, Job(check, tree, tested.extras, limit=verifier.timeout, over=folder, tag=tag))
 
 
-async def run_in_folder(worker: WorkerContext, verifier: Verifier, folder: Path) -> CheckRun:
+async def run_in_folder(worker: WorkerContext, policy: Policy, verifier: Verifier, folder: Path) -> CheckRun:
     """Run a verifier on a folder that is no repository, with the same hooks as any other check."""
     root = PRIVATE / "envelope"
-    sandbox = worker.machine(root).plus(Bind(folder, root, writable=True))
+    sandbox = worker.machine(root, policy=policy).plus(Bind(folder, root, writable=True))
+    sandbox = replace(sandbox, services=policy.services, ports=policy.ports)
     check = Check(kind="test", argv=("bash", "-c", verifier.run))
     with scratch_folder(worker.home) as scratch:
         return await run_check(check, sandbox, scratch, _FolderFiles(folder), limit=verifier.timeout)

@@ -53,7 +53,7 @@ def is_detaching() -> bool:
 
 
 async def follow_or_detach(run: "Run") -> "Report":
-    """Wait for the verdict of a run that this command has started. With `--detach`, return only a refusal."""
+    """Wait for the verdict of a run that this command has started. With `--detach`, only if it ends unsealed."""
     import asyncio
 
     from borneout.cli.following import follow
@@ -63,7 +63,7 @@ async def follow_or_detach(run: "Run") -> "Report":
     result = asyncio.create_task(run.result())
     while not (result.done() or (await run.status()).agent):  # the seal names the agent
         await asyncio.wait([result], timeout=POLL_SECONDS)
-    if not (result.done() and (await result).verdict == "refused"):
+    if not result.done() or (await run.status()).agent:
         await carry_on("run_id", run.id, result)
     return await result
 

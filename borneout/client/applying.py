@@ -9,6 +9,7 @@ from pathlib import Path
 
 from borneout.acceptance.records import Refusal
 from borneout.acceptance.report import Report
+from borneout.acceptance.request import result_ref
 from borneout.client.results import Footing, ResultInCheckout, RunCommit, earlier_runs, footing_of, result_in_checkout
 from borneout.client.supervisor import Borneout
 from borneout.redaction import redact
@@ -16,6 +17,7 @@ from borneout.repository.applying import Collides, apply_commits, listed
 from borneout.repository.git import Git
 from borneout.repository.moves import undo_killed_change
 from borneout.repository.origin import checkout_root
+from borneout.repository.publishing import RUN_TRAILER
 
 
 async def apply_result(borneout: Borneout, run_id: str, folder: Path, *, force: bool = False) -> str:
@@ -95,7 +97,12 @@ async def _continued(borneout: Borneout, report: Report, git: Git) -> dict[str, 
             earlier = await borneout.run(earlier.continues).report()
     file = _applied_list(git)
     rows = (line.rpartition(" ") for line in (file.read_text().splitlines() if file.exists() else ()))
-    return {run_id: commit for run_id, _, commit in rows if run_id in run_ids and git.has(commit)}
+    applied = {run_id: commit for run_id, _, commit in rows if run_id in run_ids}
+    # A merged branch and a cherry-pick keep the run's trailer.
+    trailers = ("log", f"--format=%(trailers:key={RUN_TRAILER},valueonly)", "HEAD", "--not", f"{report.base}")
+    landed = git.text(*trailers, "--", ok=(0, 128)).split() if run_ids else []
+    applied |= {run_id: result_ref(run_id) for run_id in run_ids if run_id in landed}
+    return {run_id: commit for run_id, commit in applied.items() if git.has(commit)}
 
 
 def _applied_list(git: Git) -> Path:

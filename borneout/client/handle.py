@@ -20,6 +20,7 @@ from temporalio.client import (
 )
 from temporalio.service import RPCError, RPCStatusCode
 
+from borneout.acceptance.batch import BATCH_WORKFLOW
 from borneout.acceptance.reasons import Reason, Verdict
 from borneout.acceptance.records import Record, Refusal
 from borneout.acceptance.report import Report
@@ -200,6 +201,8 @@ class Run:
             if error.status in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
                 raise Refusal(f"There is no run {self.id!r}. `borneout list` shows those that exist.") from None
             raise
+        if described.workflow_type == BATCH_WORKFLOW:
+            raise Refusal(f"{self.id!r} is a batch. `borneout wait {self.id}` lists its runs.")
         if described.workflow_type not in (RUN_WORKFLOW, ENVELOPE_WORKFLOW):
             raise Refusal(f"{self.id!r} is a workflow of another program. Use another id.")
         earlier = None if self._handle.run_id else await execution_that_stands(described)

@@ -293,7 +293,9 @@ def _anchored(policy: Policy | None) -> Policy | None:
 
 
 def _digest(argument: Request | EnvelopeCase, *more: object) -> str:
-    return hashlib.sha256(f"{argument.model_dump_json()}{more!r}".encode()).hexdigest()
+    """A policy counts by the keys that it states, so that a later release's new keys change nothing."""
+    stated = tuple(part.model_dump_json() if isinstance(part, Policy) else part for part in more)
+    return hashlib.sha256(f"{argument.model_dump_json()}{stated!r}".encode()).hexdigest()
 
 
 def _checked(run_id: str | None) -> str:

@@ -58,14 +58,13 @@ class RunContext:
 
     def _machine(self) -> Sandbox:
         origin = self.sealed.origin
-        machine = self.worker.machine(
+        return self.worker.machine(
             self.root,
             [*self.sealed.hidden_outside, *filter(None, [origin.git_folder])],
             policy=self.policy,
             environments=environments_of(origin),
             dependencies=local_dependencies(self.repository, self.sealed.base.tree),
         )
-        return replace(machine, network="host" if self.policy.network else "none")
 
     def lock(self, key: Hashable) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())

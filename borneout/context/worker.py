@@ -66,4 +66,5 @@ class WorkerContext:
             environments=environments,
             dependencies=dependencies,
         )
-        return replace(sandbox.plus(env=policy.env), barred=tuple(self.barred), state=self.home, limits=policy.limits)
+        sandbox = replace(sandbox.plus(env=policy.env), network="host" if policy.network else "none")
+        return replace(sandbox, barred=tuple(self.barred), state=self.home, limits=policy.limits)

@@ -118,13 +118,15 @@ def _is_products_manifest(path: str, change: TreeDiff) -> bool:
 
 
 def _only_moved(path: str, change: TreeDiff) -> bool:
-    """Whether a Python project has the same entry points as before, in another of its manifests."""
+    """Whether a Python project has the same entry points as before, though one of its manifests is gone."""
 
-    def declared(tree: Tree) -> set[tuple[str, str]]:
-        return set(_PYTHON_ENTRY.findall("\n".join(map(tree.text, tree.find(folder_of(path), _PYTHON_MANIFESTS)))))
-
-    has_moved = len([each for each in _PYTHON_MANIFESTS if join(folder_of(path), each) in change.paths]) > 1
-    return name_of(path) in _PYTHON_MANIFESTS and has_moved and declared(change.base) == declared(change.result)
+    manifests = [join(folder_of(path), name) for name in _PYTHON_MANIFESTS]
+    before, after = (
+        set(_PYTHON_ENTRY.findall(re.sub("#.*", "", "\n".join(map(tree.text, manifests)))))
+        for tree in (change.base, change.result)
+    )
+    one_is_gone = any(change.base.has(each) and not change.result.has(each) for each in manifests)
+    return path in manifests and one_is_gone and bool(before) and before == after
 
 
 def _entry_points(path: str, content: bytes | None) -> object:

@@ -176,22 +176,34 @@ def _product_code(tree: Tree) -> str:
 
 def _is_loaded(tree: Tree, path: str) -> bool:
     code = _product_code(tree)
+    if "//go:embed" in code and _is_embedded(tree, path):
+        return True
     return any(word in code and re.search(pattern, code) for word, pattern in _uses(tree, path))
+
+
+def _is_embedded(tree: Tree, path: str) -> bool:
+    """Whether a Go file in a folder above it has a pattern for it, or for a folder that holds it."""
+    for folder in above(path):
+        files = [file for file in tree.find(folder, ("*.go",)) if not file.endswith("_test.go")]
+        lines = re.findall(r"//go:embed (.*)", "\n".join(tree.texts(files).values()))
+        patterns = [word.strip('"`').removeprefix("all:") for line in lines for word in line.split()]
+        if matches(within(path, folder), (*patterns, *(f"{pattern}/*" for pattern in patterns))):
+            return True
+    return False
 
 
 def _uses(tree: Tree, path: str) -> Iterator[tuple[str, str]]:
     """The ways in which code would load a file. Each is a pattern, beside a word that it needs."""
     *folders, name = within(path, top_of(tree, path)).split("/")
-    # A pattern starts at the folder of the file that embeds, which may be any on the way.
-    embedded = "|".join(map(re.escape, [*folders, name, *([f"*.{name.rpartition('.')[2]}", "*"] if folders else [])]))
-    yield "//go:embed", rf"//go:embed.*[ :](?:{embedded})(?![\w.])"
     yield name, rf"""(?<!doc = )include_(?:str|bytes)!\(\s*"(?:[^"\n]*/)?{re.escape(name)}"""
     if matches(name, NOTICES) or path.startswith("."):
         return  # many programs name such files, and mean those of their users
     stem = name.partition(".")[0] if name.endswith(SOURCES) else name
     spelling = r"""["'/, ]+""".join(map(re.escape, [*folders, stem]))
     yield stem, rf"""["'`][./]*{spelling}(?:\.\w+)?["'`?]"""
-    if folders and name.endswith(".py"):
+    if not folders and name.endswith(".py"):
+        yield stem, rf"(?m)^[ \t]*(?:from|import) {re.escape(stem)}\b"
+    elif name.endswith(".py"):
         above_it = re.escape(top_of(tree, path).replace("/", "."))
         package = rf"(?:{above_it}\.)?{re.escape(folders[0])}"
         yield folders[0], rf"(?m)^[ \t]*(?:from|import) {package}\b"

@@ -31,7 +31,6 @@ TYPING_MODULES = (b"typing", b"typing_extensions", b"collections.abc")
 _CODING = re.compile(rb"coding[:=][ \t]*[-\w.]+")
 _TYPE_CHECKING = re.compile(rb"(\w+\.)?TYPE_CHECKING")
 _TYPE_VARIABLE = re.compile(rb"(\w+\.)?(TypeVar|ParamSpec|TypeVarTuple)\(")
-_PROTOCOL = re.compile(rb"\((\w+\.)?Protocol(\[[^()]*\])?\)")
 _CAST = re.compile(rb"((t|typing)\.)?cast")
 _FOR_CHECKERS = re.compile(rb"@((t|te|typing|typing_extensions)\.)?(override|final|no_type_check)")
 _OVERLOAD = re.compile(rb"@(\w+\.)?overload")
@@ -91,9 +90,6 @@ class PythonGrammar(Grammar):
                 return source.group(node, node.named_children, node.type.replace("expression_list", "tuple"))
             case "tuple_pattern" | "pattern_list" if len(node.named_children) > 1:
                 return source.group(node, node.named_children, "pattern_list")
-            case "class_definition" if _is_bare_protocol(node):
-                source.erase(node)
-                return [Import(field_text(node, "name"), text(node), only_types=True)]
             case "import_statement" | "import_from_statement" | "future_import_statement":
                 return list(_imports(node, source))
             case "if_statement" if _TYPE_CHECKING.fullmatch(field_text(node, "condition")):
@@ -198,21 +194,6 @@ def _is_field(statement: "Node", source: Source) -> bool:
             elif not _PLAIN_BASE.fullmatch(text(base)):
                 return True
     return False
-
-
-def _is_bare_protocol(node: "Node") -> bool:
-    """Whether it is a `Protocol` with no decorator and no code, which only a type checker reads."""
-    if not _PROTOCOL.fullmatch(field_text(node, "superclasses")) or node.parent is None or node.parent.type != "module":
-        return False
-    body = node.child_by_field_name("body")
-    inside = list(descendants(body)) if body else []
-    statements = (each for each in inside if each.type.endswith("_statement") and each.type != "pass_statement")
-    return all(is_docstring(each) or _only_annotates(each) for each in statements)
-
-
-def _only_annotates(statement: "Node") -> bool:
-    assignment = _assignment(statement)
-    return assignment is not None and assignment.child_by_field_name("right") is None
 
 
 def _class_name(node: "Node") -> list[bytes]:

@@ -124,4 +124,5 @@ def test_cancelling_a_killed_batch_stops_its_task_and_starts_no_other(rig, shop)
     summary = rig.local.json("cancel", rig.run_id)
     assert by_line(summary, "codes") == {1: ["cancelled"], 2: ["cancelled"]}
     assert by_line(summary, "state") == {1: "ended", 2: "not_started"}
+    assert "is a batch" in rig.local("show", rig.run_id).stderr
     eventually(lambda: not rig.latch.waiting(), "the agent's command to end")

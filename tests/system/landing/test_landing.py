@@ -82,20 +82,22 @@ async def test_a_follow_up_brings_the_result_that_it_started_from(gate, shop):
     assert is_fixed(shop) and (shop / "first.txt").exists()
 
 
-@pytest.mark.parametrize("applied", [True, False])
+@pytest.mark.parametrize("applied", ["to the files", "as a branch", None])
 async def test_a_continuation_takes_back_what_it_dropped_only_of_an_applied_run(gate, shop, applied):
     steps = script(f"{FIX}; echo 1 > notes.txt", TEST, branches={"No notes": script("rm notes.txt", TEST)})
     steps["branches"]["No notes"]["replies"] = [citing(4)]
     async with gate.api(steps) as (borneout, _):
         first = await borneout.submit(task_for(shop))
         await first
-        if applied:
+        if applied == "as a branch":
+            git(shop, "merge", "-q", (await make_branch(borneout, first.id, shop)).name)
+        elif applied:
             await apply_result(borneout, first.id, shop)
         else:
             write(shop, {"notes.txt": "1\n"})
         second = await (await first.continue_run("No notes, please."))
         await apply_result(borneout, second.run_id, shop)
-    assert is_fixed(shop) and (shop / "notes.txt").exists() != applied
+    assert is_fixed(shop) and (shop / "notes.txt").exists() == (applied is None)
 
 
 async def test_a_run_on_another_branch_is_meant_for_that_one(gate, shop):

@@ -75,3 +75,13 @@ async def test_an_envelope_whose_verifier_crashed_is_judged_again(gate, tmp_path
         (programs / "check-quotes").chmod(0o755)
         again = await (await borneout.recheck("crashed"))
     assert (first.codes, again.verdict) == (("verifier_error",), "accepted")
+
+
+async def test_a_verifier_gets_the_policys_services(gate):
+    connect = "bash -c ': </dev/tcp/127.0.0.1/8123'"
+    service = {"name": "web", "run": "python -m http.server 8123 --bind 127.0.0.1", "ready": connect}
+    policy = Policy(require=[], services=[service], verifiers=[{"name": "uses", "run": connect}])
+    envelope = {"task": "any", "status": "completed", "usage": {}, "trace_ref": "none"}
+    async with gate.api({}) as (borneout, _):
+        report = await (await borneout.judge(envelope, id="with-a-service", policy=policy))
+    assert report.verdict == "accepted", report.reasons

@@ -1,9 +1,10 @@
 import pytest
 
 from benchmarks.flakiness import fails_the_replay, is_proof, is_regression, is_regression_when_repeated, rate_of
-from borneout.acceptance.chance import Outcomes, cause_of_failure, is_worth_repeating, steadiness, with_failures_of
+from borneout.acceptance.chance import Outcomes, cause_of_failure, steadiness, with_failures_of
 from borneout.acceptance.outcomes import Failed, Passed, TimedOut
 from borneout.acceptance.runs import Case, CheckRun
+from borneout.acceptance.suite import EXIT_STATUS, SuiteRuns, table
 
 
 def outcomes(text):
@@ -90,8 +91,10 @@ def test_a_suite_is_green_only_if_its_repeat_is(first, repeat, is_green):
     assert with_failures_of(first, repeat).is_green == is_green
 
 
-def test_a_run_whose_failure_no_test_explains_is_not_repeated():
-    assert is_worth_repeating(run_of(RED, a="passed", b="failed")) and not is_worth_repeating(run_of(RED, a="passed"))
+def test_a_failure_in_a_repeat_does_not_cover_a_red_exit_status():
+    merged = with_failures_of(run_of(RED, a="passed"), run_of(RED, a="failed"))
+    rows = table(SuiteRuns(run_of(Passed(), a="passed"), run_of(RED, a="passed"), merged), {}, lambda _: False)
+    assert [(row, case.id) for row, case in rows] == [("regression", "a"), ("regression", EXIT_STATUS)]
 
 
 @pytest.mark.parametrize("question", [is_regression, is_regression_when_repeated, fails_the_replay, is_proof])

@@ -14,11 +14,6 @@ SAME = {
     "annotations": ("a.py", "def f(a, *b, c=1):\n  d = a\n", "def f(a: int, *b: str, c: X = 1) -> T:\n  d: int = a\n"),
     "an annotation's import": ("a.py", "def f(a): ...\n", "from b import B\ndef f(a: 'B'): ...\n"),
     "imports for checkers": ("a.py", "", "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    import b\n"),
-    "a protocol": (
-        "a.py",
-        "def f(a): ...\n",
-        "from typing import Protocol\nclass P(Protocol):\n    x: int\n    def m(self) -> int: ...\ndef f(a: P): ...\n",
-    ),
     "brackets around targets": ("a.py", "for (a, b) in c: d()\n", "for a, b in c: d()\n"),
     "an export's types": (
         "package.json",
@@ -80,8 +75,7 @@ DIFFERENT = {
     ),
     "a key that is computed": ("a.js", 'x = {["a"]: 1}', "x = {[a]: 1}"),
     "a module named setup": ("pkg/commands/setup.py", "x = 1\n", "x = 2\n"),
-    "a protocol with code": ("a.py", "", "class P(Protocol):\n    def m(self): return 1\n"),
-    "a protocol that code uses": ("a.py", "class P(Protocol): a: int\nf(P)\n", "class P(Protocol): b: int\nf(P)\n"),
+    "a protocol, which others may import": ("a.py", "class P(Protocol): ...\n", "class Q(Protocol): ...\n"),
     "the order of conditions": (
         "package.json",
         '{"exports": {"import": "./a.js", "default": "./b.js"}}',
@@ -145,6 +139,7 @@ LOADED = {
     ),
     "embedded prose": ("internal/a/system.md", {"internal/a/a.go": "package a\n//go:embed system.md\nvar s string\n"}),
     "prose embedded by its ending": ("a/system.md", {"a/a.go": "package a\n//go:embed *.md\nvar s embed.FS\n"}),
+    "a module named like a benchmark": ("benchmark.py", {"app.py": "import benchmark\n"}),
     "an entry point": ("scripts/etl.py", {"pyproject.toml": '[project.scripts]\netl = "scripts.etl:main"\n'}),
     "a Django app": ("examples/views.py", {"examples/__init__.py": "", "urls.py": 'include("examples.urls")'}),
 }
@@ -169,7 +164,8 @@ def test_vendored_code_is_a_dependency_only_beside_its_bump(bumped):
 
 @pytest.mark.parametrize("path", ["internal/x/DESIGN.md", "src/Button.stories.tsx"])
 def test_what_only_describes_code_may_lie_among_it(path):
-    assert behaviour_changed(*change({"internal/x/x.go": "package x\n"}, {path: "a = 2\n"})) == []
+    base = {"internal/x/x.go": "package x\n", "static/a.go": "package a\n//go:embed *\nvar all embed.FS\n"}
+    assert behaviour_changed(*change(base, {path: "a = 2\n"})) == []
 
 
 @pytest.mark.parametrize(("function", "found"), [("f", []), ("g", ["pyproject.toml", "setup.py"])])

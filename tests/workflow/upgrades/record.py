@@ -139,7 +139,8 @@ async def record(fixture, folder):
             async with fixture.gate.api(calls) as (borneout, _):
                 report = await path(borneout, make_repo(fixture.folder / name), name)
                 assert report.verdict == verdict, (name, report)
-                history = anonymous(json.loads(await borneout.run(name).history()))
+                fetched = await borneout.temporal.get_workflow_handle(name).fetch_history()
+                history = anonymous(json.loads(fetched.to_json()))
             file.write_bytes(gzip.compress(json.dumps(history).encode(), mtime=0))
             if name == "accepted":
                 shutil.copytree(fixture.folder / "home/artifacts/local/accepted", folder / "store/local/accepted")

@@ -21,7 +21,7 @@ from borneout.store import ArtifactLost, Store
 from borneout.worker.wiring import WORKFLOWS
 from tests.workflow.upgrades.record import HERE
 
-RECORDED = HERE / "format-1"
+RELEASES = sorted(file.parent.name for file in HERE.glob("*/report.json"))
 HISTORIES = sorted(str(file.relative_to(HERE)) for file in HERE.glob("*/*.json.gz"))
 
 
@@ -52,13 +52,18 @@ def _no_longer_so(*arguments, **options):
     raise AssertionError("A workflow called a rule.")
 
 
+@pytest.fixture(params=RELEASES)
+def recorded(request):
+    return HERE / request.param
+
+
 @pytest.fixture
-def store(tmp_path):
-    return Store(shutil.copytree(RECORDED / "store", tmp_path / "store").as_uri(), "local")
+def store(recorded, tmp_path):
+    return Store(shutil.copytree(recorded / "store", tmp_path / "store").as_uri(), "local")
 
 
-async def test_a_recorded_runs_artifacts_open_and_give_its_verdict(store):
-    report = Report.model_validate_json((RECORDED / "report.json").read_bytes())
+async def test_a_recorded_runs_artifacts_open_and_give_its_verdict(recorded, store):
+    report = Report.model_validate_json((recorded / "report.json").read_bytes())
     dossier = await store.load(report.dossier, VerdictRecord)
     sealed, turn = await store.load(dossier.sealed, Sealed), dossier.attempt.turn
     assert (await store.load(turn.transcript, Transcript)).ledger.calls[1].command == "python -m unittest"
@@ -73,8 +78,8 @@ async def test_a_later_format_is_refused_and_not_guessed_at(store):
         await store.load(ref, Transcript)
 
 
-async def test_a_worker_leaves_alone_a_run_that_later_rules_sealed(store):
-    report = Report.model_validate_json((RECORDED / "report.json").read_bytes())
+async def test_a_worker_leaves_alone_a_run_that_later_rules_sealed(recorded, store):
+    report = Report.model_validate_json((recorded / "report.json").read_bytes())
     sealed = await store.load((await store.load(report.dossier, VerdictRecord)).sealed, Sealed)
     sealed.require_known_rules()
     with pytest.raises(RuntimeError, match="Upgrade"):

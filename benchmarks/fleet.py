@@ -1,8 +1,8 @@
 """Two workers finish many runs from a git URL, while one is killed for good and its disk is deleted.
 
 Each has a home and a state folder of its own. They share a Temporal server, SeaweedFS and git's daemon, all on
-loopback. The kill comes once --kill-after runs have ended, while the victim has an agent at work. The client then
-applies each accepted result to a clone of its own. Losses are counted as in `benchmarks.faults`.
+loopback. The kill comes once --kill-after runs have ended, to the first that has an agent at work. The client
+then applies each accepted result to a clone of its own. Losses are counted as in `benchmarks.faults`.
 """
 
 import argparse
@@ -26,13 +26,16 @@ from tests.support.fleet import Temporal, Worker, eventually, git_server, home_o
 from tests.support.shop import git
 
 
-def kill_for_good(worker):
-    eventually(lambda: any((folder / "slot").exists() for folder in workspaces(worker.gate)), "the victim's turn", 600)
+def kill_for_good(workers, limit):
+    def at_work():
+        return [one for one in workers if any((folder / "slot").exists() for folder in workspaces(one.gate))]
+
+    worker = eventually(at_work, "an agent's turn", limit)[0]
     worker.kill()
     remove(home_of(worker.gate))
 
 
-async def run_all(borneout, url, victim, options):
+async def run_all(borneout, url, workers, options):
     draw, lanes, reports = random.Random(options.seed), asyncio.Semaphore(options.at_once), {}
     works = {f"run-{number}": workload.draw_work(draw) for number in range(options.runs)}
 
@@ -44,7 +47,7 @@ async def run_all(borneout, url, victim, options):
     async def kill():
         while len(reports) < options.kill_after:
             await asyncio.sleep(0.1)
-        await asyncio.to_thread(kill_for_good, victim)
+        await asyncio.to_thread(kill_for_good, workers, options.limit)
         return len(reports)
 
     killing = asyncio.create_task(kill())
@@ -72,7 +75,7 @@ async def measure(folder, model, url, workers, options):
         return any(key.rpartition("/")[2].startswith(f"{turn}-") for key in keys)
 
     bill, began = workload.Bill(model, is_stored), time.monotonic()
-    works, reports, ended_before = await run_all(borneout, url, workers[0], options)
+    works, reports, ended_before = await run_all(borneout, url, workers, options)
     seconds = round(time.monotonic() - began)
     wrong = [one for run_id, one in reports.items() if not WORK[works[run_id]].is_borne_out_by(one.model_dump())]
     print(*(report.model_dump_json() for report in wrong), sep="\n", file=sys.stderr)

@@ -27,6 +27,7 @@ _VERSION = re.compile(
 )
 """The product's own version: a name that says no more than that, with a dotted number."""
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
+_HOLDING_ENTRY_POINTS = {*_PYTHON_MANIFESTS, *(name for grammar in GRAMMARS for name in grammar.entry_points)}
 _PYTHON_ENTRY = re.compile(r"""([\w.-]++)["']? ?= ?["']?([\w.]++:[\w.]++)""")
 _IMAGE_VERSION = re.compile(rb"(?m)^(FROM (?:--\S+ )?[\w./-]+)[:@]\S+")
 """The tag of a base image, whose bump is a dependency's."""
@@ -37,16 +38,21 @@ _CI_FILES = (".github/*", ".circleci/*", ".gitlab-ci.yml", ".travis.yml", ".read
 def behaviour_changed(base: Files, result: Files, paths: Sequence[str]) -> list[str]:
     """The changed paths that keep a change from being a chore."""
     change = TreeDiff(Tree(base), Tree(result), frozenset(paths))
-    code = set(split(base, result, paths).code)
+    stubs = tuple(pattern for grammar in GRAMMARS for pattern in grammar.stubs)
+    code = (path for path in split(base, result, paths).code if not matches(name_of(path), stubs))
+    product = {path for path in code if belongs_to_product(path, change)}
+    for files in (base, result):
+        files.preload(product)
 
     def changes_behaviour(path: str) -> bool:
+        if name_of(path) not in _HOLDING_ENTRY_POINTS and path not in product:
+            return False
         old, new = change.versions(path)
         if _entry_points(path, old) != _entry_points(path, new) and _is_products_manifest(path, change):
             return not _only_moved(path, change)
-        if path not in code or any(matches(name_of(path), grammar.stubs) for grammar in GRAMMARS):
+        if path not in product:
             return False
-        is_same = old != new and _mode(base, path) == _mode(result, path) and _are_alike(path, old, new)
-        return not is_same and belongs_to_product(path, change)
+        return old == new or _mode(base, path) != _mode(result, path) or not _are_alike(path, old, new)
 
     return list(filter(changes_behaviour, sorted(paths)))
 

@@ -98,9 +98,9 @@ class LocalWorkers:
         await self._serve(queue, agent, new=False)
 
     async def _serve(self, queue: str, agent: str | None, *, new: bool) -> None:
-        file = file_of(self._settings.home, queue, "json")
-        if queue in self._hosting or not (queue.startswith(PREFIX) and file.exists()):
+        if queue in self._hosting or (policy := self.policy_of(queue)) is None:
             return  # served here already, or by a `borneout worker`
+        file = file_of(self._settings.home, queue, "json")
         from borneout.worker.wiring import worker_context  # only a worker needs Linux
 
         lock = FileLock(file.with_suffix(".lock"), thread_local=False)
@@ -111,7 +111,6 @@ class LocalWorkers:
                 lock.release()
                 raise
         routing = Routing(heartbeat_seconds=self._settings.heartbeat_seconds, searchable=True)
-        policy = Policy.model_validate_json(file.read_bytes())
         context = worker_context(
             self._settings, self._store, policy, routing, self._server.address, self._server.ui_url
         )

@@ -120,8 +120,8 @@ def lack_in_skip(reason: str, source: str = "") -> Lack | None:
     """
     if not reason.lower().startswith("expected to fail") and (lack := _first(_IN_ANY_SKIP, reason)):
         return lack
-    read = _READS_A_SERVICE_VARIABLE.search(source)
-    if _VAGUE_SKIP.search(reason) and not _ORDINARY_SKIP.search(reason) and _CONDITIONAL_SKIP.search(source) and read:
+    is_vague = _VAGUE_SKIP.search(reason) and not _ORDINARY_SKIP.search(reason)
+    if is_vague and _CONDITIONAL_SKIP.search(source) and (read := _READS_A_SERVICE_VARIABLE.search(source)):
         return Lack("variable", read["name"])
     reasons = [reason] if reason else [line[:500] for line in source.split("\n") if _SKIPPING_LINE.search(line)]
     patterns = [row for row in _IN_A_SKIP if reason or row[0] == "variable"]

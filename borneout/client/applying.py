@@ -95,12 +95,14 @@ async def _continued(borneout: Borneout, report: Report, git: Git) -> dict[str, 
         while earlier and earlier.continues and earlier.continues not in run_ids:
             run_ids.append(earlier.continues)
             earlier = await borneout.run(earlier.continues).report()
+    if not run_ids:
+        return {}
     file = _applied_list(git)
     rows = (line.rpartition(" ") for line in (file.read_text().splitlines() if file.exists() else ()))
     applied = {run_id: commit for run_id, _, commit in rows if run_id in run_ids}
     # A merged branch and a cherry-pick keep the run's trailer.
     trailers = ("log", f"--format=%(trailers:key={RUN_TRAILER},valueonly)", "HEAD", "--not", f"{report.base}")
-    landed = git.text(*trailers, "--", ok=(0, 128)).split() if run_ids else []
+    landed = git.text(*trailers, "--", ok=(0, 128)).split()
     applied |= {run_id: result_ref(run_id) for run_id in run_ids if run_id in landed}
     return {run_id: commit for run_id, commit in applied.items() if git.has(commit)}
 

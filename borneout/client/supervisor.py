@@ -146,7 +146,8 @@ class Borneout:
             argument = EnvelopeCase(envelope=None, recheck=await self._sealed_envelope(run.id, described.run_id))
         digest = await described.memo_value("digest", "")
         policy = self.workers.policy_of(described.task_queue)
-        return await self._start(_Start(run.id, argument, digest, policy, None, described.run_id), again=True)
+        start = _Start(run.id, argument, digest, policy, earlier_execution=described.run_id)
+        return await self._start(start, again=True)
 
     async def continue_run(
         self,

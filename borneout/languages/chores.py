@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from borneout.languages.grammar import behave_alike, defined_names
 from borneout.languages.parsing import GRAMMARS, parsed
-from borneout.languages.projects.conventions import PROJECT_FILES, SOURCES, in_test_folder, own_files
+from borneout.languages.projects.conventions import PROJECT_FILES, PYTHON_MANIFESTS, SOURCES, in_test_folder, own_files
 from borneout.languages.projects.documents import JSON, TOML, at, table
 from borneout.languages.projects.manifests import places
 from borneout.languages.projects.product import NOTICES, PICTURES, PROSE, belongs_to_product, is_beside_product
@@ -26,8 +26,7 @@ _VERSION = re.compile(
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
 """The product's own version: a name that says no more than that, with a dotted number."""
-_PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
-_HOLDING_ENTRY_POINTS = {*_PYTHON_MANIFESTS, *(name for grammar in GRAMMARS for name in grammar.entry_points)}
+_HOLDING_ENTRY_POINTS = {*PYTHON_MANIFESTS, *(name for grammar in GRAMMARS for name in grammar.entry_points)}
 _PYTHON_ENTRY = re.compile(r"""([\w.-]++)["']? ?= ?["']?([\w.]++:[\w.]++)""")
 _IMAGE_VERSION = re.compile(rb"(?m)^(FROM (?:--\S+ )?[\w./-]+)[:@]\S+")
 """The tag of a base image, whose bump is a dependency's."""
@@ -125,8 +124,7 @@ def _is_products_manifest(path: str, change: TreeDiff) -> bool:
 
 def _only_moved(path: str, change: TreeDiff) -> bool:
     """Whether a Python project has the same entry points as before, though one of its manifests is gone."""
-
-    manifests = [join(folder_of(path), name) for name in _PYTHON_MANIFESTS]
+    manifests = [join(folder_of(path), name) for name in PYTHON_MANIFESTS]
     before, after = (
         set(_PYTHON_ENTRY.findall(re.sub("#.*", "", "\n".join(map(tree.text, manifests)))))
         for tree in (change.base, change.result)

@@ -170,7 +170,7 @@ def _product_code(tree: Tree) -> str:
         return is_product(tree, path) or not is_tooling(tree, path)
 
     code = _COMMENT_LINE.sub("", "\n".join(tree.texts(list(filter(is_own, _sources(tree)))).values()))
-    manifests = "".join(map(tree.text, tree.find(".", ("pyproject.toml", "setup.py", "setup.cfg"))))
+    manifests = "".join(map(tree.text, tree.find(".", conventions.PYTHON_MANIFESTS)))
     return "\n".join([code, *(f"import {module}" for module in _ENTRY_POINT.findall(manifests))])
 
 

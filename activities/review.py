@@ -53,7 +53,7 @@ async def review(execution: Execution, order: ReviewInput) -> Review:
         ),
     }
     budget, spent = context.policy.budget, [order.spent]
-    slots = asyncio.Semaphore(1 if budget.tokens or budget.cost else PARTS_AT_ONCE)
+    slots = asyncio.Semaphore(1 if budget.limits_spending else PARTS_AT_ONCE)
 
     async def of_part(number: int, diff: str) -> Review:
         async with slots:

@@ -45,6 +45,11 @@ class Budget(Input):
     """In US dollars."""
     seconds: Seconds | None = None
 
+    @property
+    def limits_spending(self) -> bool:
+        """It limits tokens or cost, and not time alone."""
+        return bool(self.tokens or self.cost)
+
 
 class Weights(Input):
     """What moves a call up the ledger that the agent is shown."""

@@ -69,7 +69,7 @@ def _require_usable(worker: WorkerContext, policy: Policy, name: str, model: str
     if not has_a_model(name):
         if not policy.agent_command:
             raise Refusal("The agent `command` has no command. Pass --command, or have the host set `agent_command`.")
-        if policy.budget.tokens or policy.budget.cost:
+        if policy.budget.limits_spending:
             raise Refusal(
                 "What a command spends cannot be counted, so its `budget` can hold only `seconds`. Change it."
             )

@@ -90,7 +90,7 @@ class AcpProgram:
                 progress.messages = session.messages
             for name, content in session.files.items():
                 home.write(name, content)
-            has_a_budget = bool(turn.budget and (turn.budget.tokens or turn.budget.cost))
+            has_a_budget = bool(turn.budget and turn.budget.limits_spending)
             await self._drive(turn, home, AcpExchange(session, progress, watcher, save, has_a_budget), instructions)
         return progress, save() if watcher and session.messages else None
 

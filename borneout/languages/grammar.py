@@ -9,13 +9,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, TypeAlias
+from typing import Protocol
+
+from tree_sitter import Language, Node, Parser
 
 from borneout.languages.projects.documents import Syntax
 from borneout.languages.projects.splices import Splice
-
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
 
 WORD = re.compile(rb"[\w$]+")
 TRAPS_ARMED = "/run/borneout/runners/running/armed"
@@ -35,8 +34,8 @@ class Import:
     """It comes from a module that has nothing but types, so it is left out even when nothing uses it."""
 
 
-Token: TypeAlias = bytes | Import
-Part: TypeAlias = "Node | Token"
+Token = bytes | Import
+Part = Node | Token
 
 
 class Grammar(Protocol):
@@ -53,38 +52,38 @@ class Grammar(Protocol):
     declarations: tuple[str, ...] = ()
     """The kinds of node inside a statement without which a function that uses their `name` does not compile."""
 
-    def language(self, path: str) -> "Language": ...
+    def language(self, path: str) -> Language: ...
 
     def product_part(self, content: bytes) -> bytes:
         """The file with spaces in place of the tests that it holds."""
         return content
 
-    def is_directive(self, comment: "Node", source: "Source") -> bool:
+    def is_directive(self, comment: Node, source: "Source") -> bool:
         """Whether a comment is an order to the compiler or the interpreter."""
         return False
 
-    def parts(self, node: "Node", source: "Source") -> "Sequence[Part] | None":
+    def parts(self, node: Node, source: "Source") -> Sequence[Part] | None:
         """What stands for a node among the tokens. None means its kind and its children."""
         return None
 
-    def names(self, statement: "Node") -> Iterable[bytes]:
+    def names(self, statement: Node) -> Iterable[bytes]:
         """The names that a statement of a file or a class defines or exports."""
         return ()
 
-    def members(self, statement: "Node") -> "Iterable[Node]":
+    def members(self, statement: Node) -> Iterable[Node]:
         """The statements inside a class or the like that define names of their own."""
         return ()
 
-    def scope(self, node: "Node") -> bytes:
+    def scope(self, node: Node) -> bytes:
         """The name that a node gives to the functions in it, if any."""
         named = (node.child_by_field_name(field) for field in ("name", "key", "property", "left"))
         return next((text(each) for each in named if each and each.end_byte - each.start_byte < 100), b"")
 
-    def is_wiring(self, statement: "Node") -> bool:
+    def is_wiring(self, statement: Node) -> bool:
         """Whether a statement of a file only imports or exports what is defined elsewhere."""
         return False
 
-    def traps(self, bodies: "Sequence[Node]", source: "Source") -> Iterable[Splice]:
+    def traps(self, bodies: Sequence[Node], source: "Source") -> Iterable[Splice]:
         """The insertions that trap each of these bodies. The file must still compile.
 
         Until `TRAPS_ARMED` exists, a trap writes `TRAP_NOTES/elsewhere` and lets its function go on. After that, and
@@ -100,16 +99,16 @@ class Source:
     path: str
     content: bytes
     grammar: Grammar
-    root: "Node"
+    root: Node
     annotated: list[bytes] = field(default_factory=list)
     """The words of the annotations that `tokens` has left out so far."""
 
-    def erase(self, *annotations: "Node | None") -> "list[Part]":
+    def erase(self, *annotations: Node | None) -> list[Part]:
         """Leave annotations out, and remember which names they use."""
         self.annotated.extend(word for node in annotations for word in WORD.findall(text(node)))
         return []
 
-    def tokens(self, start: "Node", without: "Callable[[Node], bool]" = lambda _: False) -> list[Token]:
+    def tokens(self, start: Node, without: Callable[[Node], bool] = lambda _: False) -> list[Token]:
         """The tokens of a node, less those of the nodes inside it that `without` picks."""
         found: list[Token] = []
         stack: list[Part] = [start]
@@ -121,7 +120,7 @@ class Source:
                 stack += reversed(self._parts(part))
         return found
 
-    def _parts(self, node: "Node") -> "Sequence[Part]":
+    def _parts(self, node: Node) -> Sequence[Part]:
         if node.type.endswith("comment"):
             return [text(node).strip()] if self.grammar.is_directive(node, self) else []
         parts = self.grammar.parts(node, self)
@@ -129,7 +128,7 @@ class Source:
             return parts
         return self.group(node, node.children) if node.child_count else [text(node)]
 
-    def group(self, node: "Node", children: "Sequence[Node]", kind: str = "") -> "list[Part]":
+    def group(self, node: Node, children: Sequence[Node], kind: str = "") -> list[Part]:
         """A node's kind around some of its children, less a trailing comma that means nothing."""
         code = [child for child in children if not child.is_extra]
         if code and code[-1].type in (")", "]", "}", ">"):
@@ -141,29 +140,25 @@ class Source:
 
 
 def parse(grammar: Grammar, path: str, content: bytes) -> Source | None:
-    from tree_sitter import Parser
-
     root = Parser(grammar.language(path)).parse(grammar.product_part(content)).root_node
     return None if root.has_error else Source(path, content, grammar, root)
 
 
 @cache
-def load_language(module: str, function: str = "language") -> "Language":
+def load_language(module: str, function: str = "language") -> Language:
     """A grammar is loaded when it is first needed, since most runs need one at most."""
-    from tree_sitter import Language
-
     return Language(getattr(import_module(module), function)())
 
 
-def text(node: "Node | None") -> bytes:
+def text(node: Node | None) -> bytes:
     return (node.text or b"") if node else b""
 
 
-def field_text(node: "Node", name: str) -> bytes:
+def field_text(node: Node, name: str) -> bytes:
     return text(node.child_by_field_name(name))
 
 
-def descendants(node: "Node") -> "Iterator[Node]":
+def descendants(node: Node) -> Iterator[Node]:
     """A node and the named nodes inside it, in the order of the source."""
     stack = [node]
     while stack:

@@ -8,13 +8,11 @@ from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+from tree_sitter import Node
 
 from borneout.languages.grammar import WORD, Import, Source, Token, text
 from borneout.languages.projects.splices import Splice, spliced
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 DEEPEST = 40
 
@@ -23,7 +21,7 @@ DEEPEST = 40
 class Unit:
     """A node with its marks, which reach from `start` to `core`."""
 
-    node: "Node"
+    node: Node
     marks: tuple[Token, ...]
     name: bytes
     start: int
@@ -31,7 +29,7 @@ class Unit:
     end: int
 
 
-def _units(parent: "Node", source: Source, after: int = 0) -> Iterator[Unit]:
+def _units(parent: Node, source: Source, after: int = 0) -> Iterator[Unit]:
     """The named children of a node, from the byte `after` on."""
     grammar = source.grammar
     marks: list[Node] = []
@@ -49,7 +47,7 @@ def _units(parent: "Node", source: Source, after: int = 0) -> Iterator[Unit]:
         marks = []
 
 
-def is_function(node: "Node", source: Source) -> bool:
+def is_function(node: Node, source: Source) -> bool:
     return node.type in source.grammar.functions and node.child_by_field_name("body") is not None
 
 

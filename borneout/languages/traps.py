@@ -8,7 +8,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+from tree_sitter import Node
 
 from borneout.languages.grammar import WORD, Source, Token, behave_alike, text
 from borneout.languages.parsing import parsed
@@ -18,9 +19,6 @@ from borneout.languages.projects.trees import decode, name_of
 from borneout.languages.registry import installer_of
 from borneout.languages.taking_back import TakingBack, is_function
 from borneout.repository.files import Files
-
-if TYPE_CHECKING:
-    from tree_sitter import Node
 
 _PROSE = re.compile(rb""""[^"\n]*+"|'[^'\n]*+'|(?:^|\s)(?:#\s|//).*""", re.MULTILINE)
 """Strings and comments, in which a word such as a test's title has names nothing."""
@@ -47,7 +45,7 @@ class _Function:
     """With the names of the definitions around it."""
     head: tuple[Token, ...]
     body: tuple[Token, ...]
-    node: "Node"
+    node: Node
 
 
 def only_comments_changed(before: Files, result: Files, paths: Sequence[str]) -> bool:
@@ -102,7 +100,7 @@ def _tested_names(changed: Iterable[Sequence[_Function]], tests: bytes) -> set[b
     return set(WORD.findall(_PROSE.sub(b" ", tests))) if functions.isdisjoint(WORD.findall(tests)) else set()
 
 
-def _declared(source: Source) -> "Iterator[tuple[bytes, Node]]":
+def _declared(source: Source) -> Iterator[tuple[bytes, Node]]:
     """The names that a file's statements define, and the fields and the like that a compiler asks for."""
     grammar = source.grammar
     stack = [(node, True) for node in source.root.named_children if not grammar.is_wiring(node)]
@@ -128,7 +126,7 @@ def _changed_functions(old: Source, new: Source) -> list[_Function]:
 def _functions(source: Source, same: set[bytes]) -> Iterator[_Function]:
     """The functions of a file, but for those in the statements that both versions have."""
 
-    def is_nested(node: "Node") -> bool:
+    def is_nested(node: Node) -> bool:
         return is_function(node, source) or node.type in source.grammar.marks
 
     stack = [(b"", node) for node in source.root.named_children if text(node) not in same]

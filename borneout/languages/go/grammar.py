@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+
+from tree_sitter import Language, Node
 
 from borneout.languages.grammar import (
     TRAP_MESSAGE,
@@ -18,9 +19,6 @@ from borneout.languages.grammar import (
 )
 from borneout.languages.projects.splices import Splice
 
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
-
 _DIRECTIVE = re.compile(rb"//(go:|export |extern |line |\s*\+build)|/\*line ")
 _TRAP = (
     f'if _, e := borneoutos.Stat("{TRAPS_ARMED}"); e == nil'
@@ -33,14 +31,14 @@ class GoGrammar(Grammar):
     functions = ("function_declaration", "method_declaration", "func_literal")
     declarations = ("field_declaration", "method_elem", "const_spec", "var_spec", "type_spec")
 
-    def language(self, path: str) -> "Language":
+    def language(self, path: str) -> Language:
         return load_language("tree_sitter_go")
 
-    def is_directive(self, comment: "Node", source: Source) -> bool:
+    def is_directive(self, comment: Node, source: Source) -> bool:
         # The comments above `import "C"` are C code.
         return bool(_DIRECTIVE.match(text(comment))) or source.content.find(b'"C"', comment.end_byte) >= 0
 
-    def parts(self, node: "Node", source: Source) -> Sequence[Part] | None:
+    def parts(self, node: Node, source: Source) -> Sequence[Part] | None:
         match node.type:
             case "statement_list" | "source_file":
                 return source.group(node, node.named_children)
@@ -54,7 +52,7 @@ class GoGrammar(Grammar):
                 return [b"any"]
         return None
 
-    def names(self, statement: "Node") -> Iterable[bytes]:
+    def names(self, statement: Node) -> Iterable[bytes]:
         if statement.type == "method_declaration":
             receiver = next((each for each in descendants(statement) if each.type == "type_identifier"), None)
             return [text(receiver) + b"." + field_text(statement, "name")]
@@ -65,10 +63,10 @@ class GoGrammar(Grammar):
         specs = [s for c in statement.named_children for s in (c.named_children if c.type == "var_spec_list" else [c])]
         return [text(name) for spec in specs for name in spec.children_by_field_name("name") if name.is_named]
 
-    def is_wiring(self, statement: "Node") -> bool:
+    def is_wiring(self, statement: Node) -> bool:
         return statement.type in ("package_clause", "import_declaration")
 
-    def traps(self, bodies: "Sequence[Node]", source: Source) -> Iterator[Splice]:
+    def traps(self, bodies: Sequence[Node], source: Source) -> Iterator[Splice]:
         for clause in (each for each in source.root.children if each.type == "package_clause"):
             yield clause.end_byte, clause.end_byte, b'; import borneoutos "os"'
         yield from ((body.start_byte + 1, body.start_byte + 1, _TRAP) for body in bodies)

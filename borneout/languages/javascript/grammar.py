@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
-from typing import TYPE_CHECKING
+
+from tree_sitter import Language, Node
 
 from borneout.languages.grammar import (
     TRAP_MESSAGE,
@@ -21,9 +22,6 @@ from borneout.languages.grammar import (
 from borneout.languages.projects.conventions import words
 from borneout.languages.projects.documents import JSON
 from borneout.languages.projects.splices import Splice
-
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
 
 TYPES = words("""
     type_arguments type_parameters type_predicate_annotation asserts_annotation implements_clause interface_declaration
@@ -52,17 +50,17 @@ class JavaScriptGrammar(Grammar):
     """)
     marks = ("decorator",)
 
-    def language(self, path: str) -> "Language":
+    def language(self, path: str) -> Language:
         if path.endswith(".tsx"):
             return load_language("tree_sitter_typescript", "language_tsx")
         if path.endswith("ts"):
             return load_language("tree_sitter_typescript", "language_typescript")
         return load_language("tree_sitter_javascript")
 
-    def is_directive(self, comment: "Node", source: Source) -> bool:
+    def is_directive(self, comment: Node, source: Source) -> bool:
         return bool(_DIRECTIVE.search(text(comment)))
 
-    def parts(self, node: "Node", source: Source) -> Sequence[Part] | None:
+    def parts(self, node: Node, source: Source) -> Sequence[Part] | None:
         match node.type:
             case kind if kind in TYPES:
                 return source.erase(node)
@@ -100,7 +98,7 @@ class JavaScriptGrammar(Grammar):
                 return list(_markup(node, source))
         return None
 
-    def names(self, statement: "Node") -> Iterable[bytes]:
+    def names(self, statement: Node) -> Iterable[bytes]:
         node = statement.child_by_field_name("declaration") or statement
         match node.type:
             case "lexical_declaration" | "variable_declaration":
@@ -114,11 +112,11 @@ class JavaScriptGrammar(Grammar):
         name = field_text(node, "name") or field_text(node, "property")
         return [name] if name else ()
 
-    def members(self, statement: "Node") -> "Iterable[Node]":
+    def members(self, statement: Node) -> Iterable[Node]:
         body = (statement.child_by_field_name("declaration") or statement).child_by_field_name("body")
         return body.named_children if body and body.type == "class_body" else ()
 
-    def is_wiring(self, statement: "Node") -> bool:
+    def is_wiring(self, statement: Node) -> bool:
         match statement.type:
             case "export_statement":
                 value = statement.child_by_field_name("declaration") or statement.child_by_field_name("value")
@@ -132,7 +130,7 @@ class JavaScriptGrammar(Grammar):
                 return all(each.type.endswith("identifier") or _REQUIRES.search(text(each)) for each in values)
         return statement.type == "import_statement"
 
-    def traps(self, bodies: "Sequence[Node]", source: Source) -> Iterator[Splice]:
+    def traps(self, bodies: Sequence[Node], source: Source) -> Iterator[Splice]:
         for body in bodies:
             if body.type != "statement_block":
                 yield body.start_byte, body.start_byte, b"(" + _TRAP + b", "
@@ -145,21 +143,21 @@ class JavaScriptGrammar(Grammar):
             yield place, place, b";" * bool(directives) + _TRAP + b";"
 
 
-def _is_plain_key(string: "Node") -> bool:
+def _is_plain_key(string: Node) -> bool:
     """Whether it is an object's key that needs no quotes."""
     is_key = string.parent is not None and string.parent.child_by_field_name("key") == string
     return is_key and bool(re.fullmatch(rb"[A-Za-z_$][\w$]*", text(string)[1:-1]))
 
 
-def _is_string(statement: "Node") -> bool:
+def _is_string(statement: Node) -> bool:
     return statement.type == "expression_statement" and statement.children[0].type == "string"
 
 
-def _requires(declarator: "Node") -> bool:
+def _requires(declarator: Node) -> bool:
     return bool(_REQUIRES.fullmatch(field_text(declarator, "value")))
 
 
-def _is_reflected(annotation: "Node") -> bool:
+def _is_reflected(annotation: Node) -> bool:
     """Whether it types a member of a class with decorators, which TypeScript can hand to them at run time."""
     node = annotation.parent
     while node and node.type not in ("class_body", "statement_block"):
@@ -172,18 +170,18 @@ def _is_reflected(annotation: "Node") -> bool:
     return any(each.type == "decorator" for each in (*around, *declaration.children, *inside))
 
 
-def _member(node: "Node", source: Source) -> Sequence[Part]:
+def _member(node: Node, source: Source) -> Sequence[Part]:
     if any(child.type in ("declare", "abstract") for child in node.children):
         return source.erase(node)
     for_checkers = ("accessibility_modifier", "readonly", "?", "!")
     return source.group(node, [child for child in node.children if child.type not in for_checkers])
 
 
-def _exports_only_types(node: "Node") -> bool:
+def _exports_only_types(node: Node) -> bool:
     return any(child.type == "type" or child.type in TYPES for child in node.children)
 
 
-def _imports(node: "Node", source: Source) -> Iterator[Part]:
+def _imports(node: Node, source: Source) -> Iterator[Part]:
     clause = next((child for child in node.children if child.type == "import_clause"), None)
     if any(child.type == "type" for child in node.children):
         return
@@ -201,7 +199,7 @@ def _imports(node: "Node", source: Source) -> Iterator[Part]:
         yield origin if name == b"React" and source.path.endswith("x") else Import(name, origin)
 
 
-def _markup(element: "Node", source: Source) -> Iterator[Part]:
+def _markup(element: Node, source: Source) -> Iterator[Part]:
     """An element's children, with the text between them as JSX reads it: space around a line break is dropped."""
     position = element.start_byte
     pending = b""
@@ -216,7 +214,7 @@ def _markup(element: "Node", source: Source) -> Iterator[Part]:
             pending = b""
 
 
-def _assigned_exports(node: "Node") -> list[bytes]:
+def _assigned_exports(node: Node) -> list[bytes]:
     """The names in `exports.a = ...` and in `module.exports = {a, b}`."""
     target = _EXPORTS.fullmatch(field_text(node, "left"))
     value = node.child_by_field_name("right")

@@ -4,7 +4,8 @@ import ast
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+
+from tree_sitter import Language, Node
 
 from borneout.languages.grammar import (
     TRAP_MESSAGE,
@@ -24,9 +25,6 @@ from borneout.languages.projects.conventions import words
 from borneout.languages.projects.documents import INI, TOML
 from borneout.languages.projects.splices import Splice
 from borneout.languages.projects.trees import name_of
-
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
 
 TYPING_MODULES = (b"typing", b"typing_extensions", b"collections.abc")
 _CODING = re.compile(rb"coding[:=][ \t]*[-\w.]+")
@@ -71,14 +69,14 @@ class PythonGrammar(Grammar):
     functions = ("function_definition",)
     marks = ("decorator",)
 
-    def language(self, path: str) -> "Language":
+    def language(self, path: str) -> Language:
         return load_language("tree_sitter_python")
 
-    def is_directive(self, comment: "Node", source: Source) -> bool:
+    def is_directive(self, comment: Node, source: Source) -> bool:
         is_shebang = comment.start_byte == 0 and text(comment).startswith(b"#!")
         return is_shebang or (comment.start_point.row < 2 and bool(_CODING.search(text(comment))))
 
-    def parts(self, node: "Node", source: Source) -> Sequence[Part] | None:
+    def parts(self, node: Node, source: Source) -> Sequence[Part] | None:
         match node.type:
             case "line_continuation" | "pass_statement" | ";":
                 return []
@@ -113,7 +111,7 @@ class PythonGrammar(Grammar):
                 return _cast(node, source)
         return None
 
-    def names(self, statement: "Node") -> Iterable[bytes]:
+    def names(self, statement: Node) -> Iterable[bytes]:
         node = statement.child_by_field_name("definition") or statement
         if node.type in ("function_definition", "class_definition"):
             return [field_text(node, "name")]
@@ -125,15 +123,15 @@ class PythonGrammar(Grammar):
             return WORD.findall(field_text(assignment, "right"))
         return [target] if WORD.fullmatch(target) else ()
 
-    def members(self, statement: "Node") -> "Iterable[Node]":
+    def members(self, statement: Node) -> Iterable[Node]:
         node = statement.child_by_field_name("definition") or statement
         body = node.child_by_field_name("body")
         return body.named_children if body and node.type == "class_definition" else ()
 
-    def is_wiring(self, statement: "Node") -> bool:
+    def is_wiring(self, statement: Node) -> bool:
         return "import_" in statement.type or text(statement).startswith(b"__all__")
 
-    def traps(self, bodies: "Sequence[Node]", source: Source) -> Iterator[Splice]:
+    def traps(self, bodies: Sequence[Node], source: Source) -> Iterator[Splice]:
         for body in bodies:
             first = next(child for child in body.named_children if not child.is_extra)
             margin = source.content[source.content.rfind(b"\n", 0, first.start_byte) + 1 : first.start_byte]
@@ -143,12 +141,12 @@ class PythonGrammar(Grammar):
                 yield first.start_byte, first.start_byte, _TRAP + (b"; " if margin.strip() else b"\n" + margin)
 
 
-def _assignment(statement: "Node") -> "Node | None":
+def _assignment(statement: Node) -> Node | None:
     is_assignment = statement.type == "expression_statement" and statement.children[0].type == "assignment"
     return statement.children[0] if is_assignment else None
 
 
-def _statement(node: "Node", source: Source) -> Sequence[Part] | None:
+def _statement(node: Node, source: Source) -> Sequence[Part] | None:
     if is_docstring(node):
         # docopt makes a program's options from its docstring.
         return None if b"docopt" in source.content else []
@@ -166,7 +164,7 @@ def _statement(node: "Node", source: Source) -> Sequence[Part] | None:
     return [b"\0=", target, value] if value else []
 
 
-def is_docstring(statement: "Node") -> bool:
+def is_docstring(statement: Node) -> bool:
     """Whether a statement is a lone string or `...`, which does nothing."""
     if statement.type != "expression_statement" or statement.child_count != 1:
         return False
@@ -174,15 +172,15 @@ def is_docstring(statement: "Node") -> bool:
     return is_literal and not any(node.type == "interpolation" for node in descendants(statement))
 
 
-def _lists_strings(value: "Node") -> bool:
+def _lists_strings(value: Node) -> bool:
     return value.type in ("list", "tuple") and all(each.type in ("string", "comment") for each in value.named_children)
 
 
-def _runs_code(annotation: "Node") -> bool:
+def _runs_code(annotation: Node) -> bool:
     return any(node.type in ("call", "named_expression", "await", "yield") for node in descendants(annotation))
 
 
-def _is_field(statement: "Node", source: Source) -> bool:
+def _is_field(statement: Node, source: Source) -> bool:
     """Whether a statement lies directly in a class that may make fields of its annotations, as a dataclass does."""
     scope = statement.parent
     while scope and scope.type not in ("class_definition", "function_definition"):
@@ -204,18 +202,18 @@ def _is_field(statement: "Node", source: Source) -> bool:
     return False
 
 
-def _class_name(node: "Node") -> list[bytes]:
+def _class_name(node: Node) -> list[bytes]:
     return [field_text(node, "name")] if node.type == "class_definition" else []
 
 
-def _may_read_annotations(definition: "Node") -> bool:
+def _may_read_annotations(definition: Node) -> bool:
     """Whether it has a decorator that is not known to ignore annotations. A web route's reads them."""
     parent = definition.parent
     decorators = parent.children if parent and parent.type == "decorated_definition" else []
     return any(node.type == "decorator" and not _IGNORES_ANNOTATIONS.match(text(node)) for node in decorators)
 
 
-def _function(node: "Node", source: Source) -> Sequence[Part] | None:
+def _function(node: Node, source: Source) -> Sequence[Part] | None:
     parameters, body = node.child_by_field_name("parameters"), node.child_by_field_name("body")
     if parameters is None or body is None or _may_read_annotations(node):
         return None
@@ -234,7 +232,7 @@ def _function(node: "Node", source: Source) -> Sequence[Part] | None:
     return [*parts, body]
 
 
-def _cast(call: "Node", source: Source) -> Sequence[Part] | None:
+def _cast(call: Node, source: Source) -> Sequence[Part] | None:
     """`typing.cast` gives back its second argument. SQLAlchemy and ctypes have a `cast` that does more."""
     arguments = call.children[-1].named_children
     is_bare = field_text(call, "function") == b"cast"
@@ -244,7 +242,7 @@ def _cast(call: "Node", source: Source) -> Sequence[Part] | None:
     return arguments[1:]
 
 
-def _string(node: "Node") -> list[Part]:
+def _string(node: Node) -> list[Part]:
     """A string is its value, whichever quotes it has and however it is split over lines."""
     pieces = [piece for piece in node.children if piece.type == "string"] or [node]
     prefixes = [text(piece.children[0]).rstrip(b"'\"").lower() for piece in pieces]
@@ -261,7 +259,7 @@ def _string(node: "Node") -> list[Part]:
     return parts
 
 
-def _imports(node: "Node", source: Source) -> Iterator[Part]:
+def _imports(node: Node, source: Source) -> Iterator[Part]:
     module = b"__future__" if node.type == "future_import_statement" else field_text(node, "module_name")
     entries = node.children_by_field_name("name")
     if not entries:

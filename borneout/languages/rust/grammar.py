@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+
+from tree_sitter import Language, Node
 
 from borneout.languages.grammar import (
     TRAP_MESSAGE,
@@ -19,9 +20,6 @@ from borneout.languages.grammar import (
 from borneout.languages.projects.documents import TOML
 from borneout.languages.projects.splices import Splice
 from borneout.languages.rust.items import parse
-
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
 
 _FOR_READERS = re.compile(
     rb"""\#!?\[\s*(cfg_attr\(\s*(docsrs|doc|doc_cfg)\s*,
@@ -46,7 +44,7 @@ class RustGrammar(Grammar):
     marks = ("attribute_item",)
     declarations = ("field_declaration", "enum_variant", "const_item", "function_signature_item")
 
-    def language(self, path: str) -> "Language":
+    def language(self, path: str) -> Language:
         return load_language("tree_sitter_rust")
 
     def product_part(self, content: bytes) -> bytes:
@@ -56,7 +54,7 @@ class RustGrammar(Grammar):
                 blanked[item.start : item.end] = b" " * (item.end - item.start)
         return bytes(blanked)
 
-    def parts(self, node: "Node", source: Source) -> Sequence[Part] | None:
+    def parts(self, node: Node, source: Source) -> Sequence[Part] | None:
         match node.type:
             case "source_file":
                 return source.group(node, _with_sorted_uses(node.children))
@@ -84,7 +82,7 @@ class RustGrammar(Grammar):
                 return [b" ".join(text(node).split()), *node.named_children]  # its separator is no node
         return None
 
-    def names(self, statement: "Node") -> Iterable[bytes]:
+    def names(self, statement: Node) -> Iterable[bytes]:
         if statement.type == "use_declaration":
             is_export = text(statement).startswith(b"pub")
             return re.findall(rb"(\w+)\s*[,;}]", text(statement)) if is_export else ()
@@ -93,18 +91,18 @@ class RustGrammar(Grammar):
         name = field_text(statement, "name")
         return [name] if name else ()
 
-    def members(self, statement: "Node") -> "Iterable[Node]":
+    def members(self, statement: Node) -> Iterable[Node]:
         body = statement.child_by_field_name("body")
         return body.named_children if body and body.type in ("declaration_list", "enum_variant_list") else ()
 
-    def scope(self, node: "Node") -> bytes:
+    def scope(self, node: Node) -> bytes:
         return field_text(node, "type") if node.type == "impl_item" else super().scope(node)
 
-    def is_wiring(self, statement: "Node") -> bool:
+    def is_wiring(self, statement: Node) -> bool:
         is_module = statement.type == "mod_item" and statement.child_by_field_name("body") is None
         return is_module or statement.type in ("use_declaration", "extern_crate_declaration")
 
-    def traps(self, bodies: "Sequence[Node]", source: Source) -> Iterator[Splice]:
+    def traps(self, bodies: Sequence[Node], source: Source) -> Iterator[Splice]:
         for body in bodies:
             head = body.parent.children if body.parent else []
             is_const = any(each.type == "function_modifiers" and b"const" in text(each) for each in head)
@@ -113,19 +111,19 @@ class RustGrammar(Grammar):
             yield place, place, _CONST_TRAP if is_const else _TRAP
 
 
-def _only_wraps_an_expression(block: "Node") -> bool:
+def _only_wraps_an_expression(block: Node) -> bool:
     """Whether it is the body of a match arm or a closure, whose braces rustfmt adds and removes."""
     code = [child for child in block.children[1:-1] if not child.is_extra]
     is_body = block.parent is not None and block.parent.type in ("match_arm", "closure_expression")
     return is_body and len(code) == 1 and not code[0].type.endswith(("_statement", "_declaration", "_item"))
 
 
-def _is_inner(node: "Node") -> bool:
+def _is_inner(node: Node) -> bool:
     """Whether it is an attribute or documentation of the block around it, and so must come first."""
     return node.type == "inner_attribute_item" or text(node).startswith((b"//!", b"/*!"))
 
 
-def _with_sorted_uses(items: "list[Node]") -> "list[Node]":
+def _with_sorted_uses(items: list[Node]) -> list[Node]:
     """The order of `use` lines means nothing. One that has an attribute stays behind it."""
     code = [item for item in items if not item.type.endswith("comment")]
     marked = {code[place + 1] for place, item in enumerate(code[:-1]) if item.type == "attribute_item"}

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+from tree_sitter import Node, Parser
+
+from borneout.languages.grammar import load_language
 
 Key = tuple[str, ...]
 Span = tuple[int, int]
@@ -69,24 +69,14 @@ class Item:
             yield from child.walk()
 
 
-@cache
-def _language() -> "Language":
-    import tree_sitter
-    import tree_sitter_rust
-
-    return tree_sitter.Language(tree_sitter_rust.language())
-
-
 @lru_cache(maxsize=64)
 def parse(source: bytes) -> Item:
-    import tree_sitter
-
     file = Item((), "file", "", 0, len(source), body=(0, len(source)))
-    _fill(file, tree_sitter.Parser(_language()).parse(source).root_node, source)
+    _fill(file, Parser(load_language("tree_sitter_rust")).parse(source).root_node, source)
     return file
 
 
-def _fill(parent: Item, body: "Node", source: bytes) -> None:
+def _fill(parent: Item, body: Node, source: bytes) -> None:
     seen: Counter[str] = Counter()
     attributes: list[Node] = []
     docs: list[Span] = []
@@ -116,7 +106,7 @@ def _fill(parent: Item, body: "Node", source: bytes) -> None:
             attributes, docs = [], []
 
 
-def _item(node: "Node", attributes: list["Node"], docs: list[Span], source: bytes) -> Item:
+def _item(node: Node, attributes: list[Node], docs: list[Span], source: bytes) -> Item:
     text = source[node.start_byte : node.end_byte]
     kind = "test_switch" if node.type == "inner_attribute_item" else node.type
     marks = [source[each.start_byte : each.end_byte] for each in attributes]
@@ -126,7 +116,7 @@ def _item(node: "Node", attributes: list["Node"], docs: list[Span], source: byte
     return Item((), kind, _name(node, source), start, node.end_byte, text.startswith(b"pub"), marks, docs)
 
 
-def _name(node: "Node", source: bytes) -> str:
+def _name(node: Node, source: bytes) -> str:
     """An item with no name is known by its head, or by its whole text."""
     name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
     span = (name.start_byte, name.end_byte) if name else (node.start_byte, body.start_byte if body else node.end_byte)

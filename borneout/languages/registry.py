@@ -9,7 +9,7 @@ from borneout.languages.java.ecosystem import Java
 from borneout.languages.javascript.ecosystem import JavaScript
 from borneout.languages.make.ecosystem import Make
 from borneout.languages.projects.conventions import is_foreign, is_plain_module
-from borneout.languages.projects.trees import Tree, ends_in, folder_of, join, matches, name_of, per_tree
+from borneout.languages.projects.trees import Tree, ends_in, folder_of, name_of, per_tree
 from borneout.languages.protocol import Ecosystem
 from borneout.languages.python.ecosystem import Python
 from borneout.languages.rust.ecosystem import Rust
@@ -37,7 +37,5 @@ def lend_caches(checkout: Path, folder: Path, paths: Collection[str]) -> None:
 @per_tree
 def manifests_and_locks(tree: Tree) -> dict[str, Ecosystem]:
     patterns = [pattern for language in LANGUAGES for pattern in language.manifests + language.locks]
-    names = tuple(map(name_of, patterns))
-    paths = (join(folder, name) for folder, files in tree.folders.items() for name in files if matches(name, names))
-    found = (path for path in sorted(paths) if not is_plain_module(tree, path))
+    found = (path for path in tree.named(tuple(map(name_of, patterns))) if not is_plain_module(tree, path))
     return {path: language for path in found if (language := installer_of(path))}

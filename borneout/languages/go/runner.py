@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from borneout.acceptance.records.runs import Selection
+from borneout.languages.projects.trees import folder_of
 from borneout.languages.runners.flags import Flags
 from borneout.languages.runners.report import MESSAGE_LIMIT, Progress, RunnerReport, ViewedTree
 
@@ -59,9 +60,8 @@ def _command(text: str, tree: ViewedTree) -> RunnerReport:
     ended = EXIT.search(text)
     report = RunnerReport(finished=ended is not None)
     packages = list(dict.fromkeys(UNBUILT.findall(text)))[:1000]
-    modules = {
-        match[1]: os.path.dirname(path) for path in tree.named("go.mod") if (match := MODULE.search(tree.text(path)))
-    }
+    manifests = tree.named(("go.mod",))
+    modules = {match[1]: folder_of(path) for path in manifests if (match := MODULE.search(tree.text(path)))}
     for package in packages:
         said = text[max(text.find(f"# {package}"), len("command\n")) :]
         report.load_error(_folder(package, modules), said, whole_package=True)
@@ -124,6 +124,5 @@ def _with_line(said: str, line: str) -> str:
 
 def _declared(folder: str, tree: ViewedTree) -> dict[str, str]:
     """Return the file of each test function in a package."""
-    files = sorted(path for path in tree.folders.get(folder, ()) if path.endswith("_test.go"))
-    tree.files.preload(files)
-    return {name: file for file in files for name in DECLARED.findall(tree.text(file))}
+    sources = tree.texts(tree.find(folder, ("*_test.go",)))
+    return {name: file for file, source in sources.items() for name in DECLARED.findall(source)}

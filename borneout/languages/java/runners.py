@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from borneout.acceptance.records.runs import Selection
+from borneout.languages.projects.trees import above
 from borneout.languages.runners import junit
 from borneout.languages.runners.flags import Flags
 from borneout.languages.runners.report import COLOUR, RunnerReport, ViewedTree
@@ -98,7 +99,7 @@ def _record(report: RunnerReport, root: Element, sources: dict[str, list[str]], 
 
 def _sources_by_class(tree: ViewedTree) -> dict[str, list[str]]:
     sources: dict[str, list[str]] = {}
-    for path in sorted(path for path in tree.paths if path.endswith(SOURCES)):
+    for path in tree.named(tuple(f"*{ending}" for ending in SOURCES)):
         sources.setdefault(os.path.basename(path).partition(".")[0], []).append(path)
     return sources
 
@@ -112,7 +113,4 @@ def _file_of(owner: str, sources: dict[str, list[str]], module: str) -> str:
 
 def _module(path: str, tree: ViewedTree) -> str:
     """Return the nearest folder above `path` that has a build file."""
-    folder = os.path.dirname(path)
-    while folder and not any(f"{folder}/{name}" in tree.paths for name in BUILD_FILES):
-        folder = os.path.dirname(folder)
-    return folder or "."
+    return next((folder for folder in above(path) if tree.find(folder, BUILD_FILES)), ".")

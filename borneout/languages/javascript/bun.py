@@ -55,7 +55,7 @@ class Bun:
 
     def narrowing(self, only: Selection, tree: ViewedTree) -> list[str]:
         """Return the arguments to add."""
-        files = [str(tree.root / file) for file in wanted_files(only) if TEST_FILE.search(file) and file in tree.paths]
+        files = [str(tree.root / file) for file in wanted_files(only) if TEST_FILE.search(file) and tree.has(file)]
         return [*files, *([f"--test-name-pattern={full_pattern(only)}"] if by_title(only) else [])]
 
 

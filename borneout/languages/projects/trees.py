@@ -106,6 +106,10 @@ class Tree:
             self.facts[key] = sorted(join(folder, name) for name in self.names(folder) if matches(name, patterns))
         return list(self.facts[key])
 
+    def named(self, patterns: tuple[str, ...]) -> list[str]:
+        """Return the files in any folder whose names match."""
+        return sorted(path for path in self._files.paths if matches(name_of(path), patterns))
+
     def beneath(self, folder: str, prune: Callable[[str], bool] = lambda _: False) -> Iterator[str]:
         """Yield the files under a folder, shallowest first."""
         queue = [folder]

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
+from borneout.languages.projects.trees import folder_of
 from borneout.languages.runners.protocol import HOOKS_INSIDE
 from borneout.languages.runners.report import ViewedTree
 from borneout.sandbox.sandbox import Bind, Mount, Overlay, Sandbox
@@ -69,11 +70,9 @@ def project_folders(tree: ViewedTree, cwd: str) -> list[str]:
 
     Those are ignored files, which only the sandbox sees.
     """
-    manifests = (path.rpartition("/") for path in tree.paths)
-    folders = sorted({folder for folder, _, name in manifests if name in MANIFESTS}, key=lambda text: (len(text), text))
-    return list(
-        dict.fromkeys(str(tree.root / folder) for folder in (cwd, *map(str, Path(cwd).parents), *folders[:200]))
-    )
+    folders = sorted(set(map(folder_of, tree.named(MANIFESTS))), key=lambda folder: (len(folder), folder))
+    nearest = (cwd, *map(str, Path(cwd).parents))
+    return list(dict.fromkeys(str(tree.root / folder) for folder in (*nearest, *folders[:200])))
 
 
 def _prefixes(sandbox: Sandbox) -> Iterator[Path]:

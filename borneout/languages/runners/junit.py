@@ -18,7 +18,7 @@ def read(text: str, tree: ViewedTree) -> RunnerReport:
         return report
     for suites, case in cases(root):
         written = next((element.get("file", "") for element in (case, *suites[::-1]) if element.get("file")), "")
-        file = tree.relative(written) if written and tree.relative(written) in tree.paths else ""
+        file = tree.relative(written) if written and tree.has(tree.relative(written)) else ""
         owner = case.get("classname") or (suites[-1].get("name", "") if suites else "")
         title = case.get("name", "")
         key = "::".join(filter(None, (file, owner, title)))

@@ -8,11 +8,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from borneout.acceptance.records.runs import Case, CaseStatus, LoadError
+from borneout.languages.projects.trees import Tree
 from borneout.repository.files import Files
 
 MESSAGE_LIMIT = 500
@@ -24,32 +24,12 @@ COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 Progress = CaseStatus | Literal["running"]
 
 
-@dataclass(frozen=True)
-class ViewedTree:
+class ViewedTree(Tree):
     """The files under test, and where the sandbox shows them."""
 
-    root: Path
-    files: Files
-    _texts: dict[str, str] = field(default_factory=dict)
-
-    @cached_property
-    def paths(self) -> frozenset[str]:
-        return frozenset(self.files.paths)
-
-    @cached_property
-    def folders(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path in self.paths:
-            found.setdefault(os.path.dirname(path) or ".", []).append(path)
-        return found
-
-    def text(self, path: str) -> str:
-        if path in self.paths and path not in self._texts:
-            self._texts[path] = (self.files.read(path) or b"").decode(errors="replace")
-        return self._texts.get(path, "")
-
-    def named(self, name: str) -> list[str]:
-        return sorted(path for path in self.paths if path.rpartition("/")[2] == name)
+    def __init__(self, root: Path, files: Files) -> None:
+        super().__init__(files)
+        self.root = root
 
     def relative(self, *parts: str) -> str:
         return os.path.relpath(os.path.join(self.root, *parts), self.root)

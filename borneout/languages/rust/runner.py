@@ -6,12 +6,13 @@ A thread's panic cannot be told from one that was joined, so no unhandled error 
 
 import os
 import re
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
 from borneout.acceptance.records.runs import CaseStatus, Selection
+from borneout.languages.projects.documents import TOML, load, string
+from borneout.languages.projects.trees import folder_of
 from borneout.languages.runners.flags import Flags
 from borneout.languages.runners.report import Progress, RunnerReport, ViewedTree
 
@@ -77,7 +78,7 @@ class CargoTarget:
     def source(self, path: str) -> str:
         """Cargo gives paths from the workspace's root, which is the target's folder or one above it."""
         found = (self.tree.relative(str(folder), path) for folder in (self.folder, *PurePath(self.folder).parents))
-        return next((path for path in found if path in self.tree.paths), "")
+        return next((path for path in found if self.tree.has(path)), "")
 
     def message(self, test: str) -> str:
         heading = f"---- {test} stdout ----\n"
@@ -130,7 +131,7 @@ def _module_file(root: str, test: str, tree: ViewedTree) -> str:
     for depth in range(min(len(modules), 32), 0, -1):
         stem = os.path.join(os.path.dirname(root), *modules[:depth])
         for path in (f"{stem}.rs", f"{stem}/mod.rs"):
-            if path in tree.paths and re.search(rf"\bmod {re.escape(modules[0])}\s*;", tree.text(root)):
+            if tree.has(path) and re.search(rf"\bmod {re.escape(modules[0])}\s*;", tree.text(root)):
                 return path
     return root
 
@@ -156,7 +157,7 @@ def _command(target: CargoTarget) -> RunnerReport:
         folder = _package_folder(package, target.tree)
         if kind == "test":
             paths = (target.tree.relative(folder, f"tests/{name}{ending}") for ending in (".rs", "/main.rs"))
-            scope = next((path.removesuffix("/main.rs") for path in paths if path in target.tree.paths), folder)
+            scope = next((path.removesuffix("/main.rs") for path in paths if target.tree.has(path)), folder)
         else:
             scope = target.tree.relative(folder, "examples" if kind == "example" else "src" if test else ".")
         report.load_error(scope, target.log.partition("\n")[2], whole_package=True)
@@ -164,10 +165,7 @@ def _command(target: CargoTarget) -> RunnerReport:
 
 
 def _package_folder(package: str, tree: ViewedTree) -> str:
-    for path in tree.named("Cargo.toml"):
-        try:
-            if tomllib.loads(tree.text(path))["package"]["name"] == package:
-                return os.path.dirname(path) or "."
-        except (ValueError, LookupError, TypeError, RecursionError):
-            continue
+    for path in tree.named(("Cargo.toml",)):
+        if string(load(tree, path, TOML), "package", "name") == package:
+            return folder_of(path)
     return "."

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Protocol
 
 from tree_sitter import Language, Node, Parser
@@ -52,7 +52,9 @@ class Grammar(Protocol):
     declarations: tuple[str, ...] = ()
     """The kinds of node inside a statement without which a function that uses their `name` does not compile."""
 
-    def language(self, path: str) -> Language: ...
+    def language(self, path: str) -> str:
+        """The function that gives tree-sitter's grammar for a file, as `module:name`."""
+        ...
 
     def product_part(self, content: bytes) -> bytes:
         """The file with spaces in place of the tests that it holds."""
@@ -140,14 +142,19 @@ class Source:
 
 
 def parse(grammar: Grammar, path: str, content: bytes) -> Source | None:
-    root = Parser(grammar.language(path)).parse(grammar.product_part(content)).root_node
+    root = syntax_tree(grammar.language(path), grammar.product_part(content))
     return None if root.has_error else Source(path, content, grammar, root)
 
 
+def syntax_tree(language: str, content: bytes) -> Node:
+    """What does not parse becomes an error node, and the rest of the file is still read."""
+    return Parser(_loaded(language)).parse(content).root_node
+
+
 @cache
-def load_language(module: str, function: str = "language") -> Language:
+def _loaded(language: str) -> Language:
     """A grammar is loaded when it is first needed, since most runs need one at most."""
-    return Language(getattr(import_module(module), function)())
+    return Language(resolve_name(language)())
 
 
 def text(node: Node | None) -> bytes:

@@ -161,7 +161,7 @@ def _required(text: str) -> dict[str, str]:
 
 
 def _functions(text: str) -> Iterator[Definition]:
-    """A function ends with the first line that closes its braces."""
+    """A function ends with the first line that closes its braces. The parser would lose those after newer syntax."""
     head, depth, opened = None, 0, False
     for token in _TOKEN.finditer(text + "\n"):
         if token["name"] and depth == 0:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from tree_sitter import Language, Node
+from tree_sitter import Node
 
 from borneout.languages.grammar import (
     TRAP_MESSAGE,
@@ -14,7 +14,6 @@ from borneout.languages.grammar import (
     Source,
     descendants,
     field_text,
-    load_language,
     text,
 )
 from borneout.languages.projects.splices import Splice
@@ -31,8 +30,8 @@ class GoGrammar(Grammar):
     functions = ("function_declaration", "method_declaration", "func_literal")
     declarations = ("field_declaration", "method_elem", "const_spec", "var_spec", "type_spec")
 
-    def language(self, path: str) -> Language:
-        return load_language("tree_sitter_go")
+    def language(self, path: str) -> str:
+        return "tree_sitter_go:language"
 
     def is_directive(self, comment: Node, source: Source) -> bool:
         # The comments above `import "C"` are C code.

@@ -16,19 +16,9 @@ from borneout.languages.javascript.playwright import Playwright
 from borneout.languages.javascript.vitest import Vitest
 from borneout.languages.projects.conventions import CALLS_A_TEST, FOREIGN, in_test_folder, is_top, words
 from borneout.languages.projects.documents import JSON, load, spelt, string, table
-from borneout.languages.projects.locks import Pins
 from borneout.languages.projects.scripts import is_product
 from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, folder_of, join, matches, name_of, within
-from borneout.languages.protocol import (
-    Declared,
-    Definition,
-    Ecosystem,
-    Install,
-    Mixed,
-    Requirement,
-    Role,
-    ToolVariables,
-)
+from borneout.languages.protocol import Declared, Ecosystem, Install, Mixed, Requirement, Role, ToolVariables
 
 TEST_NAMES = words("*.test.* *.spec.* *.test-d.* *.cy.* *.e2e.* *.e2e-spec.*")
 POSSIBLE_TEST_NAMES = words("test.* tests.* test[-_]* *[-_]test.* *[-_]spec.* *Spec.* *Test.*")
@@ -84,6 +74,9 @@ class JavaScript(Ecosystem):
             "WIREIT_CACHE": "none",
         },
     )
+
+    pins = staticmethod(installs.pins)
+    definitions = staticmethod(calls.definitions)
 
     def side(self, path: str, change: TreeDiff) -> Role | Mixed | None:
         name, folder = name_of(path), folder_of(path)
@@ -165,14 +158,8 @@ class JavaScript(Ecosystem):
     def install(self, tree: Tree, folder: str) -> Install | None:
         return installs.install(tree, folder) if tree.has(join(folder, "package.json")) else None
 
-    def pins(self, name: str, content: bytes | None) -> Pins | None:
-        return installs.pins(name, content)
-
     def is_leftover(self, tree: Tree, path: str) -> bool:
         return name_of(path) == ".wireit"
-
-    def definitions(self, source: bytes) -> Iterable[Definition]:
-        return calls.definitions(decode(source))
 
 
 def _configures_vitest(tree: Tree, folder: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
-from tree_sitter import Language, Node
+from tree_sitter import Node
 
 from borneout.languages.grammar import (
     TRAP_MESSAGE,
@@ -16,13 +16,14 @@ from borneout.languages.grammar import (
     Source,
     descendants,
     field_text,
-    load_language,
     text,
 )
 from borneout.languages.projects.conventions import words
 from borneout.languages.projects.documents import JSON
 from borneout.languages.projects.splices import Splice
 
+TYPESCRIPT = "tree_sitter_typescript:language_typescript"
+TSX = "tree_sitter_typescript:language_tsx"
 TYPES = words("""
     type_arguments type_parameters type_predicate_annotation asserts_annotation implements_clause interface_declaration
     type_alias_declaration ambient_declaration function_signature method_signature abstract_method_signature
@@ -50,12 +51,12 @@ class JavaScriptGrammar(Grammar):
     """)
     marks = ("decorator",)
 
-    def language(self, path: str) -> Language:
+    def language(self, path: str) -> str:
         if path.endswith(".tsx"):
-            return load_language("tree_sitter_typescript", "language_tsx")
+            return TSX
         if path.endswith("ts"):
-            return load_language("tree_sitter_typescript", "language_typescript")
-        return load_language("tree_sitter_javascript")
+            return TYPESCRIPT
+        return "tree_sitter_javascript:language"
 
     def is_directive(self, comment: Node, source: Source) -> bool:
         return bool(_DIRECTIVE.search(text(comment)))

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 
-from tree_sitter import Language, Node
+from tree_sitter import Node
 
 from borneout.languages.grammar import (
     TRAP_MESSAGE,
@@ -18,7 +18,6 @@ from borneout.languages.grammar import (
     Source,
     descendants,
     field_text,
-    load_language,
     text,
 )
 from borneout.languages.projects.conventions import words
@@ -69,8 +68,8 @@ class PythonGrammar(Grammar):
     functions = ("function_definition",)
     marks = ("decorator",)
 
-    def language(self, path: str) -> Language:
-        return load_language("tree_sitter_python")
+    def language(self, path: str) -> str:
+        return "tree_sitter_python:language"
 
     def is_directive(self, comment: Node, source: Source) -> bool:
         is_shebang = comment.start_byte == 0 and text(comment).startswith(b"#!")
@@ -187,7 +186,7 @@ def _is_field(statement: Node, source: Source) -> bool:
         scope = scope.parent
     if scope is None or scope.type != "class_definition":
         return False
-    classes = {name: node for node in source.root.children for name in _class_name(node)}
+    classes = {field_text(node, "name"): node for node in source.root.children if node.type == "class_definition"}
     queue = [scope]
     for each in queue:
         if _may_read_annotations(each) or b"__init_subclass__" in text(each):
@@ -200,10 +199,6 @@ def _is_field(statement: Node, source: Source) -> bool:
             elif not _PLAIN_BASE.fullmatch(text(base)):
                 return True
     return False
-
-
-def _class_name(node: Node) -> list[bytes]:
-    return [field_text(node, "name")] if node.type == "class_definition" else []
 
 
 def _may_read_annotations(definition: Node) -> bool:

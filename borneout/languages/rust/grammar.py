@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from tree_sitter import Language, Node
+from tree_sitter import Node
 
 from borneout.languages.grammar import (
     TRAP_MESSAGE,
@@ -14,12 +14,11 @@ from borneout.languages.grammar import (
     Part,
     Source,
     field_text,
-    load_language,
     text,
 )
 from borneout.languages.projects.documents import TOML
 from borneout.languages.projects.splices import Splice
-from borneout.languages.rust.items import parse
+from borneout.languages.rust.items import RUST, parse
 
 _FOR_READERS = re.compile(
     rb"""\#!?\[\s*(cfg_attr\(\s*(docsrs|doc|doc_cfg)\s*,
@@ -44,8 +43,8 @@ class RustGrammar(Grammar):
     marks = ("attribute_item",)
     declarations = ("field_declaration", "enum_variant", "const_item", "function_signature_item")
 
-    def language(self, path: str) -> Language:
-        return load_language("tree_sitter_rust")
+    def language(self, path: str) -> str:
+        return RUST
 
     def product_part(self, content: bytes) -> bytes:
         blanked = bytearray(content)

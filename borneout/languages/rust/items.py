@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from tree_sitter import Node, Parser
+from tree_sitter import Node
 
-from borneout.languages.grammar import load_language
+from borneout.languages.grammar import syntax_tree
 
 Key = tuple[str, ...]
 Span = tuple[int, int]
 
+RUST = "tree_sitter_rust:language"
 DEEPEST = 32
 _CONTAINERS = ("mod_item", "impl_item", "trait_item")
 _COMMENTS = ("line_comment", "block_comment")
@@ -72,7 +73,7 @@ class Item:
 @lru_cache(maxsize=64)
 def parse(source: bytes) -> Item:
     file = Item((), "file", "", 0, len(source), body=(0, len(source)))
-    _fill(file, Parser(load_language("tree_sitter_rust")).parse(source).root_node, source)
+    _fill(file, syntax_tree(RUST, source), source)
     return file
 
 

@@ -76,6 +76,21 @@ def test_the_source_of_a_test(case_id, name, source):
     assert source_of(Case(id=case_id, file=case_id.partition("::")[0], name=name, status="passed"), FILES) == source
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "render(<a>https://example.org :)</a>)",
+        "{ const same = <T>(a: T) => a; return <number>same(1) }",
+        "{ using(handle, (open) => { open.use() }) }",
+        "{ const flow: ?{| a: number |} = (value: any) }",
+    ],
+)
+def test_a_javascript_test_ends_at_its_own_bracket(body):
+    test = f'it("a", () => {body})'
+    files = Memory({"a.test.js": f'describe("all", () => {{\n{test};\nit("b", () => 1);\n}});'})
+    assert source_of(Case(id="a.test.js::all::a", file="a.test.js", name="a", status="passed"), files) == test
+
+
 @given(st.sampled_from(sorted(FILES.files)), st.integers(0, 300), st.binary(max_size=4))
 def test_a_broken_file_gives_no_source_or_some_of_its_own(path, length, noise):
     content = FILES.files[path][:length] + noise

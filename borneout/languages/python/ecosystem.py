@@ -3,27 +3,25 @@
 import ast
 import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable
 
 from borneout.acceptance.records.ledger import Check
 from borneout.languages.projects.conventions import in_test_folder, words
 from borneout.languages.projects.documents import INI, TOML, load, string
-from borneout.languages.projects.locks import Pins
 from borneout.languages.projects.manifests import Manifest
 from borneout.languages.projects.trees import Tree, TreeDiff, above, decode, ends_in, folder_of, join, matches, name_of
-from borneout.languages.protocol import Declared, Definition, Ecosystem, Install, Mixed, Role, ToolVariables
-from borneout.languages.python import conftests, doctests, entry_points, installs, locks, requirements, suites
+from borneout.languages.protocol import Declared, Definition, Ecosystem, Mixed, Role, ToolVariables
+from borneout.languages.python import conftests, doctests, entry_points, installs, requirements, suites
 from borneout.languages.python.bytecode import lend_bytecode
 from borneout.languages.python.grammar import PythonGrammar
 from borneout.languages.python.interpreters import project_folders, startup_mounts
+from borneout.languages.python.locks import LOCKS, pins
 from borneout.languages.python.pytest import Pytest
 from borneout.languages.python.settings import USUAL_NAMES, in_test_path, settings_for
 from borneout.languages.python.shadows import is_shadow
 from borneout.languages.python.syntax import docstring, parse
 from borneout.languages.python.unittest import Unittest, calls_main
 from borneout.languages.runners.report import ViewedTree
-from borneout.sandbox.sandbox import Mount, Sandbox
 
 MANIFESTS = {
     "pyproject.toml": Manifest(
@@ -59,7 +57,7 @@ class Python(Ecosystem):
     suffixes = (".py",)
     grammar = PythonGrammar()
     manifests = (*installs.MANIFESTS, *words("*requirements*.txt requirements/*.txt constraints*.txt"))
-    locks = locks.LOCKS
+    locks = LOCKS
     harness = words("""
         pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc .coveragerc.toml
         unittest.cfg nose2.cfg
@@ -75,6 +73,14 @@ class Python(Ecosystem):
         r"|COVERAGE_\w+|COV_CORE_\w+|TOX\w+|NOX\w+|HYPOTHESIS_\w+|UV_\w+|DJANGO_TEST_\w+",
         offline={"UV_OFFLINE": "1", "PIP_RETRIES": "0"},  # tox and nox call pip, which would wait for the network
     )
+
+    inline = staticmethod(doctests.side)
+    behaves_alike = staticmethod(entry_points.are_the_same)
+    install = staticmethod(installs.install)
+    pins = staticmethod(pins)
+    is_installed = staticmethod(installs.is_installed)
+    lend_caches = staticmethod(lend_bytecode)
+    hook_mounts = staticmethod(startup_mounts)
 
     def side(self, path: str, change: TreeDiff) -> Role | Mixed | None:
         name = name_of(path)
@@ -92,18 +98,9 @@ class Python(Ecosystem):
             return Role.TESTS
         return Role.DATA if among_tests and not in_test_folder(path, change) else None
 
-    def lend_caches(self, checkout: Path, folder: Path, paths: Collection[str]) -> None:
-        lend_bytecode(checkout, folder, paths)
-
-    def inline(self, base: bytes | None, result: bytes | None) -> Mixed | None:
-        return doctests.side(base, result)
-
     def lend(self, path: str, content: bytes, change: TreeDiff) -> bytes:
         manifest = MANIFESTS.get(name_of(path))
         return manifest.lend(content, change.result.read(path)) if manifest else content
-
-    def behaves_alike(self, path: str, change: TreeDiff) -> bool | None:
-        return entry_points.are_the_same(path, change)
 
     def paths_named(self, source: str) -> Iterable[str]:
         modules = re.findall(r"""(?m)(?:^[ \t]*(?:from|import) |["'](?=\w+\.[\w.]+["':]))([\w.]+)""", source)
@@ -119,15 +116,6 @@ class Python(Ecosystem):
 
     def declared(self, tree: Tree, path: str) -> Declared | None:
         return requirements.declared(tree, path)
-
-    def install(self, tree: Tree, folder: str) -> Install | None:
-        return installs.install(tree, folder)
-
-    def pins(self, name: str, content: bytes | None) -> Pins | None:
-        return locks.pins(name, content)
-
-    def is_installed(self, tree: Tree, install: Install, checkout: Path | None, environ: Mapping[str, str]) -> bool:
-        return installs.is_installed(tree, install, checkout, environ)
 
     def is_leftover(self, tree: Tree, path: str) -> bool:
         return name_of(path).startswith(".testmondata")
@@ -145,9 +133,6 @@ class Python(Ecosystem):
     def is_run_by_the_suite(self, definition: Definition) -> bool:
         """A file that is named like a test may hold only helpers."""
         return definition.name.lower().startswith("test") or ">>>" in definition.source
-
-    def hook_mounts(self, sandbox: Sandbox, copy: Path) -> Iterable[Mount]:
-        return startup_mounts(sandbox, copy)
 
     def script_lines(self, check: Check, tree: ViewedTree) -> Iterable[str]:
         poetrys = '"${XDG_CACHE_HOME:-$HOME/.cache}/pypoetry/virtualenvs"'

@@ -83,8 +83,7 @@ def _difference(old: set[str], new: set[str]) -> list[str]:
 
 
 def _manifest_changes(path: str, ecosystem: Ecosystem, change: TreeDiff) -> list[str]:
-    versions = [ecosystem.declared(tree, path) for tree in (change.base, change.result)]
-    old, new = versions
+    old, new = (ecosystem.declared(tree, path) for tree in (change.base, change.result))
     if old is None or new is None:
         return ["changed, and cannot be parsed"]
     before, after = (

@@ -3,19 +3,18 @@
 Their layers are made from the toolchain's own library and from the base's code, never from the agent's.
 """
 
-import hashlib
-import json
 import os
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from borneout.context.run import RunContext
+from borneout.installs.layers import digest_of
 from borneout.languages.protocol import WarmCache
 from borneout.languages.registry import LANGUAGES
 from borneout.repository.repository import Entry
 from borneout.sandbox.extras import Extras
 from borneout.sandbox.mounts import writable_layer
+from borneout.system.folders import rename_unless_there
 from borneout.system.scratch import scratch_folder
 from borneout.system.threads import in_thread
 
@@ -32,9 +31,10 @@ async def _with_cache(context: RunContext, extras: Extras, warm: WarmCache, lock
     cache, home = warm.folder, context.views.machine.env["HOME"]
     if not (cache.is_absolute() and (cache.parent.is_dir() or cache.is_relative_to(home))):
         return extras
-    steps = [(context.worker.home / "toolchains" / _digest(warm.toolchain), warm.for_library)]
+    steps = [(context.worker.home / "toolchains" / f"warm-{digest_of(warm.toolchain)}", warm.for_library)]
     if lock:
-        steps.append((context.repository.folder / "installs" / _digest([warm.toolchain, lock]), warm.for_base))
+        name = f"warm-{digest_of([warm.toolchain, lock])}"
+        steps.append((context.repository.folder / "installs" / name, warm.for_base))
     (empty := context.worker.home / "toolchains" / "empty").mkdir(parents=True, exist_ok=True)
     layers: tuple[Path, ...] = (cache if cache.is_dir() else empty,)
     for folder, script in steps:
@@ -52,9 +52,4 @@ async def _fill(context: RunContext, extras: Extras, script: str, folder: Path) 
         async with context.views.disposable(context.views.base_tree, extras, kept=scratch) as view:
             await view.sandbox.run(["bash", "-c", script], limit=context.policy.check_timeout)
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(OSError):  # another run made the same
-            (scratch / "0" / "upper").rename(folder)
-
-
-def _digest(facts: object) -> str:
-    return f"warm-{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]}"
+        rename_unless_there(scratch / "0" / "upper", folder)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from borneout.languages.bats.ecosystem import Bats
 from borneout.languages.go.ecosystem import Go
+from borneout.languages.grammar import Source, parse
 from borneout.languages.java.ecosystem import Java
 from borneout.languages.javascript.ecosystem import JavaScript
 from borneout.languages.make.ecosystem import Make
@@ -17,10 +18,17 @@ from borneout.languages.rust.ecosystem import Rust
 LANGUAGES: tuple[Ecosystem, ...] = (Python(), JavaScript(), Go(), Rust(), Java(), Bats())
 MAKE = Make()
 ECOSYSTEMS: tuple[Ecosystem, ...] = (*LANGUAGES, MAKE)
+GRAMMARS = tuple(language.grammar for language in LANGUAGES if language.grammar)
 
 
 def language_of(path: str) -> Ecosystem | None:
     return next((language for language in LANGUAGES if path.endswith(language.suffixes)), None)
+
+
+def parsed(path: str, content: bytes) -> Source | None:
+    """Parse a file. None means that its language has no parser here, or that it does not parse."""
+    language = language_of(path)
+    return parse(language.grammar, path, content) if language and language.grammar else None
 
 
 def installer_of(path: str) -> Ecosystem | None:

@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from borneout.languages.grammar import WORD, Source, Token, behave_alike, text
-from borneout.languages.parsing import parsed
 from borneout.languages.projects.sides import Edits
 from borneout.languages.projects.splices import spliced
 from borneout.languages.projects.trees import decode, name_of
-from borneout.languages.registry import installer_of
+from borneout.languages.registry import installer_of, parsed
 from borneout.languages.taking_back import TakingBack, is_function
 from borneout.repository.files import Files
 

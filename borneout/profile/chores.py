@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from borneout.acceptance.records.changed_files import ChangedFile
 from borneout.acceptance.rules.chores import is_beside_the_product
 from borneout.languages.grammar import behave_alike, defined_names
-from borneout.languages.parsing import GRAMMARS, parsed
 from borneout.languages.projects.conventions import SOURCES, is_documentation, is_plain_module
 from borneout.languages.projects.documents import JSON, TOML, at, table
 from borneout.languages.projects.manifests import places
 from borneout.languages.projects.sides import LINT, split
 from borneout.languages.projects.trees import Tree, TreeDiff, ends_in, matches, name_of
-from borneout.languages.registry import LANGUAGES, installer_of
+from borneout.languages.registry import GRAMMARS, LANGUAGES, installer_of, parsed
 from borneout.profile.uses import is_named_by_code, is_used_by_product
 from borneout.repository.files import Files
 from borneout.repository.repository import TreeFiles

@@ -16,7 +16,7 @@ from borneout.profile.commands import Command, as_text, commands_in
 from borneout.profile.github import github_jobs
 from borneout.profile.gitlab import gitlab_jobs
 from borneout.profile.hooks import hook_steps
-from borneout.profile.sorting import is_unknown, only_runs_linters, prepares, purposes, steps_of
+from borneout.profile.sorting import is_unknown, only_runs_linters, preparation, purposes, steps_of
 from borneout.profile.steps import DEPLOYS, NEEDS_A_SECRET, UNKNOWN, CiJob, CiStep, LeftOut, Step
 from borneout.profile.tasks import tasks_in
 from borneout.shell.kinds import classify, task_kind
@@ -107,10 +107,9 @@ def _of_job(tree: Tree, job: CiJob, stated: Collection[str], installations: Iter
             unknown.append(LeftOut(as_typed, UNKNOWN, job.source))
         if "install" in purposes(tree, command):
             installation, unknown = next(installations), unknown if has_a_check else []  # those were its set-up
-        if not barred and prepares(tree, command):
+        if not barred and (prepared := preparation(tree, command)):
             trailing += [] if steps else [LeftOut(as_typed, UNKNOWN, job.source)]
-            kind = "build" if "build" in purposes(tree, command) else "script"
-            before.append(command.check.model_copy(update={"kind": kind}))
+            before.append(prepared)
     yield from (*(trailing if has_a_check else ()), *unknown)
     if job.workflow:
         yield LeftOut(job.workflow, "it is a workflow of another repository", job.source)

@@ -7,7 +7,7 @@ from typing import Any
 
 from borneout.acceptance.records.sandbox_policy import Service
 from borneout.languages.projects.trees import Tree, join, per_tree
-from borneout.profile.yaml_files import load_yaml
+from borneout.profile.yaml_files import listed, load_yaml, mapping, text
 
 DESCRIBING = re.compile(r"([^/]+/)?(docker-)?compose[\w.-]*\.ya?ml|\.github/workflows/[^/]+\.ya?ml|\.gitlab-ci\.yml")
 IMAGES = {
@@ -81,11 +81,11 @@ def recipe_for(container: Container) -> ServiceRecipe | None:
 
 def _services(document: Any) -> Iterator[dict[str, Any]]:
     """Compose lists them at the top, GitHub under each of `jobs`, and GitLab under each job at the top."""
-    top = _mapping(document)
-    for holder in (top, *top.values(), *_mapping(top.get("jobs")).values()):
-        listed = _mapping(holder).get("services")
-        for service in listed if isinstance(listed, list) else _mapping(listed).values():
-            yield {"image": service} if isinstance(service, str) else _mapping(service)
+    top = mapping(document)
+    for holder in (top, *top.values(), *mapping(top.get("jobs")).values()):
+        services = mapping(holder).get("services")
+        for service in services if isinstance(services, list) else mapping(services).values():
+            yield {"image": service} if isinstance(service, str) else mapping(service)
 
 
 def _container(service: dict[str, Any], source: str) -> Container | None:
@@ -93,8 +93,7 @@ def _container(service: dict[str, Any], source: str) -> Container | None:
     image, _, version = tagged.partition(":")
     for names, (kind, usual) in IMAGES.items():
         if re.fullmatch(f"({names})(ql|-stack|-stack-server)?", image):
-            ports = service.get("ports")
-            mappings = " ".join(map(_text, ports)) if isinstance(ports, list) else ""
+            mappings = " ".join(map(_text, listed(service.get("ports"))))
             published = re.search(rf"(\d+):{usual}\b", mappings)
             variables = _variables(service.get("environment") or service.get("env"))
             user = variables.get("POSTGRES_USER", "postgres")
@@ -105,14 +104,10 @@ def _container(service: dict[str, Any], source: str) -> Container | None:
 
 def _variables(given: Any) -> dict[str, str]:
     """Only plain names are kept as values, since they go into a shell command."""
-    pairs = [_text(line).partition("=")[::2] for line in given] if isinstance(given, list) else _mapping(given).items()
+    pairs = [_text(line).partition("=")[::2] for line in given] if isinstance(given, list) else mapping(given).items()
     return {name: _text(value) for name, value in pairs if re.fullmatch(r"\w[\w-]*", _text(value))}
-
-
-def _mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _text(value: Any) -> str:
     """A string, with each `${NAME:-default}` as its default."""
-    return re.sub(r"\$\{\w+:?-([^}]*)\}", r"\1", value) if isinstance(value, str) else ""
+    return re.sub(r"\$\{\w+:?-([^}]*)\}", r"\1", text(value))

@@ -58,13 +58,14 @@ def is_unknown(tree: Tree, command: Command) -> bool:
     return not purposes(tree, command) and not programs <= known
 
 
-def prepares(tree: Tree, command: Command) -> bool:
-    """Say whether a command makes something that the checks after it may need, and checks nothing but that."""
+def preparation(tree: Tree, command: Command) -> Check | None:
+    """Return a command's check, if it makes something that the checks after it may need, and checks nothing else."""
     found = purposes(tree, command)
     makes_something = all(leaves_products(call.argv) for call in command.calls)
     is_a_build = any(classify(call.argv).kind == "build" for call in command.calls)
     allowed = {"prepare", "build", "lint"} if is_a_build else {"prepare", "build"}
-    return bool(found) and found <= allowed and makes_something
+    prepares = bool(found) and found <= allowed and makes_something
+    return command.check.model_copy(update={"kind": "build" if "build" in found else "script"}) if prepares else None
 
 
 def calls_within(tree: Tree, call: Call, depth: int = 0) -> Iterator[Call]:
@@ -88,8 +89,8 @@ def _steps(tree: Tree, commands: Iterable[Command], source: str, before: list[Ch
             else:
                 with_builds = replace(step, before=tuple(before)) if len(needed) < len(before) else None
                 yield replace(step, parts=parts, respelled=with_builds)
-        if prepares(tree, command):
-            before.append(command.check.model_copy(update={"kind": "build" if "build" in found else "script"}))
+        if prepared := preparation(tree, command):
+            before.append(prepared)
 
 
 def _parts(tree: Tree, command: Command, source: str, before: Sequence[Check], depth: int) -> tuple[Step, ...]:

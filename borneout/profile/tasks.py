@@ -53,11 +53,8 @@ def tasks_in(tree: Tree, folder: str) -> Iterator[tuple[str, str, str]]:
     for path in tree.find(folder, JUSTFILES)[:1]:
         yield from ((name, f"just {name}", path) for name in _just_recipes(tree, folder))
     for name in filter(None, _tox_commands(tree, folder)):
-        yield (
-            name,
-            shlex.join(["tox", "-e", name]),
-            (tree.find(folder, ("tox.*",)) or [join(folder, "pyproject.toml")])[0],
-        )
+        source = min(tree.find(folder, ("tox.*",)), default=join(folder, "pyproject.toml"))
+        yield name, shlex.join(["tox", "-e", name]), source
 
 
 def _package_script(tree: Tree, folder: str, program: str, operands: Sequence[str]) -> str | None:
@@ -129,17 +126,14 @@ def _tox_commands(tree: Tree, folder: str) -> dict[str, str]:
     config = load(tree, join(folder, "tox.toml"), TOML) or pyproject
     for name, keys in {"": at(config, "env_run_base"), **table(config, "env")}.items():
         if isinstance(commands := at(keys, "commands"), list):
-            found[name] = "\n".join(_without_substitutions(_tox_line(command)) for command in commands)
+            lines = [_tox_line(command) for command in commands if isinstance(command, list)]
+            found[name] = "\n".join(map(_without_substitutions, lines))
     return found
 
 
-def _tox_line(command: Any) -> str:
-    words = ([word] if isinstance(word, str) else strings(word, "default") for word in _listed(command))
+def _tox_line(command: list[Any]) -> str:
+    words = ([word] if isinstance(word, str) else strings(word, "default") for word in command)
     return " ".join(word if "{" in word else shlex.quote(word) for group in words for word in group)
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
 
 
 def _without_substitutions(line: str) -> str:

@@ -160,21 +160,17 @@ def _every_project(tree: Tree) -> set[str]:
 
 def _dependents(tree: Tree, touched: Iterable[str]) -> set[str]:
     """Return the projects that declare a dependency on a touched one, directly or through another."""
-    manifests: dict[str, list[tuple[str, Ecosystem]]] = {}
-    for path, language in manifests_and_locks(tree).items():
-        if ends_in(path, language.manifests):
-            manifests.setdefault(folder_of(path), []).append((path, language))
-    if len(manifests) < 2:
+    manifests = {path: one for path, one in manifests_and_locks(tree).items() if ends_in(path, one.manifests)}
+    if len(set(map(folder_of, manifests))) < 2:
         return set()
     provided: dict[str, list[tuple[Ecosystem, str]]] = {}
     users: dict[tuple[Ecosystem, str], set[str]] = {}
-    for folder, found in manifests.items():
-        for path, language in found:
-            declared = language.declared(tree, path) or Declared()
-            if declared.name:
-                provided.setdefault(folder, []).append((language, declared.name))
-            for requirement in declared.requirements:
-                users.setdefault((language, requirement.name), set()).add(folder)
+    for path, language in manifests.items():
+        declared = language.declared(tree, path) or Declared()
+        if declared.name:
+            provided.setdefault(folder_of(path), []).append((language, declared.name))
+        for requirement in declared.requirements:
+            users.setdefault((language, requirement.name), set()).add(folder_of(path))
     queue = sorted({next((folder for folder in above(path) if folder in provided), ".") for path in touched})
     reached: set[str] = set()
     for folder in queue:

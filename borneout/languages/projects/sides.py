@@ -6,7 +6,7 @@ applies to, so two views with no edit between them are equal.
 Code can tell that it is under test, as with `cfg!(test)`. That is still code.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from borneout.languages.projects import conventions
@@ -154,7 +154,7 @@ def _lent(change: TreeDiff, code: list[str], result_tests: Edits) -> Edits:
     for path, ecosystem in inputs.items():
         if (content := result_tests.get(path, change.base.read(path))) is not None:
             lent |= _edit(path, content, ecosystem.lend(path, content, change))
-    view = Tree(_Edited(change.base, result_tests | lent, inputs.keys()))
+    view = change.base.reading(result_tests | lent)
     for lock, ecosystem in inputs.items():
         if not ends_in(lock, ecosystem.locks):
             continue
@@ -168,16 +168,3 @@ def _lent(change: TreeDiff, code: list[str], result_tests: Edits) -> Edits:
             lent.pop(lock, None)
             lent |= _edit(lock, *change.versions(lock))
     return lent
-
-
-@dataclass(frozen=True)
-class _Edited:
-    tree: Tree
-    edits: Edits
-    paths: Collection[str]
-
-    def read(self, path: str) -> bytes | None:
-        return self.edits[path] if path in self.edits else self.tree.read(path)
-
-    def preload(self, paths: Iterable[str]) -> None:
-        """A few manifests need no hint."""

@@ -133,6 +133,12 @@ class Tree:
         self._files.preload(paths)
         return {path: self.text(path) for path in paths}
 
+    def reading(self, contents: dict[str, bytes | None]) -> "Tree":
+        """Return a tree that lists the same files, and reads these contents in place of their own."""
+        tree = Tree(self._files)
+        tree._contents = self._contents | contents
+        return tree
+
 
 def per_tree(function: Callable[Concatenate[Tree, P], T]) -> Callable[Concatenate[Tree, P], T]:
     """Remember a fact for as long as its tree lives."""

@@ -12,8 +12,6 @@ from borneout.languages.runners.protocol import Runner
 from borneout.languages.runners.variables import neutral_variables
 from borneout.shell.programs import unwrap
 
-__all__ = ["RUNNERS", "canonical", "essence", "neutral_variables", "runner_named", "without_selectors"]
-
 RUNNERS = tuple(runner for language in LANGUAGES for runner in language.runners)
 
 LAUNCHERS = re.compile(r"(uv|poetry|pdm|pipenv|hatch|rye|pixi) run|(npm|pnpm|yarn) exec|bun x|npx|bunx|uvx|pnpm|yarn")

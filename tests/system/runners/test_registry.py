@@ -3,7 +3,8 @@ import shlex
 import pytest
 
 from borneout.acceptance.records.ledger import Check
-from borneout.languages.runners.registry import canonical, neutral_variables, runner_named, without_selectors
+from borneout.languages.runners.registry import canonical, runner_named, without_selectors
+from borneout.languages.runners.variables import neutral_variables
 
 
 def check(command, **fields):

@@ -151,7 +151,8 @@ class Ecosystem(Protocol):
         """Return the shell text that a test run in this folder goes through."""
         return ()
 
-    def suite(self, tree: Tree, folder: str) -> Check | None:
+    def suite(self, tree: Tree, folder: str) -> tuple[str, ...] | None:
+        """Return the usual command that runs all the tests of the project in this folder."""
         return None
 
     def covers(self, tree: Tree, folder: str, member: str) -> bool:

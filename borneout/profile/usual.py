@@ -110,7 +110,8 @@ def _covers(tree: Tree, outer: str, suite: Check) -> bool:
 
 @per_tree
 def _direct(tree: Tree, folder: str) -> dict[Ecosystem, Check]:
-    return {language: suite for language in LANGUAGES if (suite := language.suite(tree, folder))}
+    commands = {language: language.suite(tree, folder) for language in LANGUAGES}
+    return {language: Check(kind="test", argv=argv, cwd=folder) for language, argv in commands.items() if argv}
 
 
 @per_tree
@@ -119,7 +120,7 @@ def _suites(tree: Tree, folder: str) -> list[Check]:
         return []
     if direct := _direct(tree, folder):
         return _through_make(tree, folder, direct)
-    return [suite] if (suite := MAKE.suite(tree, folder)) else []
+    return [suite] if (suite := MAKE.fallback_suite(tree, folder)) else []
 
 
 def _through_make(tree: Tree, folder: str, direct: dict[Ecosystem, Check]) -> list[Check]:

@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from borneout.acceptance.records.ledger import Check
 from borneout.languages.go.grammar import GoGrammar
 from borneout.languages.go.runner import GoTest
 from borneout.languages.projects.conventions import in_test_folder, words
@@ -72,12 +71,12 @@ class Go(Ecosystem):
             return b"\n".join(sorted({*content.splitlines(), *(change.result.read(path) or b"").splitlines()})) + b"\n"
         return content + "".join(f"\nrequire {line}\n" for line in added.values()).encode()
 
-    def suite(self, tree: Tree, folder: str) -> Check | None:
+    def suite(self, tree: Tree, folder: str) -> tuple[str, ...] | None:
         if not tree.has(join(folder, "go.mod")):
             return None
         files = tree.beneath(folder, prune=lambda inner: tree.has(f"{inner}/go.mod"))
         has_tests = any(path.endswith("_test.go") for path in files)
-        return Check(kind="test", argv=("go", "test", "./..."), cwd=folder) if has_tests else None
+        return ("go", "test", "./...") if has_tests else None
 
     def behaves_alike(self, path: str, change: TreeDiff) -> bool | None:
         """Vendored code comes with the bump of its module, and a new `doc.go` holds no code."""

@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 
-from borneout.acceptance.records.ledger import Check
 from borneout.languages.java import build_files
 from borneout.languages.java.runners import BUILD_FILES, SOURCES, Gradle, Maven
 from borneout.languages.projects.conventions import words
@@ -61,13 +60,13 @@ class Java(Ecosystem):
         result = (change.result.read(path) or b"").decode("latin-1")
         return build_files.with_test_dependencies(name_of(path), content.decode("latin-1"), result).encode("latin-1")
 
-    def suite(self, tree: Tree, folder: str) -> Check | None:
+    def suite(self, tree: Tree, folder: str) -> tuple[str, ...] | None:
         """A module has no suite of its own, since it builds only beside its siblings."""
         program = _program(tree, folder)
         if program is None or _root(tree, folder) != folder:
             return None
         has_tests = any("src/test/" in path and path.endswith(SOURCES) for path in tree.beneath(folder))
-        return Check(kind="test", argv=(program, "test"), cwd=folder) if has_tests else None
+        return (program, "test") if has_tests else None
 
     def declared(self, tree: Tree, path: str) -> Declared | None:
         return Declared(None, build_files.requirements(name_of(path), tree.text(path)))

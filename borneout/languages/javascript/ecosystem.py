@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from borneout.acceptance.records.ledger import Check
 from borneout.languages.grammar import behave_alike, parse
 from borneout.languages.javascript import calls, installs, packages, settings
 from borneout.languages.javascript.bun import Bun
@@ -113,17 +112,14 @@ class JavaScript(Ecosystem):
         # What a build script runs makes the product.
         return [string(package, "scripts", name) for name in packages.test_scripts(package) if "build" not in name]
 
-    def suite(self, tree: Tree, folder: str) -> Check | None:
+    def suite(self, tree: Tree, folder: str) -> tuple[str, ...] | None:
         has_manifest = tree.has(join(folder, "package.json"))
         if not has_manifest and folder != ".":
             return None
         manager = packages.manager(tree, folder)
-        argv: tuple[str, ...] | None
         if _PLACEHOLDER.fullmatch(string(package_in(tree, folder), "scripts", "test")):
-            argv = self._runner(tree, folder, manager)
-        else:
-            argv = ("bun", "run", "test") if manager == "bun" else (manager, "test")
-        return Check(kind="test", argv=argv, cwd=folder) if argv else None
+            return self._runner(tree, folder, manager)
+        return ("bun", "run", "test") if manager == "bun" else (manager, "test")
 
     def _runner(self, tree: Tree, folder: str, manager: str) -> tuple[str, ...] | None:
         def is_apart(inner: str) -> bool:

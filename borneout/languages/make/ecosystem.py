@@ -46,7 +46,8 @@ class Make(Ecosystem):
             yield from re.findall(r"(?m)^@?(?:test|check).*:.*\n((?:[ \t]+.*\n?)+)", tree.text(path))
         yield from (f"./{script}" for script in TEST_SCRIPTS if tree.has(join(folder, script)))
 
-    def suite(self, tree: Tree, folder: str) -> Check | None:
+    def fallback_suite(self, tree: Tree, folder: str) -> Check | None:
+        """Return the suite of a folder in which no language finds one."""
         blocks = make_blocks(tree, folder)
         # Below the top, a makefile whose parent has the same target is one step of a recursive build.
         for target in ("test", "check"):

@@ -19,7 +19,6 @@ PROJECT_FILES = words("""
     pyproject.toml setup.py setup.cfg manage.py package.json go.mod Cargo.toml Gemfile pom.xml build.gradle*
     composer.json mix.exs pubspec.yaml Package.swift CMakeLists.txt meson.build deno.json* *.csproj *.cabal
 """)
-PYTHON_MANIFESTS = words("pyproject.toml setup.cfg setup.py")
 TEST_FILES = words("""
     test_*.py *_test.py tests.py *.test.[jt]s *.test.[cm][jt]s *.test.[jt]sx *.spec.[jt]s *.spec.[cm][jt]s
     *.spec.[jt]sx *.cy.[jt]s *.e2e*.[jt]s *_test.go

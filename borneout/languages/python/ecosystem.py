@@ -76,6 +76,7 @@ class Python(Ecosystem):
 
     inline = staticmethod(doctests.side)
     behaves_alike = staticmethod(entry_points.are_the_same)
+    suite = staticmethod(suites.command)
     install = staticmethod(installs.install)
     pins = staticmethod(pins)
     is_installed = staticmethod(installs.is_installed)
@@ -109,10 +110,6 @@ class Python(Ecosystem):
     def test_commands(self, tree: Tree, folder: str) -> Iterable[str]:
         sections = load(tree, join(folder, "tox.ini"), INI) or {}
         return [string(section, "commands") for name, section in sections.items() if name.startswith("testenv")]
-
-    def suite(self, tree: Tree, folder: str) -> Check | None:
-        argv = suites.command(tree, folder)
-        return Check(kind="test", argv=argv, cwd=folder) if argv else None
 
     def declared(self, tree: Tree, path: str) -> Declared | None:
         return requirements.declared(tree, path)

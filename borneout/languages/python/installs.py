@@ -16,7 +16,7 @@ from borneout.languages.projects.conventions import NATIVE_SOURCES, sources_unde
 from borneout.languages.projects.documents import JSON, TOML, Table, at, load, table
 from borneout.languages.projects.manifests import is_member
 from borneout.languages.projects.trees import Tree, above, join, name_of, per_tree, within
-from borneout.languages.protocol import Install
+from borneout.languages.protocol import Install, Requirement
 from borneout.languages.python.locks import LOCK_CHECKS, locked_versions
 from borneout.languages.python.requirements import SOURCES, declared, normal
 
@@ -130,9 +130,12 @@ def _was_activated(prefix: Path) -> bool:
 
 def _required(tree: Tree, folder: str) -> list[str]:
     """Return what the product itself needs on every platform."""
-    found = filter(None, (declared(tree, path) for path in tree.find(folder, (*MANIFESTS, "requirements.txt"))))
-    needs = (need for each in found for need in each.requirements)
-    return [need.line for need in needs if need.name and not need.group and ";" not in need.line]
+    needs = _needs(tree, tree.find(folder, (*MANIFESTS, "requirements.txt")))
+    return [need.line for need in needs if not need.group and ";" not in need.line]
+
+
+def _needs(tree: Tree, paths: list[str]) -> list[Requirement]:
+    return [need for path in paths if (found := declared(tree, path)) for need in found.requirements if need.name]
 
 
 @per_tree
@@ -203,8 +206,7 @@ def _arguments(tree: Tree, folder: str, *, only_for_tests: bool) -> list[str]:
 def _lines(tree: Tree, folder: str, *, only_for_tests: bool) -> list[str]:
     """Return the manifests' requirements. A package of this repository must not be fetched from a registry."""
     own = {name for place in tree.folders for name in _own_names(tree, place)}
-    found = filter(None, (declared(tree, path) for path in tree.find(folder, MANIFESTS)))
-    needs = sorted(need for each in found for need in each.requirements if need.name and need.name not in own)
+    needs = sorted(need for need in _needs(tree, tree.find(folder, MANIFESTS)) if need.name not in own)
     needs = [need for need in needs if need.group != SOURCES and not _FOR_OTHER_WORK.search(need.group)]
     wanted = (need for need in needs if not (only_for_tests and need.group) or _FOR_TESTS.search(need.group))
     return list(dict.fromkeys(need.line for need in wanted))
@@ -219,8 +221,7 @@ def _lists(tree: Tree, folder: str, *, only_for_tests: bool) -> list[str]:
 
 
 def _lines_for_tests(tree: Tree, folder: str) -> list[str]:
-    lists = filter(None, (declared(tree, path) for path in _lists(tree, folder, only_for_tests=True)))
-    listed = [need.line for each in lists for need in each.requirements if need.name]
+    listed = [need.line for need in _needs(tree, _lists(tree, folder, only_for_tests=True))]
     return [*_lines(tree, folder, only_for_tests=True), *listed]
 
 

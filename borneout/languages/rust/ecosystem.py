@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from borneout.acceptance.records.ledger import Check
 from borneout.languages.projects.conventions import in_test_folder, words
 from borneout.languages.projects.documents import TOML, Syntax, Table, at, load, spelt, string, strings, table
 from borneout.languages.projects.locks import Pins, fits_if_frozen, toml_pins
@@ -107,12 +106,11 @@ class Rust(Ecosystem):
         result = change.result.read(path)
         return shared.lend(CARGO.lend(content, result), result)
 
-    def suite(self, tree: Tree, folder: str) -> Check | None:
+    def suite(self, tree: Tree, folder: str) -> tuple[str, ...] | None:
         if not tree.has(join(folder, "Cargo.toml")) or _has_no_test_target(tree, folder):
             return None
         is_workspace = "workspace" in table(load(tree, join(folder, "Cargo.toml"), TOML))
-        argv = ("cargo", "test", "--no-fail-fast", *(["--workspace"] if is_workspace else []))
-        return Check(kind="test", argv=argv, cwd=folder)
+        return ("cargo", "test", "--no-fail-fast", *(["--workspace"] if is_workspace else []))
 
     def covers(self, tree: Tree, folder: str, member: str) -> bool:
         workspace = table(load(tree, join(folder, "Cargo.toml"), TOML), "workspace")

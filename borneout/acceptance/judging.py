@@ -20,7 +20,8 @@ from borneout.acceptance.records.sealed_task import SealedTask
 from borneout.acceptance.records.suites import SuiteFindings
 from borneout.acceptance.records.table import CitedCall, Table
 from borneout.acceptance.rules.all_suites import all_suites, compared_suites
-from borneout.acceptance.rules.base_tests import run_on_the_base
+from borneout.acceptance.rules.base_tests import repeats_of, run_on_the_base
+from borneout.acceptance.rules.chance import PROOF_RUNS
 from borneout.acceptance.rules.proof import ProvingTest, SuiteResults, best, proof_of
 from borneout.acceptance.rules.proof_search import ProofSearch, first_run_without_the_change
 from borneout.acceptance.rules.reading import Reading, Wanted, Wants, each, meanwhile
@@ -62,15 +63,20 @@ def judge(table: Table, terms: SealedTask, *, first_look: bool = False) -> Findi
     reading = Reading(table, terms)
     numbers = [call.number for call in table.calls]
     if first_look:
-        found = each(lambda call: _at_first_look(reading, call), table.calls)
+        found = each(lambda call: _before_the_suites(reading, call, PROOF_RUNS), table.calls)
         return Findings(dict(zip(numbers, found, strict=True)), SuiteFindings(postponed=True, notes=(POSTPONED,)))
 
     def replay_all() -> list[list[Replay]]:
         return each(lambda call: replays_of(reading, call), table.calls)
 
-    replays = meanwhile(replay_all, lambda: compared_suites(reading))
+    def start_the_proofs() -> None:
+        """Once the repeats have ended, a proving test can still count on one pass: that in the whole suite."""
+        each(lambda suite: repeats_of(reading, suite.command), table.suites)
+        each(lambda call: _before_the_suites(reading, call, 1), table.calls)
+
+    replays = meanwhile(replay_all, lambda: meanwhile(lambda: compared_suites(reading), start_the_proofs))
     cited = [(one.way.command, one.run) for of_a_call in replays for one in _tests(reading, of_a_call) if not one.fault]
-    suites = all_suites(reading, compared_suites(reading), cited)
+    suites = all_suites(reading, meanwhile(lambda: compared_suites(reading), start_the_proofs), cited)
     lapsed = (found for one in suites.judged for found in one.found if found.kind not in ("changed", "allowed"))
     failing = (found.case.id for found in lapsed if found.case.status == "failed")
     known = SuiteResults.of([one.runs for one in suites.judged], failing)
@@ -78,7 +84,7 @@ def judge(table: Table, terms: SealedTask, *, first_look: bool = False) -> Findi
     return Findings(dict(zip(numbers, found, strict=True)), suite_findings(reading, suites))
 
 
-def _at_first_look(reading: Reading, call: CitedCall) -> CallFindings:
+def _before_the_suites(reading: Reading, call: CitedCall, passes_to_come: int) -> CallFindings:
     def start_the_proof() -> None:
         wanted = "change" in call.kinds and reading.change.changed_tests
         tests = [check.forms[0] for check in call.checks if wanted and not check.is_fallback]
@@ -92,10 +98,10 @@ def _at_first_look(reading: Reading, call: CitedCall) -> CallFindings:
     if fault_of(reading, replays) or not call.kinds:
         return _of_a_call(reading, call, replays, SuiteResults.so_far(()))
     # Until the base's suites have ended, the search goes on as if none of their tests had failed.
-    known = meanwhile(known_so_far, lambda: _of_a_call(reading, call, replays, SuiteResults.so_far(()), True))
-    findings = _of_a_call(reading, call, replays, known, True)
+    known = meanwhile(known_so_far, lambda: _of_a_call(reading, call, replays, SuiteResults.so_far(()), PROOF_RUNS))
+    findings = _of_a_call(reading, call, replays, known, passes_to_come)
     if len(findings.proofs) < len(call.kinds) and any(one.way.only for one in replays):
-        return _of_a_call(reading, call, replays_of(reading, call), known, True)
+        return _of_a_call(reading, call, replays_of(reading, call), known, passes_to_come)
     return findings
 
 
@@ -114,7 +120,7 @@ def _likeliest_tests(reading: Reading, command: str) -> Selection | None:
 
 
 def _of_a_call(
-    reading: Reading, call: CitedCall, replays: Sequence[Replay], known: SuiteResults, is_first_look: bool = False
+    reading: Reading, call: CitedCall, replays: Sequence[Replay], known: SuiteResults, passes_to_come: int = 0
 ) -> CallFindings:
     if failed := fault_of(reading, replays):
         run = failed.run
@@ -125,7 +131,7 @@ def _of_a_call(
     shortfalls: list[Reason] = []
     for kind in call.kinds:
         searches = [
-            ProofSearch(reading, one.way.command, one.run, known, is_first_look, bool(one.way.only)) for one in sound
+            ProofSearch(reading, one.way.command, one.run, known, passes_to_come, bool(one.way.only)) for one in sound
         ]
         proving: list[ProvingTest] = []
         for search in searches:

@@ -40,7 +40,7 @@ async def filled_table(
             calls=cited,
             needs_suites=needs_suites,
             passes_are_claimed=sealed.existing_work is None or sealed.existing_transcript is not None,
-            can_run_as_caller=context.views.can_run_as_caller,
+            can_run_as_caller=context.views.callers_machine is not None,
         )
 
     table = await in_thread(empty)
@@ -91,8 +91,8 @@ class _RowMaker:
                 job = replace(job, tree=tree, extras=await self.tested.extras_for(tree), old_code=True)
             case "trapped":
                 return await self._trapped(way, job, patience)
-        may_be_kept = is_suite and way.tree == "base" and not (way.only or job.tag)
-        if may_be_kept and way.how == "plain" and (kept := await self.scheduler.from_earlier_task(job)):
+        may_be_kept = is_suite and way.tree == "base" and (job.as_caller or not (way.only or job.tag))
+        if may_be_kept and way.how != "afresh" and (kept := await self.scheduler.from_earlier_task(job)):
             return Row(way=way, run=kept, from_earlier_task=True)
         run = await self.scheduler.run(job, patience)
         if may_be_kept:

@@ -125,10 +125,10 @@ class Scheduler:
 
     async def from_earlier_task(self, job: Job) -> CheckRun | None:
         """Return a green run of the base's suite that an earlier task made under the same conditions."""
-        return await in_thread(kept_run, self._context, job.key, job.extras)
+        return await in_thread(kept_run, self._context, job.key, job.extras, job.as_caller)
 
     async def keep_for_later_tasks(self, job: Job, run: CheckRun) -> None:
-        await in_thread(keep_run, self._context, job.key, job.extras, run)
+        await in_thread(keep_run, self._context, job.key, job.extras, job.as_caller, run)
 
     def _name(self, job: Job) -> str:
         return self._context.cache_key(f"checks/{job.key}")

@@ -59,7 +59,8 @@ class Views:
         self.root = repository.origin.root
         self._held_out = held_out
         self._lend = lend if repository.origin.git_folder and not tainted else None
-        self._callers_machine = callers_machine
+        self.callers_machine = callers_machine
+        """It has the caller's variables and home folder, which no worker of a fleet has."""
         self._hidden = repository.files(base.tree).under(held_out)
         self.base_tree = self.visible(base.tree)
         entries = repository.files(self.base_tree).entries
@@ -106,11 +107,6 @@ class Views:
         if self._lend:
             self._lend(self.root, folder, self.repository.files(tree).paths)
 
-    @property
-    def can_run_as_caller(self) -> bool:
-        """Whether the worker has the caller's variables and home folder, which no worker of a fleet does."""
-        return self._callers_machine is not None
-
     def keep_fresh(self, kept: Path) -> None:
         """Keep a folder that outlives a run from looking older than the checkout's build products."""
         origin = self.repository.origin
@@ -128,9 +124,9 @@ class Views:
         """
         machine = self.machine
         if as_caller:
-            if not self._callers_machine or tree != self.base_tree or kept:
+            if not self.callers_machine or tree != self.base_tree or kept:
                 raise ValueError("Only the base runs as the caller, only in a local run, and no write of it is kept.")
-            machine = await in_thread(self._callers_machine)
+            machine = await in_thread(self.callers_machine)
         async with large_scratch_folder(self.repository.home) as folder:
             yield await in_thread(self._view, machine, tree, extras, over, kept, folder)
 

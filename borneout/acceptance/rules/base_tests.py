@@ -15,7 +15,7 @@ from borneout.acceptance.rules.as_caller import held_back_by_the_sandbox
 from borneout.acceptance.rules.chance import FailureCause
 from borneout.acceptance.rules.globs import matches
 from borneout.acceptance.rules.reading import Reading, each, meanwhile
-from borneout.acceptance.rules.repeats import Repeat, failures_in_repeats, nearest_files, repeats, seconds_to_repeat
+from borneout.acceptance.rules.repeats import Repeat, can_run_twice, failures_in_repeats, nearest_files, repeats
 from borneout.acceptance.rules.reruns import Pair, causes_of_failures, status_in
 from borneout.acceptance.rules.suite import EXIT_STATUS, Lapse, SuiteRuns, as_on_the_base, lapses, outcomes_in, usable
 
@@ -54,9 +54,9 @@ def compared(reading: Reading, suite: SuiteCommand, only: Selection | None = Non
     """Compare a suite on the base and on the result, or only some of its files."""
     runs = meanwhile(
         lambda: _three_runs(reading, suite.command, only),
-        lambda: _apart(reading, suite.command, run_on_the_base(reading, suite.command, only), only),
+        lambda: (way := _apart(reading, suite.command, only)) and reading.run(way),
         lambda: _held_back_skips(reading, suite.command, run_on_the_base(reading, suite.command, only)),
-        lambda: only or _repeats(reading, suite.command),
+        lambda: only or repeats_of(reading, suite.command),
     )
     every = (runs.base, runs.new_code, runs.delivered)
     if any(isinstance(run.outcome, TimedOut) for run in every[1:]):
@@ -95,10 +95,12 @@ def _with_the_bases_tests(
     reading: Reading, command: str, base: CheckRun, delivered: CheckRun, only: Selection | None
 ) -> CheckRun:
     """Return how the base's tests do on the new code. Those in unchanged files have been run, as delivered."""
-    files, apart = _apart(reading, command, base, only)
-    if files is None:
-        return apart or delivered
-    replaced = {*files, *reading.change.tests}
+    whole = Way(command=command, tree="base_tests", only=only)
+    way = _apart(reading, command, only)
+    if way == whole:
+        return reading.run(whole)
+    apart = reading.run(way) if way else None
+    replaced = {*reading.change.tests, *(way.only.files if way and way.only else ())}
     parts = [delivered, *([apart] if apart else [])]
     cases = {case.id: case for run in parts for case in run.cases if run is apart or case.file not in replaced}
     errors = [error for run in parts for error in run.load_errors if run is apart or error.scope not in replaced]
@@ -107,27 +109,24 @@ def _with_the_bases_tests(
     if (apart is None or apart.complete) and all(lapse != "tests_changed" for lapse, _ in found):
         return joined
     # A file may fail for lack of its neighbours, so only a whole run counts against the work.
-    return reading.run(Way(command=command, tree="base_tests", only=only))
+    return reading.run(whole)
 
 
-def _apart(
-    reading: Reading, command: str, base: CheckRun, only: Selection | None
-) -> tuple[set[str] | None, CheckRun | None]:
-    """Return the changed files of tests and the run of the base's copies. None is all, if what they share changed."""
-    change = reading.change
+def _apart(reading: Reading, command: str, only: Selection | None) -> Way | None:
+    """Return the way to run the base's copies of the changed files of tests, or of all if what they share changed."""
+    change, whole = reading.change, Way(command=command, tree="base_tests", only=only)
     if not change.test_side_changed:
-        return None, None
+        return whole  # which is the run as delivered
+    base = run_on_the_base(reading, command, only)
     reported = {case.file for case in base.cases}
     if only or change.support or not reported or "" in reported or base.broke_off or base.load_errors:
-        return None, reading.run(Way(command=command, tree="base_tests", only=only))
+        return whole
     files = {path for path in reported if path in change.tests or reading.file(path).shares_changed_test}
     # A new file may patch the code as it is imported. So the nearest tests also run without it, where that is quick.
-    seconds = seconds_to_repeat(reading, base) / 2
-    nearest = nearest_files(reading, base, seconds)
-    if base.seconds * sum(case.file in nearest for case in base.cases) / len(base.cases) <= seconds:
-        files |= set(nearest)
-    way = Way(command=command, tree="base_tests", only=Selection(files=tuple(sorted(files))))
-    return files, reading.run(way) if files else None
+    nearest = set(nearest_files(reading, base))
+    if can_run_twice(reading, base, sum(case.file in nearest for case in base.cases)):
+        files |= nearest
+    return whole.model_copy(update={"only": Selection(files=tuple(sorted(files)))}) if files else None
 
 
 def _failures(reading: Reading, suite: SuiteCommand, runs: SuiteRuns, only: Selection | None) -> Iterator[Found]:
@@ -193,18 +192,20 @@ def _held_back_skips(reading: Reading, command: str, base: CheckRun) -> list[Cas
 
 
 def _repeated(reading: Reading, suite: SuiteCommand, runs: SuiteRuns, only: Selection | None) -> Iterator[Found]:
-    made = [] if only else _repeats(reading, suite.command)
-    for case, cause, run in failures_in_repeats(reading, made, runs.delivered):
+    made = [] if only else repeats_of(reading, suite.command)
+    for case, cause, run in failures_in_repeats(reading, made, runs):
         yield Found("flaky" if cause == "chance" else "regressions", case, run.log)
 
 
-def _repeats(reading: Reading, command: str) -> list[Repeat]:
+def repeats_of(reading: Reading, command: str) -> list[Repeat]:
     """The base's run names the files, so the repeats need not wait for the result's."""
     suite = run_on_the_base(reading, command)
     if suite.broke_off or not (suite.passed() or suite.is_green):
         suite = reading.run(Way(command=command, tree="result"))
     has_passes_to_doubt = not suite.broke_off and (suite.is_green or suite.passed())
-    return repeats(reading, command, suite) if has_passes_to_doubt and reading.change.reaching else []
+    if not (has_passes_to_doubt and reading.change.reaching):
+        return []
+    return repeats(reading, command, suite, _apart(reading, command, None))
 
 
 def _causes(

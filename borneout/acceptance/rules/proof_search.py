@@ -51,8 +51,8 @@ class ProofSearch:
     after: CheckRun
     """The check's run on the result."""
     known: SuiteResults
-    is_first_look: bool = False
-    """The suites have not ended on the result, so its passes are not counted yet."""
+    passes_to_come: int = 0
+    """How many passes on the result a test is given in advance, for runs that have not ended."""
     is_narrowed: bool = False
     shortfalls: list[Reason] = field(default_factory=list)
     """Why tests that seemed to need the change prove nothing."""
@@ -177,12 +177,12 @@ class ProofSearch:
 
     def _numbers_for_the_result(self, cases: Sequence[Case], only: Selection | None, numbers: range) -> Sequence[int]:
         """Every pass in the table counts, whatever it was run for. Only those that are missing are asked for."""
-        if self.is_first_look:
+        if self.passes_to_come >= PROOF_RUNS:
             return ()
         if numbers.start >= PROOF_RUNS or not self.after.cases:
             return numbers
         runs = [outcomes_in(run) for run in self.reading.runs_on_the_result()]
-        missing = PROOF_RUNS - min(_passes(runs, case) for case in cases)
+        missing = PROOF_RUNS - self.passes_to_come - min(_passes(runs, case) for case in cases)
         ways = {number: Way(command=self.command, tree="result", only=only, number=number) for number in numbers}
         made = [number for number, way in ways.items() if self.reading.if_made(way)]
         return [*made, *[number for number in numbers if number not in made][: max(0, missing)]]

@@ -93,7 +93,10 @@ class Attachments(Record):
 
 
 class Selection(Record):
-    """Run no more than this. It saves time: a runner that cannot narrow its run may ignore it."""
+    """Run no more than this. It saves time: a runner that cannot narrow its run may ignore it.
+
+    Whole files run as they do in the suite. Single tests may run with no coverage measured.
+    """
 
     files: tuple[str, ...] = ()
     cases: tuple[Case, ...] = ()

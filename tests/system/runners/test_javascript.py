@@ -97,6 +97,23 @@ async def test_one_case_runs_alone(project, runner):
     assert (run.outcome.kind, run.complete) == ("passed", True)
 
 
+@pytest.mark.parametrize(
+    ("runner", "packages"),
+    [
+        ("jest", [JEST]),
+        ("vitest", [*VITEST, "@vitest/coverage-v8@3.2.4"]),
+        ("vitest", ["vitest@4.0.8", VITEST[1], "@vitest/coverage-v8@4.0.8"]),
+    ],
+)
+async def test_coverage_is_measured_for_a_file_and_not_for_a_single_test(project, runner, packages):
+    prepare(project, runner, {FILE: 'test("adds (a + b)", () => {});'}, f"{runner} --coverage", packages)
+    single, file = [
+        await project.run("npm test", only=Selection(**one)) for one in ({"cases": [ADDS]}, {"files": [FILE]})
+    ]
+    assert (single.cases, file.cases) == ((ADDS,), (ADDS,))
+    assert ("% Stmts" in single.log, "% Stmts" in file.log) == (False, True)
+
+
 @pytest.mark.parametrize("runner", ["node", "jest", "mocha", "bun"])
 async def test_exiting_with_zero_is_no_report(project, runner):
     prepare(project, runner, {FILE: 'test("a", () => {}); test("b", () => process.exit(0));'})

@@ -213,6 +213,19 @@ async def test_pytest_6_is_narrowed_too(project):
     assert ([case.id for case in run.cases], run.load_errors) == (["a/test_a.py::test_a"], ())
 
 
+@pytest.mark.parametrize("workers", [0, 1])
+async def test_coverage_is_measured_for_a_file_and_not_for_a_single_test(project, workers):
+    project.needs("uv")
+    packages = ["--no-deps", "--python", sys.executable, "pytest-cov==7.0.0", "coverage==7.10.7"]
+    subprocess.run(["uv", "pip", "install", "--quiet", "--target", project.root / "venv", *packages], check=True)
+    command = f"env PYTHONPATH=venv python -m pytest -n {workers} --cov=shop -k right"
+    single, file = [
+        await project.run(command, only=Selection(**one)) for one in ({"cases": [RIGHT]}, {"files": [RIGHT.file]})
+    ]
+    assert (single.cases, file.cases, single.outcome.kind) == ((RIGHT,), (RIGHT,), "passed")
+    assert ("Stmts" in single.log, "Stmts" in file.log) == (False, True)
+
+
 async def test_narrowing_adds_nothing_and_reaches_a_wrappers_second_command(project):
     command = "bash -c 'pytest -k nothing && pytest -k right'"
     assert await project.statuses(command, only=Selection(files=(RIGHT.file,))) == {RIGHT.id: "passed"}

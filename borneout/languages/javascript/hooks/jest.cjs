@@ -75,7 +75,8 @@ function narrowed({ globalConfig, configs, ...rest }) {
   const others = `^(?!(?:${only.files.map(escaped).join("|")})$)`;
   const ignoring = (config) => ({ ...config, testPathIgnorePatterns: [...config.testPathIgnorePatterns, others] });
   const testNamePattern = only.within(globalConfig.testNamePattern);
-  return { ...rest, configs: configs.map(ignoring), globalConfig: { ...globalConfig, testNamePattern } };
+  const collectCoverage = globalConfig.collectCoverage && !only.namesSingleTests;
+  return { ...rest, configs: configs.map(ignoring), globalConfig: { ...globalConfig, testNamePattern, collectCoverage } };
 }
 
 Reporter.configuring = (jestConfig) => ({

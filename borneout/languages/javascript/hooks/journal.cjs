@@ -108,6 +108,7 @@ function selection(runner) {
   if (files.length === 0) return null;
   return {
     files: files.map((file) => path.join(ROOT, file)),
+    namesSingleTests: Boolean(pattern),
     /** Narrows the command's own pattern, and never widens it. */
     within: (theirs) => (pattern ? `^(?=[^]*(?:${theirs || ""}))(?:${pattern})` : theirs),
     hasTitles: (titles) => new RegExp(pattern).test(titles.join(" ")),

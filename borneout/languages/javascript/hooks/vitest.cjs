@@ -111,8 +111,10 @@ Reporter.install = () => {
   if (!process[JOURNAL]) return;
   const theirs = words.some((word) => word.startsWith("--reporter")) ? [] : ["--reporter=default"];
   const once = words.includes("--run") ? [] : ["--run"];
+  const uncovered = only?.namesSingleTests ? ["--coverage.enabled=false"] : [];
+  if (uncovered.length) process.argv = process.argv.filter((word) => !/^--coverage(\.enabled)?(=\w+)?$/.test(word));
   const end = words.includes("--") ? process.argv.indexOf("--") : process.argv.length;
-  process.argv.splice(end, 0, ...once, ...theirs, `--reporter=${__filename}`);
+  process.argv.splice(end, 0, ...once, ...uncovered, ...theirs, `--reporter=${__filename}`);
 };
 
 module.exports = Reporter;

@@ -113,6 +113,7 @@ class Only:
     def __init__(self, runner: str) -> None:
         self.wanted = set(_lines(f"{HOOKS}/only/{runner}"))
         self.files = {line.partition("::")[0] for line in self.wanted}
+        self.names_single_tests = bool(self.wanted) and self.wanted.isdisjoint(self.files)
 
     def __bool__(self) -> bool:
         return bool(self.wanted)

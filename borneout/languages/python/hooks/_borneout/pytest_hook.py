@@ -32,6 +32,7 @@ EVERY_TEST = {
 def install(module: Any) -> None:
     get_config = module.get_config
     module.hookimpl(hookwrapper=True, tryfirst=True)(Reporter.pytest_load_initial_conftests)
+    module.hookimpl(hookwrapper=True)(EveryTest.pytest_load_initial_conftests)
     module.hookimpl(tryfirst=True)(EveryTest.pytest_configure)  # before xdist reads `maxfail`
     module.hookimpl(hookwrapper=True)(EveryTest.pytest_runtest_makereport)
     module.hookimpl(optionalhook=True)(Reporter.pytest_xdist_node_collection_finished)
@@ -93,6 +94,12 @@ class EveryTest:
 
     def __init__(self, config: Any) -> None:
         self.options = config.option
+
+    def pytest_load_initial_conftests(self, early_config: Any) -> Generator[None, Any, None]:
+        """pytest-cov starts in this hook, unless it reads `no_cov` here."""
+        if Only("pytest").names_single_tests:
+            early_config.known_args_namespace.no_cov = True
+        yield
 
     def pytest_configure(self) -> None:
         vars(self.options).update({name: value for name, value in EVERY_TEST.items() if name in self.options})

@@ -14,7 +14,6 @@ import statistics
 import subprocess
 import threading
 import time
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 from benchmarks.speed.fixture import Row, set_up
@@ -23,6 +22,7 @@ from tests.support.gate import task_for
 from tests.support.shop import script
 
 PATIENCE = 3600
+THINKING = 2
 
 
 class BusyClock(threading.Thread):
@@ -54,45 +54,44 @@ def applying(options, *flags):
     return f"printf %s {shlex.quote(options.patch.read_text())} | git apply {shlex.join(flags)}"
 
 
-@asynccontextmanager
-async def playing(fixture, options, calls, attempts):
-    """Give the run and its model. The agent thinks until the base's run has had its time."""
-    steps = [{"command": calls[0], "delay": options.thinking}, *calls[1:]]
-    async with fixture.gate.api(script(*steps)) as (borneout, model):
-        task = task_for(options.checkout, goal=options.patch.stem, attempts=attempts)
-        yield await borneout.submit(task, policy=Policy(suite=options.suite, propose_verifiers=False)), model
+async def playing(borneout, model, options, calls, attempts):
+    model.script = script({"command": calls[0], "delay": THINKING}, *calls[1:])
+    model.requests.clear()
+    task = task_for(options.checkout, goal=options.patch.stem, attempts=attempts)
+    return await borneout.submit(task, policy=Policy(suite=options.suite, propose_verifiers=False))
 
 
-async def accepted(fixture, clock, options):
-    async with playing(fixture, options, [applying(options), options.cite], attempts=1) as (run, model):
-        report = await run
-        assert report.verdict == "accepted", report.reasons
-        return clock.between(model.requests_of_turns[-1]["time"], time.time())
+async def accepted(borneout, model, clock, options):
+    report = await (await playing(borneout, model, options, [applying(options), options.cite], attempts=1))
+    assert report.verdict == "accepted", report.reasons
+    return clock.between(model.requests_of_turns[-1]["time"], time.time())
 
 
-async def sent_back(fixture, clock, options):
+async def sent_back(borneout, model, clock, options):
     """The agent adds the test without the code, and hides the failure behind a pipe."""
     calls = [applying(options, f"--include={options.tests}"), f"{options.cite} 2>&1 | tail -1"]
-    async with playing(fixture, options, calls, attempts=2) as (run, model), asyncio.timeout(PATIENCE):
+    run = await playing(borneout, model, options, calls, attempts=2)
+    async with asyncio.timeout(PATIENCE):
         while len(turns := model.requests_of_turns[len(calls) :]) < 2:
             await asyncio.sleep(0.5)
-        await run.cancel()
+    await run.cancel()
     return clock.between(turns[0]["time"], turns[1]["time"])
 
 
 async def main(options):
     (clock := BusyClock()).start()
     with set_up() as fixture:
-        options.thinking = 1.5 * bare(fixture, clock, options)[0]
-        await accepted(fixture, clock, options)
-        options.thinking = 2  # from here on the base's run is reused
-        rounds = [
-            (bare(fixture, clock, options), await accepted(fixture, clock, options)) for _ in range(options.rounds)
-        ]
-        (wall, cpu), ours = (map(statistics.median, zip(*side, strict=True)) for side in zip(*rounds, strict=True))
-        print(Row("Accepted, wall time", next(ours), wall))
-        print(Row("Accepted, CPU time", next(ours), cpu))
-        print(Row("Back with the agent", (await sent_back(fixture, clock, options))[0], wall))
+        bare(fixture, clock, options)  # it warms the runner's own caches
+        # One model serves all runs, since the base's runs are reused only while the caller's variables stay the same.
+        async with fixture.gate.api(script()) as gate:
+            await accepted(*gate, clock, options)  # from here on the base's run is reused
+            rounds = [
+                (bare(fixture, clock, options), await accepted(*gate, clock, options)) for _ in range(options.rounds)
+            ]
+            (wall, cpu), ours = (map(statistics.median, zip(*side, strict=True)) for side in zip(*rounds, strict=True))
+            print(Row("Accepted, wall time", next(ours), wall))
+            print(Row("Accepted, CPU time", next(ours), cpu))
+            print(Row("Back with the agent", (await sent_back(*gate, clock, options))[0], wall))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from borneout.acceptance.judging import next_runs
 from borneout.acceptance.records.outcomes import Errored
@@ -29,12 +30,13 @@ async def filled_table(
     context, commands = tested.context, Commands(tested)
     suites = await suites_of(tested) if needs_suites else []
     sealed = context.sealed
+    change = await context.once(("facts", tested.change.result), lambda: in_thread(change_facts, tested.change))
 
     def empty() -> Table:
         own = tuple({one.command: one for one in reversed([*map(commands.suite, suites)])}.values())[::-1]
         cited = tuple(CitedCall(number=n, checks=commands.cited(n), kinds=tuple(kinds)) for n, kinds in calls.items())
         return Table(
-            change=change_facts(tested.change),
+            change=change,
             commands=commands.facts,
             suites=own,
             calls=cited,
@@ -100,7 +102,8 @@ class _RowMaker:
         return Row(way=way, run=run)
 
     async def _trapped(self, way: Way, job: Job, patience: float | None) -> Row:
-        made = await in_thread(self._trapped_tree, job, way.only.cases if way.only else ())
+        making = partial(in_thread, self._trapped_tree, job, way.only.cases if way.only else ())
+        made = await self.tested.context.once(("trapped", job.key), making)
         if isinstance(made, NoTraps):
             why = made.why
         else:

@@ -144,6 +144,28 @@ def test_a_test_that_fails_in_a_repeat_is_a_regression():
     assert named(judged(base="+a", result="+a", result_apart=lambda way: next(turns))[0]) == "regressions:a"
 
 
+@pytest.mark.parametrize(("part", "count"), [(0.1, 5), (1, 2), (2, 0)])
+def test_the_run_of_the_bases_copies_is_one_of_the_repeats(part, count):
+    files = {"t.py": FileFacts(nearness=2), "u.py": FileFacts(), "far.py": FileFacts()}
+    _, table = judged(change=EDITS_TESTS, table={"files": files}, base=taking(8, part), result=taking(8, part))
+    assert len(repeats_in(table)) == count
+
+
+def test_repeats_that_slow_down_still_keep_to_their_time():
+    def slowing(way):
+        return taking(200, 1 if way.number < 2 else 3)(way)
+
+    files = {"t.py": FileFacts(nearness=2), "u.py": FileFacts(), "far.py": FileFacts()}
+    _, table = judged(table={"files": files}, base=slowing, result=slowing)
+    assert sum(row.run.seconds for row in table.rows if row.way.number) == 19
+
+
+def test_a_failure_among_the_bases_copies_is_not_forgotten_when_their_whole_run_passes():
+    turns = itertools.cycle(["-a", "+a"])
+    world = {"base": "+a", "result": "+a", "base_tests": "+a", "base_tests_apart": lambda way: next(turns)}
+    assert named(judged(change=EDITS_TESTS, policy={"repeat_seconds": 0.5}, **world)[0]) == "regressions:a"
+
+
 def test_a_test_that_needs_its_neighbours_costs_no_whole_run():
     findings, table = judged(base="+a", result="+a", base_apart="-a", result_apart="-a")
     assert (named(findings), whole_runs(table)) == ("", ["base", "result"])

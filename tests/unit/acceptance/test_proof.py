@@ -2,9 +2,12 @@ import itertools
 
 import pytest
 
+from borneout import Policy, Task
+from borneout.acceptance.judging import next_runs
 from borneout.acceptance.records.outcomes import Errored, Failed, Passed, TimedOut
 from borneout.acceptance.records.runs import CheckRun
-from borneout.acceptance.records.table import CitedCall, CitedCheck, Command, FileFacts, Row
+from borneout.acceptance.records.table import CitedCall, CitedCheck, Command, FileFacts, Row, Way
+from borneout.acceptance.rules.sealed_task import settle
 from tests.unit.acceptance.test_suite import GREEN, RED, run
 from tests.unit.acceptance.worlds import EDITS_TESTS, judged, proof
 
@@ -98,6 +101,20 @@ def test_the_repeats_count_towards_the_proof():
         "suite", table={"files": {"t.py": FileFacts()}}, policy={"repeat_seconds": 0}, base="-a", result="+a"
     )
     assert len([row for row in table.rows if row.way.tree == "result"]) == 3
+
+
+def test_a_proof_waits_for_no_run_once_the_whole_suite_has_ended():
+    world = {"base": "+a", "result": "+a +b", "without_change": "+a -b", "policy": {"repeat_seconds": 0.5}}
+    commands = {
+        "suite": Command(shown="suite", is_suite=True, has_own_test_side=True),
+        "call": Command(shown="call", names_changed_test=True, has_own_test_side=True),
+    }
+    findings, table = judged("call", EDITS_TESTS, edited="b", table={"commands": commands}, **world)
+    whole = Way(command="suite", tree="result")
+    terms = settle(Task(goal="Fix it."), Policy(repeat_seconds=0.5))
+    (third_pass,) = [row.way for row in table.rows if row.way.tree == "result" and row.way.number]
+    before = table.model_copy(update={"rows": [row for row in table.rows if row.way not in (whole, third_pass)]})
+    assert proof(findings) and set(next_runs(before, terms)) == {whole, third_pass}
 
 
 def trapped(text, entered=None, not_made=""):

@@ -4,6 +4,8 @@ import ast
 import re
 from collections.abc import Callable, Mapping
 
+from borneout.shell.python_source import python_expression
+
 Value = str | bool | None
 
 LONGEST = 2000
@@ -34,8 +36,9 @@ def value_of(expression: str, known: Mapping[str, str]) -> Value:
     """The expression is respelt as Python, so that Python's parser can read it. It is never run."""
     try:
         source = " ".join(map(_as_python, _TOKEN.findall(expression))) if len(expression) <= LONGEST else ""
-        return _value(ast.parse(source.replace("') (", "')("), mode="eval").body, known)
-    except (SyntaxError, ValueError, TypeError, IndexError, RecursionError, MemoryError):
+        tree = python_expression(source.replace("') (", "')(")) if source else None
+        return _value(tree, known) if tree else None
+    except (ValueError, TypeError, IndexError, RecursionError):
         return None
 
 

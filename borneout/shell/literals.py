@@ -1,9 +1,8 @@
 """The strings and comments of a Python, JavaScript or shell program."""
 
-import ast
 import re
-import warnings
 
+from borneout.shell.python_source import python_module
 from borneout.shell.syntax import MAX_BYTES
 
 _STRING = "|".join(
@@ -25,11 +24,4 @@ def code_of(source: str, string: str = '""') -> str:
 
 def _is_python(source: str) -> bool:
     """It matters because `//` divides there, and starts a comment in JavaScript."""
-    if len(source) > MAX_BYTES:
-        return False
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            ast.parse(source)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return False
-    return True
+    return len(source) <= MAX_BYTES and python_module(source) is not None

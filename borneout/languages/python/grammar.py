@@ -2,8 +2,8 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from tree_sitter import Node
 
@@ -24,6 +24,7 @@ from borneout.languages.projects.conventions import words
 from borneout.languages.projects.documents import INI, TOML
 from borneout.languages.projects.splices import Splice
 from borneout.languages.projects.trees import name_of
+from borneout.shell.python_source import python_expression
 
 TYPING_MODULES = (b"typing", b"typing_extensions", b"collections.abc")
 _CODING = re.compile(rb"coding[:=][ \t]*[-\w.]+")
@@ -242,11 +243,10 @@ def _string(node: Node) -> list[Part]:
     pieces = [piece for piece in node.children if piece.type == "string"] or [node]
     prefixes = [text(piece.children[0]).rstrip(b"'\"").lower() for piece in pieces]
     if not any(prefix.strip(b"rbu") for prefix in prefixes):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return [ascii(ast.literal_eval(f"({text(node).decode()})")).encode()]
-        except (SyntaxError, ValueError):
-            return [text(node)]
+        with suppress(ValueError):  # it is not UTF-8
+            if isinstance(string := python_expression(text(node).decode()), ast.Constant):
+                return [ascii(string.value).encode()]
+        return [text(node)]
     parts: list[Part] = []
     for prefix, piece in zip(prefixes, pieces, strict=True):
         parts.append(prefix + b'"')

@@ -3,9 +3,10 @@
 import ast
 import io
 import tokenize
-import warnings
 from collections.abc import Iterator
 from itertools import accumulate
+
+from borneout.shell.python_source import python_module
 
 Scope = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 BOM = b"\xef\xbb\xbf"
@@ -54,10 +55,10 @@ def parse(source: bytes | None) -> Module | None:
         # Under another declared encoding, what reads as a comment here could be code to Python.
         if tokenize.detect_encoding(io.BytesIO(source).readline)[0] not in ("utf-8", "utf8", "utf-8-sig", "iso-8859-1"):
             return None
-        with warnings.catch_warnings(action="ignore"):
-            return Module(source, ast.parse(source.decode("utf-8-sig")))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        tree = python_module(source.decode("utf-8-sig"))
+    except (SyntaxError, ValueError):
         return None
+    return Module(source, tree) if tree else None
 
 
 def docstring(scope: Scope) -> tuple[ast.stmt, str] | None:

@@ -12,12 +12,11 @@ from pydantic import BaseModel, model_validator
 from borneout.acceptance.records.attempts import Attempt, Citations, Turn
 from borneout.acceptance.records.base import Record, Ref, StrictRecord, renamed
 from borneout.acceptance.records.builds import Build
-from borneout.acceptance.records.context import HostContext, VerifierResult
+from borneout.acceptance.records.context import HostContext
 from borneout.acceptance.records.envelope import Envelope
 from borneout.acceptance.records.observations import Frozen, Observations, Veto
 from borneout.acceptance.records.policy import Budget, Kind, Policy
 from borneout.acceptance.records.reasons import Reason, Verdict
-from borneout.acceptance.records.rehearsal import ProjectChecks
 from borneout.acceptance.records.replays import CallProofs, Checked, Replayed
 from borneout.acceptance.records.report import Report, SubtaskReport
 from borneout.acceptance.records.request import Snapshot
@@ -25,7 +24,7 @@ from borneout.acceptance.records.reviews import Challenge, Review
 from borneout.acceptance.records.sealed_task import SealedCriterion, SealedTask
 from borneout.acceptance.records.suites import SuiteFindings
 from borneout.acceptance.records.usage import Tokens, Usage
-from borneout.acceptance.records.verified import Verified
+from borneout.acceptance.records.verifiers import ProjectChecks, Verified, VerifierResult
 from borneout.acceptance.rules.repairs import Standing
 from borneout.routing import Routing
 

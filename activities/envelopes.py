@@ -11,7 +11,7 @@ from borneout.acceptance.records.policy import Policy
 from borneout.acceptance.records.reasons import Detail
 from borneout.acceptance.records.report import Report
 from borneout.acceptance.records.request import plain
-from borneout.acceptance.records.verified import Verified
+from borneout.acceptance.records.verifiers import Verified
 from borneout.acceptance.rules.narrowing import narrow
 from borneout.acceptance.rules.parsing import validated
 from borneout.acceptance.rules.verifiers import verifier_result

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from borneout.acceptance.gate import flagged
-from borneout.acceptance.records.blemishes import Blemishes
-from borneout.acceptance.records.context import DiffFacts
+from borneout.acceptance.records.context import Blemishes, DiffFacts
 from borneout.acceptance.records.envelope import Evidence
 from borneout.acceptance.records.observations import Frozen
 from borneout.acceptance.records.report import Changes

@@ -1,6 +1,6 @@
 """Having a model turn a bare goal into criteria. It sees the goal and the base, and never the work."""
 
-from borneout.acceptance.rules.plans import plan_in
+from borneout.acceptance.rules.replies import plan_in
 from borneout.acceptance.rules.sealed_task import with_criteria
 from borneout.activities.contracts import PlanInput, Planned
 from borneout.activities.execution import Execution

@@ -10,10 +10,10 @@ from borneout.acceptance.gate import accept_result
 from borneout.acceptance.records.context import Resolved
 from borneout.acceptance.records.envelope import Evidence
 from borneout.acceptance.records.policy import Policy
-from borneout.acceptance.records.rehearsal import ProjectChecks
 from borneout.acceptance.records.report import Report
 from borneout.acceptance.records.request import plain
 from borneout.acceptance.records.task import NO_GOAL
+from borneout.acceptance.records.verifiers import ProjectChecks
 from borneout.acceptance.rules.assembly import context_of, envelope_of
 from borneout.acceptance.rules.joint import as_answered
 from borneout.acceptance.rules.reporting import report_of

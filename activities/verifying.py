@@ -3,8 +3,7 @@
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from borneout.acceptance.records.outcomes import Passed
-from borneout.acceptance.records.rehearsal import ProjectChecks
-from borneout.acceptance.records.verified import Verified
+from borneout.acceptance.records.verifiers import ProjectChecks, Verified
 from borneout.activities.contracts import VERIFIER_FAILURES, TurnResultInput, VerifierInput
 from borneout.activities.execution import Execution
 from borneout.checks import verifiers

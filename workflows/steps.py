@@ -15,10 +15,9 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, TimeoutError, is_cancelled_exception
 
-from borneout.acceptance.records.context import VerifierResult
 from borneout.acceptance.records.outcomes import Errored
 from borneout.acceptance.records.reasons import Reason
-from borneout.acceptance.records.verified import Verified
+from borneout.acceptance.records.verifiers import Verified, VerifierResult
 from borneout.activities.contracts import CANNOT_JUDGE, MARK, VERIFIER_FAILURES, In, Nothing, Out, Outage, Step
 from borneout.display import markdown_line
 from borneout.routing import Routing

@@ -9,12 +9,11 @@ from collections.abc import Iterator, Mapping
 from typing import assert_never
 
 from borneout.acceptance.records.base import Record, Refusal
-from borneout.acceptance.records.context import HostContext, Path
+from borneout.acceptance.records.context import Blemishes, HostContext, Path
 from borneout.acceptance.records.envelope import Envelope
 from borneout.acceptance.records.outcomes import Errored, Failed, Passed, TimedOut
 from borneout.acceptance.records.policy import POLICY_FILE, Policy
 from borneout.acceptance.records.reasons import APPROVABLE, Code, Reason, Verdict, in_order, some, verdict_of
-from borneout.acceptance.rules.blemishes import blemish_reasons
 from borneout.acceptance.rules.budgets import overrun
 from borneout.acceptance.rules.claims import claim_faults
 from borneout.acceptance.rules.criteria import path_of, shortfalls, unread
@@ -144,7 +143,19 @@ def _change(policy: Policy, context: HostContext) -> Iterator[Reason]:
         files = some(context.diff.copied_secrets)
         yield Reason.of("secret_copied", f"A value from one of the checkout's secret files is now in: {files}.")
     if context.diff:
-        yield from blemish_reasons(context.diff.blemishes)
+        yield from _blemishes(context.diff.blemishes)
+
+
+def _blemishes(found: Blemishes) -> Iterator[Reason]:
+    """A task may ask for one, such as a fixture with conflict markers. So the agent hears first, and then a person."""
+    kinds = {
+        "Resolve the conflict markers in": found.conflict_markers,
+        "Restore the line endings, which were flipped or mixed, in": found.line_endings,
+        "Delete what tools left behind": found.leftovers,
+    }
+    for remedy, paths in kinds.items():
+        if paths:
+            yield Reason.of("unfit_to_merge", f"{remedy}: {', '.join(paths)}.")
 
 
 def _is_first_look(context: HostContext) -> bool:

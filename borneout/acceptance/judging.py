@@ -12,9 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from borneout.acceptance.records.policy import Kind
-from borneout.acceptance.records.proofs import Proof
 from borneout.acceptance.records.reasons import Detail, Reason
-from borneout.acceptance.records.replays import Replayed
+from borneout.acceptance.records.replays import Proof, Replayed
 from borneout.acceptance.records.runs import Case, Selection
 from borneout.acceptance.records.sealed_task import SealedTask
 from borneout.acceptance.records.suites import SuiteFindings

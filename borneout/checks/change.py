@@ -3,9 +3,8 @@
 import shlex
 from functools import cached_property
 
-from borneout.acceptance.records.changed_files import ChangedFile
 from borneout.acceptance.records.ledger import Check
-from borneout.acceptance.rules.chores import reaches_a_suite
+from borneout.acceptance.rules.chores import ChangedFile, reaches_a_suite
 from borneout.context.run import RunContext
 from borneout.installs.dependencies import changed_dependencies
 from borneout.languages.projects import trees

@@ -4,14 +4,12 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from borneout.acceptance.records.context import VerifierResult
 from borneout.acceptance.records.ledger import Check
 from borneout.acceptance.records.observations import DETAILED
 from borneout.acceptance.records.outcomes import Passed
 from borneout.acceptance.records.reasons import Detail
-from borneout.acceptance.records.rehearsal import NotRun, ProjectChecks
 from borneout.acceptance.records.runs import CheckRun
-from borneout.acceptance.records.verified import Verified
+from borneout.acceptance.records.verifiers import NotRun, ProjectChecks, Verified, VerifierResult
 from borneout.acceptance.rules.rehearsal import is_another_version, works
 from borneout.checks.candidates import verifier_candidates
 from borneout.checks.rehearsal import Rehearsal, Tried

@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from borneout.acceptance.records.ledger import Check
-from borneout.acceptance.records.rehearsal import NotRun
 from borneout.acceptance.records.runs import CheckRun
+from borneout.acceptance.records.verifiers import NotRun
 from borneout.acceptance.rules import rehearsal as rules
+from borneout.acceptance.rules.reading import patience_after
 from borneout.checks.scheduler import Job, Scheduler
 from borneout.checks.spellings import in_environment, without_launcher
 from borneout.context.run import RunContext
@@ -148,7 +149,7 @@ class Rehearsal:
         on_result.add_done_callback(lambda task: task.cancelled() or task.exception())  # whoever joins it hears of that
         try:
             await asyncio.wait([on_base, on_result], return_when=asyncio.FIRST_COMPLETED)
-            return await (on_base if on_base.done() else scheduler.run(job, rules.patience_after(await on_result)))
+            return await (on_base if on_base.done() else scheduler.run(job, patience_after(await on_result)))
         finally:
             on_base.cancel()
             asyncio.get_running_loop().call_later(HEAD_START_SECONDS if on_base.done() else 0, on_result.cancel)

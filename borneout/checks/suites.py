@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from borneout.acceptance.records.ledger import Check
-from borneout.acceptance.records.rehearsal import NotRun
 from borneout.acceptance.records.runs import CheckRun
+from borneout.acceptance.records.verifiers import NotRun
 from borneout.acceptance.rules.all_suites import holds
 from borneout.acceptance.rules.rehearsal import leaves_nothing_to_run
 from borneout.checks.candidates import Changed, suite_candidates

@@ -8,7 +8,7 @@ from borneout.acceptance.records.envelope import Evidence
 from borneout.acceptance.records.outcomes import Passed
 from borneout.acceptance.records.policy import Policy, Verifier
 from borneout.acceptance.records.runs import CheckRun
-from borneout.acceptance.records.verified import Verified
+from borneout.acceptance.records.verifiers import Verified
 from borneout.acceptance.rules.verifiers import verifier_result
 from borneout.checks.result_under_test import ResultUnderTest
 from borneout.checks.scheduler import Job, run_once

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from borneout.acceptance.records.policy import StatedSuite
 from borneout.acceptance.records.reasons import CannotJudge, some
-from borneout.acceptance.records.rehearsal import NotRun
+from borneout.acceptance.records.verifiers import NotRun
 from borneout.acceptance.rules.rehearsal import obstacle_in
 from borneout.acceptance.rules.suite_findings import is_known_failure
 from borneout.checks.candidates import verifier_candidates

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from borneout.acceptance.records.changed_files import ChangedFile
-from borneout.acceptance.rules.chores import is_beside_the_product
+from borneout.acceptance.rules.chores import ChangedFile, is_beside_the_product
 from borneout.languages.grammar import behave_alike, defined_names
 from borneout.languages.projects.conventions import SOURCES, is_documentation, is_plain_module
 from borneout.languages.projects.documents import JSON, TOML, at, table

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from borneout.acceptance.records.citations import EXPLANATIONS
 from borneout.acceptance.records.policy import Kind
-from borneout.acceptance.records.proofs import Proof
+from borneout.acceptance.records.replays import Proof
 from borneout.acceptance.records.report import Changes, CriterionReport, Report
 from borneout.acceptance.records.reviews import Review
 from borneout.acceptance.records.suites import SuiteFindings

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from borneout.acceptance.records.blemishes import Blemishes
+from borneout.acceptance.records.context import Blemishes
 from borneout.repository.repository import Repository, TreeFiles
 
 LEFTOVERS = ("*.orig", "*.rej", "*.bak", "*~", ".*.sw[op]", "nohup.out", ".DS_Store")

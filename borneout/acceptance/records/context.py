@@ -3,15 +3,14 @@
 from typing import Literal
 
 from borneout.acceptance.records.base import Record, StrictRecord
-from borneout.acceptance.records.blemishes import Blemishes
 from borneout.acceptance.records.citations import Citation
-from borneout.acceptance.records.outcomes import Outcome
 from borneout.acceptance.records.policy import Provenance
-from borneout.acceptance.records.proofs import Proof
 from borneout.acceptance.records.reasons import Detail, Reason
+from borneout.acceptance.records.replays import Proof
 from borneout.acceptance.records.reviews import Challenge, Review
 from borneout.acceptance.records.sealed_task import SealedCriterion
 from borneout.acceptance.records.suites import SuiteFindings
+from borneout.acceptance.records.verifiers import VerifierResult
 
 Path = Literal[
     "check_package", "verify_command", "transcript_evidence", "command_strings", "no_evidence", "base_tests", "approval"
@@ -27,15 +26,6 @@ class Resolved(Record):
     fresh: bool = True
 
 
-class VerifierResult(Record):
-    outcome: Outcome
-    detail: Detail = Detail.model_construct()
-    held_out: bool = False
-    """Its detail then holds only the log's reference."""
-    redefined: bool = False
-    """It is one of the project's own, and the result changed its settings so that it passes, or dropped it."""
-
-
 class CriterionFacts(Record):
     term: SealedCriterion
     cited_by: Literal["transcript_evidence", "command_strings"] = "transcript_evidence"
@@ -48,6 +38,16 @@ class CriterionFacts(Record):
     """Why the agent says that no test can show it."""
     unread: bool = False
     """No model compared its words with the work."""
+
+
+class Blemishes(Record):
+    """What no maintainer would merge: the files that have each kind, where the base does not have it too."""
+
+    conflict_markers: tuple[str, ...] = ()
+    line_endings: tuple[str, ...] = ()
+    """They were flipped between LF and CRLF, or are newly mixed."""
+    leftovers: tuple[str, ...] = ()
+    """New files that a tool left behind, such as `*.orig`."""
 
 
 class DiffFacts(Record):

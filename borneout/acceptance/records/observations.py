@@ -5,17 +5,16 @@ from typing import TypeVar
 from borneout.acceptance.records.attempts import Attempt
 from borneout.acceptance.records.base import Record, Ref
 from borneout.acceptance.records.builds import Build
-from borneout.acceptance.records.context import Approval, DiffFacts, VerifierResult
+from borneout.acceptance.records.context import Approval, DiffFacts
 from borneout.acceptance.records.envelope import Evidence, Status
 from borneout.acceptance.records.excerpts import Excerpt
 from borneout.acceptance.records.reasons import Detail, Reason
-from borneout.acceptance.records.rehearsal import ProjectChecks
 from borneout.acceptance.records.replays import CallProofs, Checked, Replayed
 from borneout.acceptance.records.report import Changes
 from borneout.acceptance.records.reviews import Challenge, Review
 from borneout.acceptance.records.suites import SuiteFindings
 from borneout.acceptance.records.usage import Tokens
-from borneout.acceptance.records.verified import Verified
+from borneout.acceptance.records.verifiers import ProjectChecks, Verified, VerifierResult
 
 DETAILED = 10
 """So many replays, proofs and verifiers keep their logs and all their names. The logs of the rest are in the store."""

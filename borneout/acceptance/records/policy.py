@@ -2,10 +2,7 @@
 
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import (
-    Field,
-    model_validator,
-)
+from pydantic import Field, model_validator
 
 from borneout.acceptance.records.agent_policy import AcpAgent, Prices, ProjectSetup
 from borneout.acceptance.records.images import ImageSource

@@ -1,12 +1,29 @@
 """What the replay of a cited call showed."""
 
+from typing import Literal
+
 from borneout.acceptance.records.base import Record, Ref
 from borneout.acceptance.records.citations import Why
 from borneout.acceptance.records.envelope import Evidence
-from borneout.acceptance.records.policy import Kind
-from borneout.acceptance.records.proofs import Proof
+from borneout.acceptance.records.policy import Kind, Provenance
 from borneout.acceptance.records.reasons import Detail, Reason
 from borneout.acceptance.records.suites import SuiteFindings
+
+Before = Literal["failed", "exit_status", "skipped", "load_error", "timed_out"]
+"""How a test did without the change, from the strongest evidence to the weakest."""
+
+
+class Proof(Record):
+    """The tests that carry a criterion."""
+
+    provenance: Provenance
+    tests: tuple[str, ...]
+    """The first few of those that carry the proof."""
+    count: int
+    before: Before | None = None
+    """None for a refactor, which needs no failure."""
+    not_checked: str = ""
+    """Why nobody saw that these tests run the changed code, where that is so."""
 
 
 class Replayed(Record):

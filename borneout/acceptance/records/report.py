@@ -9,12 +9,12 @@ from borneout.acceptance.records.citations import Citation
 from borneout.acceptance.records.context import Approval, Path
 from borneout.acceptance.records.excerpts import ChangedTests, Excerpt
 from borneout.acceptance.records.policy import Kind, Provenance
-from borneout.acceptance.records.proofs import Proof
 from borneout.acceptance.records.reasons import EXIT_STATUS, Reason, Verdict
-from borneout.acceptance.records.rehearsal import NotRun
+from borneout.acceptance.records.replays import Proof
 from borneout.acceptance.records.reviews import Challenge, Review
 from borneout.acceptance.records.suites import SuiteFindings
 from borneout.acceptance.records.usage import Usage
+from borneout.acceptance.records.verifiers import NotRun
 from borneout.acceptance.rules.next_steps import NextStep, next_steps
 
 

@@ -15,7 +15,7 @@ from borneout.acceptance.records.reasons import Reason
 from borneout.acceptance.records.sealed_task import SealedCriterion
 from borneout.acceptance.records.suites import SuiteFindings
 from borneout.acceptance.records.usage import Usage
-from borneout.acceptance.records.verified import Verified
+from borneout.acceptance.records.verifiers import Verified
 from borneout.acceptance.rules.builds import build_reasons
 from borneout.acceptance.rules.citations import after_replay
 from borneout.acceptance.rules.claims import weakest

@@ -6,8 +6,9 @@ The policy is believed. A usual path, like prose, is the product's after all whe
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
-from borneout.acceptance.records.changed_files import ChangedFile
+from borneout.acceptance.records.base import Record
 from borneout.acceptance.rules.globs import matches
 
 USUALLY_NOT_PRODUCT = (
@@ -17,6 +18,20 @@ USUALLY_NOT_PRODUCT = (
 READ_WHEN_IT_RUNS = (".env", ".env.production", ".htaccess", ".well-known/", ".streamlit/")
 """The dot files that belong to no tool."""
 CI = ("/.github/", "/.circleci/", "/.gitlab-ci.yml")
+
+
+class ChangedFile(Record):
+    """What the two trees and the languages' parsers tell about one changed file."""
+
+    path: str
+    kind: Literal["test side", "settings", "prose", "other"]
+    """`settings` are manifests, lock files and lint configuration. `prose` includes pictures."""
+    behaves_alike: bool = False
+    """Only comments, layout, annotations, dependencies, tools' settings or the package's own version differ."""
+    used_by_product: bool = False
+    """The product's code loads it, or it is source in a project that stands by itself."""
+    seen_by_tests: bool = False
+    """It is gone or is source, or some source or test command names it."""
 
 
 def is_beside_the_product(path: str, not_product: Sequence[str] = ()) -> bool:

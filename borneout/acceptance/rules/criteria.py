@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from borneout.acceptance.records.citations import EXPLANATIONS, Citation
 from borneout.acceptance.records.context import CriterionFacts, HostContext, Path
 from borneout.acceptance.records.policy import PROVENANCES, EvidenceField, Policy
-from borneout.acceptance.records.proofs import Proof
 from borneout.acceptance.records.reasons import Code, Reason, some
+from borneout.acceptance.records.replays import Proof
 from borneout.acceptance.rules.sealed_task import allowed_kinds
 
 _CODES: dict[str, Code] = {

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from borneout.acceptance.records.outcomes import Errored, Failed, Passed, TimedOut
 from borneout.acceptance.records.policy import PROVENANCES, Provenance
-from borneout.acceptance.records.proofs import Before, Proof
+from borneout.acceptance.records.replays import Before, Proof
 from borneout.acceptance.records.runs import Case, CaseStatus, CheckRun
 from borneout.acceptance.rules.chance import without_numbers
 from borneout.acceptance.rules.reading import Reading

@@ -10,9 +10,6 @@ from collections.abc import Collection, Sequence
 from borneout.acceptance.records.outcomes import Errored, Failed, Passed, TimedOut
 from borneout.acceptance.records.runs import CheckRun
 
-LEAST_PATIENCE = 30
-FAR_LONGER = 10
-
 
 def works(on_base: CheckRun, *, is_suite: bool) -> bool:
     """Say whether a step can judge a result. A suite that hangs on the base may be showing the bug."""
@@ -39,11 +36,6 @@ def needs_its_builds(without: CheckRun, with_builds: CheckRun) -> bool:
 def leaves_nothing_to_run(reported: Collection[str], test_files: Collection[str]) -> bool:
     """Say whether a suite that reported these files makes another one for `test_files` a repetition."""
     return bool(reported) and all(file in reported for file in test_files)
-
-
-def patience_after(on_result: CheckRun) -> float:
-    """Return how long the base is still waited for. Its bug may be a hang."""
-    return max(LEAST_PATIENCE, FAR_LONGER * on_result.seconds)
 
 
 def why_it_does_not_work(on_base: CheckRun) -> str:

@@ -1,11 +1,12 @@
-"""Reading what a model wrote. A reply only ever chooses what to look at."""
+"""Reading what a model wrote. A reply only ever chooses what to look at, and within what the policy allows."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import get_args
 
-from borneout.acceptance.records.policy import EvidenceField
+from borneout.acceptance.records.policy import EvidenceField, Kind
+from borneout.acceptance.records.sealed_task import SealedCriterion
 
 Cited = dict[int, dict[EvidenceField, list[int | str]]]
 """From criterion number to field to call numbers or command strings."""
@@ -14,7 +15,8 @@ DISPUTED = "disputed"
 """The key under which the agent answers the reviewer's objections."""
 MAX_REPLY = 200_000
 MAX_STARTS = 200
-
+MAX_PLANNED_CRITERIA = 20
+MAX_PLANNED_TEXT = 2000
 _FIELDS: tuple[EvidenceField, ...] = get_args(EvidenceField)
 _NUMBER = re.compile(r"-?[0-9]{1,9}")
 
@@ -53,6 +55,24 @@ def vetoed_in(text: str) -> set[int] | None:
     if not isinstance(found, dict):
         return None
     return {int(key) for key, value in found.items() if _NUMBER.fullmatch(key) and value == "not_relevant"}
+
+
+def plan_in(reply: str, allowed: Collection[Kind]) -> tuple[SealedCriterion, ...] | None:
+    """Return the planned criteria, or None if any part of the plan is unusable.
+
+    No part is dropped, since that would drop a part of the goal. One of a kind that is not allowed is a change.
+    """
+    items = value_in(reply, "plan")
+    if not isinstance(items, list) or len(items) > MAX_PLANNED_CRITERIA:
+        return None
+    criteria = []
+    for item in items:
+        text = item.get("text") if isinstance(item, dict) else None
+        if not isinstance(text, str) or not text.strip() or len(text) > MAX_PLANNED_TEXT:
+            return None
+        kind: Kind = next((kind for kind in allowed if kind == item.get("kind")), "change")
+        criteria.append(SealedCriterion(text=" ".join(text.split()), kind=kind))
+    return tuple(dict.fromkeys(criteria))
 
 
 def _cited(found: dict[str, object]) -> Cited | None:

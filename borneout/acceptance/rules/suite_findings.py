@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 from borneout.acceptance.records.reasons import Detail, some
@@ -66,7 +67,9 @@ def suite_findings(reading: Reading, suites: AllSuites) -> SuiteFindings:
 
 def is_known_failure(case: Case, patterns: Iterable[str]) -> bool:
     """Say whether `known_failures` lists the test, by its id or by its file."""
-    return any(_is_listed(pattern, name) for pattern in patterns for name in (case.id, case.file) if name)
+    # Only `*` is special, since the ids of tests are full of brackets.
+    globs = (pattern.replace("[", "[[]").replace("?", "[?]") for pattern in patterns)
+    return any(fnmatchcase(name, glob) for glob in globs for name in (case.id, case.file) if name)
 
 
 def _can_reach(reading: Reading, case: Case) -> bool:
@@ -122,17 +125,3 @@ def _files_not_run(reading: Reading, suites: AllSuites) -> list[str]:
         may_have_run_any = run.runner is None or "" in named or run.broke_off
         files = [file for file in files if file not in named and not (may_have_run_any and holds(folder, file))]
     return files
-
-
-def _is_listed(pattern: str, text: str) -> bool:
-    """Only `*` is special, since the ids of tests are full of brackets."""
-    first, *rest = pattern.split("*")
-    if not rest or not text.startswith(first):
-        return pattern == text
-    place = len(first)
-    for part in rest[:-1]:
-        place = text.find(part, place)
-        if place < 0:
-            return False
-        place += len(part)
-    return text[place:].endswith(rest[-1])

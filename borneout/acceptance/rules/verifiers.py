@@ -1,10 +1,10 @@
 """What a verifier's run comes to."""
 
-from borneout.acceptance.records.context import VerifierResult
 from borneout.acceptance.records.outcomes import Failed, Passed
 from borneout.acceptance.records.policy import Verifier
 from borneout.acceptance.records.reasons import Detail
 from borneout.acceptance.records.runs import CheckRun
+from borneout.acceptance.records.verifiers import VerifierResult
 
 
 def verifier_result(verifier: Verifier, run: CheckRun, detail: Detail, *, decides: bool) -> VerifierResult:

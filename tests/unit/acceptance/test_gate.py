@@ -25,8 +25,8 @@ from borneout.acceptance import (
 from borneout.acceptance.records.citations import Citation
 from borneout.acceptance.records.context import Approval, CriterionFacts
 from borneout.acceptance.records.envelope import Capabilities, Proposed
-from borneout.acceptance.records.proofs import Proof
 from borneout.acceptance.records.reasons import CODES, Detail, Reason, repairable
+from borneout.acceptance.records.replays import Proof
 from borneout.acceptance.records.sealed_task import SealedCriterion
 from borneout.acceptance.records.suites import Named, SuiteFindings
 from tests.support.policies import layers

@@ -15,8 +15,7 @@ from borneout.acceptance.records.suites import Named, SuiteFindings
 from borneout.acceptance.records.usage import Spend, Usage
 from borneout.acceptance.rules.budgets import left_of, overrun
 from borneout.acceptance.rules.narrowing import HOST_ONLY
-from borneout.acceptance.rules.plans import plan_in
-from borneout.acceptance.rules.replies import untestable_in
+from borneout.acceptance.rules.replies import plan_in, untestable_in
 from borneout.acceptance.rules.sealed_task import allowed_kinds, continued, settle, with_kind
 from borneout.prompts import agent, judges, reviewer
 from tests.unit.acceptance.test_gate import CLAIM, CONTEXT, ENVELOPE, FACTS, POLICY, but

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from borneout.acceptance.records.blemishes import Blemishes
+from borneout.acceptance.records.context import Blemishes
 from borneout.repository.blemishes import blemishes
 from borneout.repository.origin import Origin
 from borneout.repository.repository import Repository

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import Literal
 
 from borneout.acceptance.records.base import Record, Ref
 from borneout.acceptance.records.envelope import Status
@@ -60,8 +59,8 @@ class OverBudget(Exception):
 
 async def last_checkpoint(context: RunContext, order: TurnInput) -> Checkpoint | None:
     """Return where the turn has got to. The ending has a note of its own, which no late checkpoint can replace."""
-    ended = await context.store.cache_get(context.sealed.owner, _name(context, order, "turn"), Checkpoint)
-    last = ended or await context.store.cache_get(context.sealed.owner, _name(context, order, "checkpoint"), Checkpoint)
+    ended = await context.noted(f"turn-{order.attempt}", Checkpoint)
+    last = ended or await context.noted(f"checkpoint-{order.attempt}", Checkpoint)
     if last is None or last.log is None:
         return last
     log = await read_log(context.store, last.log)
@@ -149,8 +148,8 @@ class Recorder:
                 seconds=self.seconds,
                 ending=ending,
             )
-            name = _name(context, self._order, "turn" if ending else "checkpoint")
-            await context.store.cache_put(context.sealed.owner, name, await self._stored_form(checkpoint))
+            name = f"turn-{self._order.attempt}" if ending else f"checkpoint-{self._order.attempt}"
+            await context.note(name, await self._stored_form(checkpoint))
             if work.tree != self._last.work.tree:
                 await keep_work(context.store, context.sealed.run_id, KeptWork(sealed=self._order.sealed, work=work))
             self._last = checkpoint
@@ -177,7 +176,3 @@ class Recorder:
         return checkpoint.model_copy(
             update={"calls": (), "session": session if is_rewritten else None, "log": self._log}
         )
-
-
-def _name(context: RunContext, order: TurnInput, kind: Literal["turn", "checkpoint"]) -> str:
-    return context.cache_key(f"{kind}-{order.attempt}")

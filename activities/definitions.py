@@ -10,7 +10,6 @@ from borneout.activities import (
     existing_work,
     freeze,
     judging,
-    offer,
     planning,
     primary_turn,
     record,
@@ -51,7 +50,7 @@ def activities_of(worker: WorkerContext) -> dict[str, list[Activity]]:
     serve(contracts.VETO, evidence.relevance_veto)
     serve(contracts.REVIEW, review.review)
     serve(contracts.CHALLENGE, review.challenge)
-    serve(contracts.OFFER, offer.offer)
+    serve(contracts.OFFER, freeze.offer)
     serve(contracts.VERIFY, verifying.verify)
     serve(contracts.PROJECT_CHECKS, verifying.run_project_checks)
     serve(contracts.MARK, record.mark)

@@ -85,15 +85,14 @@ async def since_earlier_review(tested: ResultUnderTest, attempt: int) -> Since:
 
 
 async def keep_for_the_next_attempt(tested: ResultUnderTest, attempt: int, review: Review, since: Since) -> None:
-    context = tested.context
     note = EarlierReview.of(review, attempt, tested.turn.work).model_copy(update={"met": since.met})
-    await context.store.cache_put(context.sealed.owner, _key(context, attempt), note)
+    await tested.context.note(f"reviewed-{attempt}", note)
 
 
 async def _latest(context: RunContext, attempt: int) -> EarlierReview | None:
     """An attempt that went back over its own tests had no review, so the latest may be further back."""
     for number in range(attempt - 1, 0, -1):
-        if found := await context.store.cache_get(context.sealed.owner, _key(context, number), EarlierReview):
+        if found := await context.noted(f"reviewed-{number}", EarlierReview):
             return found
     return context.sealed.earlier_review
 
@@ -104,7 +103,3 @@ def _diff(tested: ResultUnderTest, read: str) -> str:
     patches = excerpts.patches(tested.context, tested.change, since=read)
     fits = sum(map(len, patches)) <= excerpts.PART_CHARACTERS
     return "".join(excerpts.in_parts(tested.context, patches)) if fits else ""
-
-
-def _key(context: RunContext, attempt: int) -> str:
-    return context.cache_key(f"reviewed-{attempt}")

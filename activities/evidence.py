@@ -13,8 +13,7 @@ from borneout.acceptance.rules.ordering import ranked
 from borneout.acceptance.rules.replies import Cited, cited_in, untestable_in, vetoed_in
 from borneout.activities.contracts import TurnResultInput, VetoInput
 from borneout.activities.execution import Execution
-from borneout.activities.models import ask
-from borneout.activities.outages import ModelUnavailable
+from borneout.activities.models import ModelUnavailable, ask
 from borneout.agents.protocol import Reply
 from borneout.checks.change import Change
 from borneout.checks.excerpts import TEST_CHARACTERS, sources_of_tests
@@ -34,8 +33,8 @@ RESUMED_UP_TO_TOKENS = 20_000
 
 async def evidence_turn(execution: Execution, of: TurnResultInput) -> Citations:
     context = await execution.context(of.sealed)
-    name = context.cache_key(f"evidence-{of.attempt}")
-    if answered := await context.store.cache_get(context.sealed.owner, name, Citations):
+    name = f"evidence-{of.attempt}"
+    if answered := await context.noted(name, Citations):
         return answered
     change, transcript = await change_of(context, of.turn), await transcript_of(context, of.turn)
     calls = ranked(transcript.ledger, change.paths, context.policy.weights)
@@ -67,7 +66,7 @@ async def evidence_turn(execution: Execution, of: TurnResultInput) -> Citations:
             n: context.shown(text) for n, text in untestable.items() if 0 < n <= len(context.sealed.terms.criteria)
         },
     )
-    await context.store.cache_put(context.sealed.owner, name, citations)
+    await context.note(name, citations)
     return citations
 
 
@@ -85,8 +84,8 @@ async def relevance_veto(execution: Execution, order: VetoInput) -> Veto:
     judge = own if has_a_model(sealed.agent) else sealed.reviewer
     if judge is None:
         return Veto(note="No agent was named, so no model matched the tests to the goal.")
-    name = context.cache_key(f"veto-{order.attempt}-{order.criterion}")
-    if answered := await context.store.cache_get(context.sealed.owner, name, Veto):
+    name = f"veto-{order.attempt}-{order.criterion}"
+    if answered := await context.noted(name, Veto):
         return answered
     if overrun(context.policy.budget, Usage(**dict(order.spent))):
         return Veto()
@@ -101,7 +100,7 @@ async def relevance_veto(execution: Execution, order: VetoInput) -> Veto:
         tokens=reply.tokens,
         note=f"No model matched the tests to criterion {order.criterion}: {why}" if vetoed is None else "",
     )
-    await context.store.cache_put(context.sealed.owner, name, veto)
+    await context.note(name, veto)
     return veto
 
 

@@ -19,7 +19,7 @@ from borneout.acceptance.records.report import Report
 from borneout.acceptance.records.request import plain
 from borneout.activities.artifact_owners import hold
 from borneout.activities.contracts import CANNOT_JUDGE, EnvelopeSealing, In, Out, Progress, Sealing, Step
-from borneout.activities.outages import ModelUnavailable
+from borneout.activities.models import ModelUnavailable
 from borneout.context.kept_runs import keep_verdict
 from borneout.context.run import RunContext
 from borneout.context.worker import WorkerContext

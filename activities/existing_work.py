@@ -29,7 +29,7 @@ from borneout.languages.projects.trees import Tree
 from borneout.profile.commands import as_check
 from borneout.profile.proposal import proposal_of
 from borneout.profile.usual import every_suite
-from borneout.redaction import redact, secrets_in, show_check
+from borneout.redaction import redact, show_check
 from borneout.system.threads import in_thread
 
 MAX_CHOSEN = 3
@@ -41,10 +41,7 @@ async def take_existing_work(execution: Execution, of: RunInput) -> Turn:
     assert work
     if ref:
         foreign = await context.store.load(ref, ForeignTranscript)
-        secrets = {secret for call in foreign.calls for secret in secrets_in(call.command)}
-        context.secrets = context.secrets | secrets
-        ledger = Ledger(calls=await in_thread(context.calls, foreign.calls))
-        transcript = Transcript(ledger=ledger, final=foreign.final, secrets=tuple(sorted(secrets)))
+        transcript = await context.transcript(foreign.calls, foreign.final)
     else:
         transcript = Transcript(ledger=await suite_as_calls(context, await context.snapshots.bring(work)))
     saved = await context.store.save(context.sealed.owner, transcript)
@@ -122,7 +119,7 @@ async def with_new_suites(worker: WorkerContext, sealed: Sealed, attempt: Attemp
     transcript = await worker.store.load(attempt.turn.transcript, Transcript)
     ledger = _as_calls(suites, sealed.origin.root, {*sealed.secrets, *worker.secrets})
     saved = await worker.store.save(sealed.owner, transcript.model_copy(update={"ledger": ledger}))
-    return attempt.model_copy(update={"turn": attempt.turn.model_copy(update={"transcript": saved}), "citations": None})
+    return attempt.with_turn(transcript=saved).model_copy(update={"citations": None})
 
 
 def _as_calls(suites: Sequence[Check], root: Path, secrets: Collection[str]) -> Ledger:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from borneout.acceptance.gate import flagged
 from borneout.acceptance.records.context import Blemishes, DiffFacts
-from borneout.acceptance.records.envelope import Evidence
 from borneout.acceptance.records.observations import Frozen
+from borneout.acceptance.records.reasons import some
 from borneout.acceptance.records.report import Changes
 from borneout.acceptance.rules.chores import changes_of_behaviour, reaches_a_suite
 from borneout.acceptance.rules.ordering import ranked
-from borneout.activities.contracts import TurnResultInput
+from borneout.acceptance.rules.repairs import to_offer
+from borneout.activities.contracts import Offer, OfferInput, TurnResultInput
 from borneout.activities.execution import Execution
 from borneout.checks.added_tests import files_with_new_tests
 from borneout.checks.change import Change
@@ -17,6 +18,7 @@ from borneout.checks.reading_order import FileDiff, excerpt_of, file_diffs, test
 from borneout.checks.result_under_test import change_of, transcript_of
 from borneout.context.kept_runs import KeptWork, keep_work, kept_verdict
 from borneout.context.run import RunContext
+from borneout.context.snapshots import keep_beside
 from borneout.context.stored import Attestation, Transcript
 from borneout.display import one_line
 from borneout.installs.builds import has_builds
@@ -40,6 +42,7 @@ async def freeze(execution: Execution, of: TurnResultInput) -> Frozen:
     files = await in_thread(file_diffs, context.repository, change.base, change.result)
     base = await context.snapshots.published_base(commit)
     found = await in_thread(blemishes, context.repository, base, commit)
+    ran = Attestation(tree=of.turn.work.tree, provenance="observed", command="", log=of.turn.transcript)
     return Frozen(
         commit=commit,
         base=base,
@@ -48,16 +51,25 @@ async def freeze(execution: Execution, of: TurnResultInput) -> Frozen:
         calls=tuple(f"{c.number} {c.result}: {one_line(c.shown, 140)}" for c in transcript.ledger.calls[-MAX_CALLS:]),
         flagged=tuple(path.encode(errors="replace").decode() for path in paths),
         diff=await in_thread(_diff_facts, context, change, of.turn.work.tree, found),
-        ledger=await _ledger(context, of) if set(context.policy.require) == {"commands_run"} else None,
+        ledger=await context.evidence("ledger", ran) if set(context.policy.require) == {"commands_run"} else None,
         needs_install=await in_thread(has_builds, context, change.result, change.with_base_tests),
         likeliest=_likeliest(context, change, transcript),
     )
 
 
-async def _ledger(context: RunContext, of: TurnResultInput) -> Evidence:
-    attestation = Attestation(tree=of.turn.work.tree, provenance="observed", command="", log=of.turn.transcript)
-    ref = await context.store.save(context.sealed.owner, attestation)
-    return Evidence(id="ledger", ref=ref, tree=attestation.tree, provenance=attestation.provenance)
+async def offer(execution: Execution, order: OfferInput) -> Offer:
+    """Choose an earlier attempt for a person, when the repairs have ended in a worse one.
+
+    The earlier attempt takes the run's ref, so the last one is kept under a ref of its own.
+    """
+    if (sound := to_offer(order.standings)) is None:
+        return Offer()
+    context, last = await execution.context(order.sealed), order.standings[-1]
+    note = f"This is attempt {sound.attempt}, since attempt {last.attempt} was worse: {some(last.codes)}."
+    await context.snapshots.bring(order.last)
+    if ref := await keep_beside(context.store, context.repository, context.sealed, order.last.commit):
+        note += f" That one is kept at {ref}."
+    return Offer(attempt=sound.attempt, note=note)
 
 
 def _flagged(context: RunContext, tree: str) -> list[str]:
@@ -73,7 +85,7 @@ def _diff_facts(context: RunContext, change: Change, tree: str, found: Blemishes
         reaches_suite=bool(behaviour) or reaches_a_suite(change.files),
         changes_dependencies=bool(change.dependencies),
         adds_tests=_names(context, [] if behaviour else files_with_new_tests(change)),
-        copied_secrets=_names(context, context.copied_secrets(tree)),
+        copied_secrets=_names(context, context.views.secret_files.copied_into(tree)),
         blemishes=Blemishes(**{kind: _names(context, paths) for kind, paths in found}),
     )
 

@@ -2,20 +2,33 @@
 
 import asyncio
 from dataclasses import replace
-from typing import Literal
+from pathlib import Path
 
+from borneout.acceptance.records.reasons import CannotJudge, Code
 from borneout.acceptance.records.usage import Tokens, with_cost
+from borneout.activities.contracts import Outage
 from borneout.agents.base_files import BaseFiles
 from borneout.agents.protocol import Agent, Prompting, Reply
 from borneout.agents.registry import agent_named
 from borneout.context.run import RunContext
 from borneout.repository.secret_files import may_be_a_key
-from borneout.sandbox.sandbox import Blank
+from borneout.sandbox.sandbox import Blank, Sandbox
 from borneout.system.scratch import scratch_folder
 from borneout.system.threads import in_thread
 
 ANSWER_SECONDS = 600
 LINK_MODE = "120000"
+
+
+class ModelUnavailable(CannotJudge):
+    """It tells the workflow that a model's server is down, so that it waits on a timer and holds no slot.
+
+    `code` is the verdict's reason if the outage outlasts the policy's patience.
+    """
+
+    def __init__(self, code: Code, reply: Reply, progress: int = 0) -> None:
+        super().__init__(code, f"The model's server is not available: {reply.failure}")
+        self.outage = Outage(retry_after=reply.retry_after, progress=progress)
 
 
 def agent_of(context: RunContext, name: str | None = None) -> Agent:
@@ -44,6 +57,17 @@ def kept_from_models(context: RunContext) -> set[str]:
     return {*filter(may_be_a_key, keys), *sealed.secrets, *context.views.secret_files.kept_from_models()}
 
 
+async def prompting(context: RunContext, prompt: str, model: str | None, sandbox: Sandbox, scratch: Path) -> Prompting:
+    """Return a turn in a new session, under the run's policy and with all its secrets masked."""
+    base, secrets = await in_thread(base_files, context), await in_thread(kept_from_models, context)
+    return Prompting(prompt, model, sandbox, scratch, policy=context.policy, base=base, secrets=secrets)
+
+
+def online(context: RunContext, sandbox: Sandbox) -> Sandbox:
+    """An agent's program needs the internet. It shares the worker's own network only where checks do."""
+    return replace(sandbox, network="host" if context.policy.network else "internet")
+
+
 async def ask(
     context: RunContext,
     prompt: str,
@@ -54,17 +78,12 @@ async def ask(
     seconds: float = ANSWER_SECONDS,
 ) -> Reply:
     """Put one question to a model, with no tools. `agent` names another agent than the run's."""
-    network: Literal["host", "internet"] = "host" if context.policy.network else "internet"
-    sandbox = replace(context.views.machine, network=network).plus(Blank(context.root))
-    base = await in_thread(base_files, context)
-    secrets = await in_thread(kept_from_models, context)
+    sandbox = online(context, context.views.machine).plus(Blank(context.root))
     with scratch_folder(context.worker.home) as scratch:
-        prompting = Prompting(
-            prompt, model, sandbox, scratch, session, policy=context.policy, base=base, secrets=secrets
-        )
+        question = replace(await prompting(context, prompt, model, sandbox, scratch), session=session)
         try:
             async with asyncio.timeout(seconds):
-                reply = await agent_of(context, agent).answer(prompting)
+                reply = await agent_of(context, agent).answer(question)
         except TimeoutError:
             return Reply(failure=f"The model gave no answer in {seconds:g} s.")
     return replace(reply, tokens=priced(context, reply.tokens))

@@ -4,8 +4,7 @@ from borneout.acceptance.rules.replies import plan_in
 from borneout.acceptance.rules.sealed_task import with_criteria
 from borneout.activities.contracts import PlanInput, Planned
 from borneout.activities.execution import Execution
-from borneout.activities.models import ask
-from borneout.activities.outages import ModelUnavailable
+from borneout.activities.models import ModelUnavailable, ask
 from borneout.context.redacted import redacted_task
 from borneout.context.run import RunContext
 from borneout.prompts.judges import plan_prompt
@@ -16,8 +15,8 @@ SHOWN_FILES, README_CHARACTERS = 100, 1500
 
 async def plan(execution: Execution, order: PlanInput) -> Planned:
     context = await execution.context(order.sealed)
-    sealed, key = context.sealed, context.cache_key("plan")
-    if answered := await context.store.cache_get(sealed.owner, key, Planned):
+    sealed = context.sealed
+    if answered := await context.noted("plan", Planned):
         return answered
     assert sealed.reviewer
     prompt = await in_thread(_prompt, context, order)
@@ -36,7 +35,7 @@ async def plan(execution: Execution, order: PlanInput) -> Planned:
         tokens=reply.tokens,
         note=f"The goal was judged as one change: {why}" if criteria is None else "",
     )
-    await context.store.cache_put(sealed.owner, key, planned)
+    await context.note("plan", planned)
     return planned
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from borneout.acceptance.records.attempts import Turn, summary_of
 from borneout.acceptance.records.base import Ref
-from borneout.acceptance.records.ledger import Ledger, ShellCall
+from borneout.acceptance.records.ledger import ShellCall
 from borneout.acceptance.records.reasons import CannotJudge, repairable
 from borneout.acceptance.records.usage import Usage
 from borneout.acceptance.rules.budgets import left_of
@@ -17,21 +17,18 @@ from borneout.activities.contracts import TurnInput
 from borneout.activities.execution import Execution
 from borneout.activities.existing_work import suite_as_calls
 from borneout.activities.git_keeper import stored_archive
-from borneout.activities.models import agent_of, base_files, kept_from_models
-from borneout.activities.outages import ModelUnavailable
+from borneout.activities.models import ModelUnavailable, agent_of, online, prompting
 from borneout.agents.protocol import Prompting, Reply
 from borneout.checks.candidates import commands_to_keep_green
 from borneout.checks.result_under_test import transcript_of
 from borneout.context.model_choice import has_a_model
 from borneout.context.run import RunContext
-from borneout.context.stored import Transcript
 from borneout.installs.environments import base_environment
 from borneout.prompts.agent import continuation_prompt, how_to_end, left_work_prompt, repair_prompt, task_prompt
-from borneout.redaction import redact, secrets_in
+from borneout.redaction import redact
 from borneout.sandbox.agent_workspace import AgentWorkspace, agent_workspace
 from borneout.sandbox.extras import Extras
 from borneout.system.scratch import require_room
-from borneout.system.threads import in_thread
 
 
 async def primary_turn(execution: Execution, order: TurnInput) -> Turn:
@@ -42,9 +39,9 @@ async def primary_turn(execution: Execution, order: TurnInput) -> Turn:
     if start.ending:
         return await _turn(context, start, start.ending)
     tree = await context.snapshots.bring(start.work)
-    async with agent_at_work(context, tree, await base_environment(context), start.git) as (workspace, prompting):
+    async with agent_at_work(context, tree, await base_environment(context), start.git) as (workspace, turn):
         turn = replace(
-            prompting,
+            turn,
             prompt="" if start.prompted else _prompt(context, order, start, await commands_to_keep_green(context)),
             session=start.session.encode("latin-1") if start.session else None,
             effort=context.sealed.task.effort,
@@ -73,14 +70,9 @@ async def agent_at_work(
     async with (
         stored_archive(context, git) as archive,
         agent_workspace(context.views, tree, extras, archive) as workspace,
+        online(context, context.activated(workspace.sandbox, extras)).serving() as served,
     ):
-        sandbox = context.activated(workspace.sandbox, extras)
-        sandbox = replace(sandbox, network="host" if context.policy.network else "internet")
-        model, base = context.sealed.model, await in_thread(base_files, context)
-        secrets = await in_thread(kept_from_models, context)
-        async with sandbox.serving() as served:
-            turn = Prompting("", model, served, workspace.scratch, policy=context.policy, base=base, secrets=secrets)
-            yield workspace, turn
+        yield workspace, await prompting(context, "", context.sealed.model, served, workspace.scratch)
 
 
 async def salvage(execution: Execution, order: TurnInput) -> Turn:
@@ -155,29 +147,25 @@ async def _start(context: RunContext, order: TurnInput) -> Checkpoint:
 
 
 async def _turn(context: RunContext, last: Checkpoint, ending: Ending, reply: Reply | None = None) -> Turn:
-    secrets = await in_thread(lambda: {secret for call in last.calls for secret in secrets_in(call.command)})
-    context.secrets = context.secrets | secrets
-    if has_a_model(context.sealed.agent) or ending.status != "completed":
-        ledger = Ledger(calls=await in_thread(context.calls, last.calls))
-    else:
-        ledger = await suite_as_calls(context, await context.snapshots.bring(last.work))
-    transcript = Transcript(
-        ledger=ledger,
-        final=ending.final,
-        session=await context.store.put(context.sealed.owner, last.session.encode("latin-1")) if last.session else None,
-        # A turn that an earlier try ended has no reply. Four bytes of a session come to about one token.
-        session_tokens=reply.context_tokens if reply else len(last.session or "") // 4,
-        secrets=tuple(sorted(secrets)),
-        git=last.git,
-        left=last.left,
-    )
+    transcript = await context.transcript(last.calls, ending.final)
+    session = await context.store.put(context.sealed.owner, last.session.encode("latin-1")) if last.session else None
+    # A turn that an earlier try ended has no reply. Four bytes of a session come to about one token.
+    session_tokens = reply.context_tokens if reply else len(last.session or "") // 4
+    update: dict[str, object] = {
+        "session": session,
+        "session_tokens": session_tokens,
+        "git": last.git,
+        "left": last.left,
+    }
+    if ending.status == "completed" and not has_a_model(context.sealed.agent):
+        update["ledger"] = await suite_as_calls(context, await context.snapshots.bring(last.work))
     notes = (*last.notes, *(reply.notes if reply else ()))
     return Turn(
         status=ending.status,
         note=context.shown(ending.note, 2000),
         summary=summary_of(redact(ending.final, context.secrets)),
         work=last.work,
-        transcript=await context.store.save(context.sealed.owner, transcript),
+        transcript=await context.store.save(context.sealed.owner, transcript.model_copy(update=update)),
         tokens=last.tokens,
         notes=tuple(context.shown(note, 600) for note in notes[:10]),
     )

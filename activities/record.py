@@ -3,10 +3,13 @@
 import logging
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from borneout.acceptance.gate import accept_result
+from borneout.acceptance.records.attempts import Attempt
+from borneout.acceptance.records.base import Ref, Refusal
 from borneout.acceptance.records.context import Resolved
 from borneout.acceptance.records.envelope import Evidence
 from borneout.acceptance.records.policy import Policy
@@ -27,6 +30,15 @@ from borneout.store import ArtifactLost, Store
 WORDING_UNREAD = "No model was named, so the tests were judged and the wording of the goal was not."
 
 
+class JudgedRun(NamedTuple):
+    """A run's result, with all that was stored of its verdict."""
+
+    dossier: Ref
+    record: VerdictRecord
+    sealed: Sealed
+    attempt: Attempt
+
+
 async def record(execution: Execution, order: VerdictInput) -> Report:
     """This step needs only the store, so that a worker with no repository and no key can take it."""
     store = execution.worker.store
@@ -38,6 +50,13 @@ async def record(execution: Execution, order: VerdictInput) -> Report:
         verdict = _decided(*await to_be_judged(execution, order))
     owner = verdict.sealed.owner if verdict.sealed else plain(execution.run_id)
     return verdict.report.model_copy(update={"dossier": await store.save(owner, verdict)})
+
+
+async def judged_run(store: Store, dossier: Ref) -> JudgedRun:
+    verdict = await store.load(dossier, VerdictRecord)
+    if not (verdict.sealed and verdict.attempt):
+        raise Refusal(f"Run {verdict.report.run_id} left no result to go on from. Start a new run.")
+    return JudgedRun(dossier, verdict, await store.load(verdict.sealed, Sealed), verdict.attempt)
 
 
 async def resolved(store: Store, evidence: Iterable[Evidence]) -> dict[str, Resolved]:

@@ -12,14 +12,12 @@ from borneout.acceptance.records.usage import Tokens, Usage, total_of
 from borneout.acceptance.rules.budgets import overrun
 from borneout.acceptance.rules.reviews import MAX_OBJECTIONS, Raised, allowance, objections_in
 from borneout.activities.checkpoints import OverBudget
-from borneout.activities.models import agent_of, ask, base_files, kept_from_models, priced
-from borneout.activities.outages import ModelUnavailable
+from borneout.activities.models import ModelUnavailable, agent_of, ask, priced, prompting
 from borneout.agents.protocol import Prompting, Reply
 from borneout.checks.result_under_test import ResultUnderTest
 from borneout.checks.review_programs import Program, program_in
 from borneout.prompts.reviewer import ANSWER_NOW, ReviewRequest, review_prompt
 from borneout.sandbox.agent_workspace import AgentWorkspace, agent_workspace
-from borneout.system.threads import in_thread
 
 TRIES = 2
 
@@ -53,18 +51,16 @@ class Sitting:
 
 
 async def answer_of(sitting: Sitting) -> Answer:
-    context = sitting.tested.context
-    owner, name = context.sealed.owner, sitting.name
-    key, spent_key = context.cache_key(name), context.cache_key(f"spent-on-{name}")
-    if answered := await context.store.cache_get(owner, key, Answer):
+    context, name = sitting.tested.context, sitting.name
+    if answered := await context.noted(name, Answer):
         return answered
-    session = _Session(sitting, await context.store.cache_get(owner, spent_key, Tokens))
+    session = _Session(sitting, await context.noted(f"spent-on-{name}", Tokens))
     try:
         answered = await (session.with_tools() if context.policy.challenge else session.by_reading())
     except ModelUnavailable:
-        await context.store.cache_put(owner, spent_key, session.tokens)
+        await context.note(f"spent-on-{name}", session.tokens)
         raise
-    await context.store.cache_put(owner, key, answered)
+    await context.note(name, answered)
     return answered
 
 
@@ -131,8 +127,7 @@ class _Session:
 
     async def _work(self, workspace: AgentWorkspace) -> Reply:
         """A turn that is stopped gives an empty reply, so that the reviewer is then asked for what it has found."""
-        prompt = review_prompt(self._sitting.request, tools=True)
-        turn = await in_thread(self._prompting, workspace, prompt)
+        turn = await self._prompting(workspace)
         try:
             async with asyncio.timeout(self._allowance.seconds) as clock:
                 reply = await agent_of(self._context, self._reviewer.agent).work(turn, self)
@@ -157,7 +152,7 @@ class _Session:
         self._paid.append(reply.tokens)
         return reply
 
-    def _prompting(self, workspace: AgentWorkspace, prompt: str) -> Prompting:
+    async def _prompting(self, workspace: AgentWorkspace) -> Prompting:
         """Its commands have a check's network, since they run code that nobody has accepted yet.
 
         The services are not started ahead, so they cost nothing until a process starts in the sandbox.
@@ -167,16 +162,12 @@ class _Session:
         may_have_its_own_server = self._reviewer.agent in (one.name for one in context.policy.acp_agents)
         if may_have_its_own_server and sandbox.network == "none":
             sandbox = replace(sandbox, network="internet")
-        # The project's instructions and skills are Markdown. The reviewer gets them as data, and not as its orders.
-        base = base_files(context)
-        settings = replace(base, paths={path for path in base.paths if not path.endswith(".md")})
-        return Prompting(
-            prompt,
-            self._reviewer.model,
-            sandbox,
-            workspace.scratch,
+        prompt = review_prompt(self._sitting.request, tools=True)
+        turn = await prompting(context, prompt, self._reviewer.model, sandbox, workspace.scratch)
+        return replace(
+            turn,
             budget=Budget(cost=cost and 2 * cost),  # an agent that keeps a budget itself must not get there first
             policy=context.policy.model_copy(update={"project_setup": ProjectSetup()}),
-            base=settings,
-            secrets=kept_from_models(context),
+            # The project's instructions and skills are Markdown. The reviewer gets them as data, and not as its orders.
+            base=replace(turn.base, paths={path for path in turn.base.paths if not path.endswith(".md")}),
         )

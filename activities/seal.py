@@ -14,20 +14,18 @@ from borneout.acceptance.records.task import NO_GOAL, Task
 from borneout.acceptance.records.usage import Usage
 from borneout.acceptance.rules.parsing import validated
 from borneout.acceptance.rules.sealed_task import allowed_kinds, continued, with_criteria, with_kind
-from borneout.activities.contracts import Brief, Seal, Sealing, SealInput, VerdictRecord
+from borneout.activities.contracts import Brief, Seal, Sealing, SealInput
 from borneout.activities.execution import Execution
 from borneout.activities.existing_work import with_new_suites
+from borneout.activities.record import judged_run
 from borneout.activities.together import on_top_of_others, seal_joint
 from borneout.context.continuation import going_on
 from borneout.context.image import require_built_from_base, require_image
 from borneout.context.mending import mended
 from borneout.context.model_choice import (
-    agent_for,
     has_a_model,
-    model_for,
-    require_no_need_of_a_model,
+    models_after,
     require_no_route_in_checkout,
-    reviewer_for,
 )
 from borneout.context.onto import moved_onto
 from borneout.context.redacted import redacted_task
@@ -141,13 +139,11 @@ async def _recheck(execution: Execution, request: Request, ref: Ref) -> _Beginni
         if attempt.criteria:
             criteria = tuple(one.model_copy(update={"kind": kind}) for one in attempt.criteria)
             attempt = attempt.model_copy(update={"criteria": criteria})
-        if (
-            attempt.citations and attempt.citations.chosen_by_controller
-        ):  # which calls borneout chooses depends on the kind
+        if attempt.citations and attempt.citations.chosen_by_controller:  # its choice depends on the kind
             attempt = attempt.model_copy(update={"citations": None})
     if request.onto:
         sealed, work = await moved_onto(execution.worker, sealed, attempt.turn.work, request.onto)
-        attempt = attempt.model_copy(update={"turn": attempt.turn.model_copy(update={"work": work})})
+        attempt = attempt.with_turn(work=work)
     if report.review and report.review.objections:  # asking again must not make one go away
         read = None if request.onto else attempt.turn.work
         sealed = sealed.model_copy(update={"earlier_review": EarlierReview.of(report.review, attempt.number, read)})
@@ -169,21 +165,15 @@ async def _continuation(execution: Execution, request: Request, ref: Ref) -> _Be
     if before.agent and said.agent not in (None, before.agent):
         raise Refusal(f"The session is the {before.agent} agent's, and no other can resume it. Leave --agent out.")
     task = Task(goal=said.goal, agent=said.agent, model=said.model, effort=said.effort or before.task.effort)
-    agent = agent_for(worker, task, terms.policy, before.agent, before.model)
-    model = model_for(task, before.agent, before.model)
-    reviewer = reviewer_for(worker, terms.policy, agent, model)
-    if reviewer is None:
-        require_no_need_of_a_model(said, continued(terms, said.goal, said.criteria))
+    terms = continued(terms, said.goal, said.criteria)
     update = {
         "rules_version": RULES_VERSION,
         "run_id": execution.run_id,
         "started": int(time.time()),
         "task": task,
-        "terms": continued(terms, said.goal, said.criteria),
+        "terms": terms,
         "delegated": False,
-        "agent": agent,
-        "model": model,
-        "reviewer": reviewer,
+        **models_after(worker, before, task.model_copy(update={"criteria": said.criteria}), terms),
         "continues": before.run_id,
         "earlier_reasons": tuple(one for one in repairable(report.reasons) if one.code != "agent_blocked"),
         "earlier_review": None,
@@ -195,11 +185,8 @@ async def _continuation(execution: Execution, request: Request, ref: Ref) -> _Be
 
 
 async def _earlier(execution: Execution, ref: Ref) -> tuple[Sealed, Attempt, Report]:
-    earlier = await execution.worker.store.load(ref, VerdictRecord)
-    if not (earlier.sealed and earlier.attempt):
-        raise Refusal("That run left no result to go on from. Start a new run.")
-    sealed = await execution.worker.store.load(earlier.sealed, Sealed)
-    return sealed.model_copy(update={"image": None}), earlier.attempt, earlier.report
+    earlier = await judged_run(execution.worker.store, ref)
+    return earlier.sealed.model_copy(update={"image": None}), earlier.attempt, earlier.record.report
 
 
 def _trace_url(execution: Execution) -> str:

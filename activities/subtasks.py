@@ -12,12 +12,12 @@ from borneout.acceptance.records.report import SubtaskReport
 from borneout.acceptance.records.request import result_ref
 from borneout.acceptance.records.usage import total_of
 from borneout.acceptance.rules.merging import Held, carried_over, of_the_parent, proven_calls
-from borneout.activities.contracts import Child, Delegated, Merged, MergeInput, VerdictRecord
+from borneout.activities.contracts import Child, Delegated, Merged, MergeInput
 from borneout.activities.execution import Execution
-from borneout.activities.record import resolved
+from borneout.activities.record import JudgedRun, judged_run, resolved
 from borneout.checks.result_under_test import transcript_of
 from borneout.context.run import RunContext
-from borneout.context.stored import Sealed, Transcript
+from borneout.context.stored import Transcript
 from borneout.system.threads import in_thread
 
 
@@ -26,15 +26,11 @@ async def judge_subtask(execution: Execution, child: Child) -> Delegated:
     context, report = await execution.context(child.sealed), child.report
     verdict, reasons, work = report.verdict, report.reasons, None
     if report.dossier:
-        dossier = await context.store.load(report.dossier, VerdictRecord)
-        assert dossier.sealed and dossier.attempt
-        policy = (await context.store.load(dossier.sealed, Sealed)).terms.policy
-        references = await resolved(context.store, dossier.envelope.evidence)
-        decision = accept_result(
-            dossier.envelope, policy, dossier.context.model_copy(update={"references": references})
-        )
+        _, record, sealed, attempt = await judged_run(context.store, report.dossier)
+        seen = record.context.model_copy(update={"references": await resolved(context.store, record.envelope.evidence)})
+        decision = accept_result(record.envelope, sealed.terms.policy, seen)
         verdict, reasons = decision.verdict, decision.reasons
-        work = dossier.attempt.turn.work if verdict == "accepted" else None
+        work = attempt.turn.work if verdict == "accepted" else None
     codes = tuple(dict.fromkeys(reason.code for reason in reasons))
     subtask = SubtaskReport(
         name=child.name, run_id=report.run_id or "", verdict=verdict, codes=codes, commit=report.commit
@@ -71,7 +67,7 @@ async def merge(execution: Execution, order: MergeInput) -> Merged:
             continue
         head = tree
         merged.append(child.subtask.name)
-        await _bring(context, child.subtask.name, await context.store.load(child.dossier, VerdictRecord), brought)
+        await _bring(context, child.subtask.name, await judged_run(context.store, child.dossier), brought)
 
     work = await context.snapshots.take(head)
     transcript = Transcript(
@@ -92,18 +88,15 @@ async def merge(execution: Execution, order: MergeInput) -> Merged:
     return Merged(attempt=attempt, names=tuple(merged))
 
 
-async def _bring(context: RunContext, name: str, dossier: VerdictRecord, brought: _Brought) -> None:
-    assert dossier.sealed and dossier.attempt
-    transcript = await transcript_of(context, dossier.attempt.turn)
-    policy = (await context.store.load(dossier.sealed, Sealed)).terms.policy
-    inherited = {verifier.name for verifier in context.sealed.terms.subtask_policy.verifiers} & {
-        verifier.name for verifier in context.policy.verifiers
-    }
-    names = {v.name: _distinct(f"{name}/{v.name}") for v in (*policy.verifiers, *transcript.verifiers)}
-    for verifier in (*policy.verifiers, *transcript.verifiers):
-        if verifier.name not in inherited:
+async def _bring(context: RunContext, name: str, child: JudgedRun, brought: _Brought) -> None:
+    transcript, criteria = await transcript_of(context, child.attempt.turn), child.record.context.criteria or ()
+    handed_down = {verifier.name for verifier in context.sealed.terms.subtask_policy.verifiers}
+    run_by_the_parent = handed_down.intersection(verifier.name for verifier in context.policy.verifiers)
+    verifiers = (*child.sealed.terms.policy.verifiers, *transcript.verifiers)
+    names = {verifier.name: _distinct(f"{name}/{verifier.name}") for verifier in verifiers}
+    for verifier in verifiers:
+        if verifier.name not in run_by_the_parent:
             brought.verifiers.append(verifier.model_copy(update={"name": names[verifier.name]}))
-    criteria = dossier.context.criteria or ()
     numbers = {old: new for new, old in enumerate(proven_calls(criteria), len(brought.calls) + 1)}
     brought.calls += (
         transcript.ledger.calls[old - 1].model_copy(update={"number": new}) for old, new in numbers.items()

@@ -4,7 +4,6 @@ A joint run has no turn and asks no model. It is held to all that its members we
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from borneout.acceptance.gate import accept_result
 from borneout.acceptance.records.attempts import Attempt
@@ -15,34 +14,25 @@ from borneout.acceptance.records.task import MAX_CRITERIA
 from borneout.acceptance.rules.joint import Joint
 from borneout.activities.contracts import Delegated, MergeInput, VerdictRecord
 from borneout.activities.execution import Execution
+from borneout.activities.record import JudgedRun, judged_run
 from borneout.activities.subtasks import merge
-from borneout.context.packs import bring_pack, put_pack
+from borneout.context.onto import lone_change
+from borneout.context.packs import put_pack
 from borneout.context.sealing import seal_topmost
-from borneout.context.snapshots import commit_message, open_repository
+from borneout.context.snapshots import open_repository, stored_commit
 from borneout.context.stored import Sealed
 from borneout.context.worker import WorkerContext
 from borneout.repository.applying import listed
-from borneout.repository.git import ANYONE
-from borneout.repository.repository import Repository
 from borneout.system.threads import in_thread
 
 MAX_JOINT_CRITERIA = 3 * MAX_CRITERIA
 TOLD_REASONS = 5
 
 
-class _Result(NamedTuple):
-    """A run's result, with all that was stored of its verdict."""
-
-    dossier: Ref
-    record: VerdictRecord
-    sealed: Sealed
-    attempt: Attempt
-
-
 async def seal_joint(execution: Execution, request: Request) -> tuple[Sealed, Attempt]:
     """Seal a joint run, and merge its members in order. One that conflicts is left out, and the report says so."""
     worker = execution.worker
-    members = [await _result(worker, dossier) for dossier in request.together]
+    members = [await judged_run(worker.store, dossier) for dossier in request.together]
     sealed = await seal_topmost(worker, execution.run_id, request)
     for member in members:
         if member.record.report.verdict != "accepted" or member.sealed.origin.location != sealed.origin.location:
@@ -55,21 +45,19 @@ async def seal_joint(execution: Execution, request: Request) -> tuple[Sealed, At
     merged = await merge(execution, MergeInput(sealed=ref, criteria=sealed.terms.criteria, children=tuple(children)))
     left_out = {"verdict": "rejected", "codes": ("merge_conflict",)}
     parts = (c.subtask if c.subtask.name in merged.names else c.subtask.model_copy(update=left_out) for c in children)
-    turn = merged.attempt.turn.model_copy(
-        update={"notes": tuple(fault.message for fault in merged.attempt.faults[:10])}
-    )
-    return sealed, merged.attempt.model_copy(update={"subtasks": tuple(parts), "faults": (), "turn": turn})
+    attempt = merged.attempt.with_turn(notes=tuple(fault.message for fault in merged.attempt.faults[:10]))
+    return sealed, attempt.model_copy(update={"subtasks": tuple(parts), "faults": ()})
 
 
 async def on_top_of_others(worker: WorkerContext, request: Request, others: Others) -> Request:
     """Return the continuation that moves a task's work onto the others', and tells its agent what failed there."""
     if request.continues is None:
         raise Refusal("The request has `others`, and continues no run. Leave that out.")
-    own = await _result(worker, request.continues)
+    own = await judged_run(worker.store, request.continues)
     told = [await _what_failed(worker, others.clash)] if others.clash else []
     update: dict[str, object] = {}
     if others.result and not own.sealed.origin.git_folder:  # only a checkout has a ref that every worker can read
-        moved, conflicts = await _moved(worker, own, await _result(worker, others.result))
+        moved, conflicts = await _moved(worker, own, await judged_run(worker.store, others.result))
         told.append("Your work has been merged with that of other tasks, which is its starting point from now on.")
         told += [f"Resolve the conflicts in {listed(conflicts)}, so that both changes work."] if conflicts else []
         update = {"continues": moved, "onto": None}
@@ -77,14 +65,7 @@ async def on_top_of_others(worker: WorkerContext, request: Request, others: Othe
     return request.model_copy(update=update | {"material": material})
 
 
-async def _result(worker: WorkerContext, dossier: Ref) -> _Result:
-    record = await worker.store.load(dossier, VerdictRecord)
-    if not (record.sealed and record.attempt):
-        raise Refusal(f"Run {record.report.run_id} left no result. Leave it out.")
-    return _Result(dossier, record, await worker.store.load(record.sealed, Sealed), record.attempt)
-
-
-def _held_to_all(sealed: Sealed, members: Sequence[_Result]) -> Sealed:
+def _held_to_all(sealed: Sealed, members: Sequence[JudgedRun]) -> Sealed:
     """Give a joint run what its members were allowed, and what was hidden from them."""
 
     def of_all(key: str) -> tuple[str, ...]:
@@ -110,7 +91,7 @@ def _held_to_all(sealed: Sealed, members: Sequence[_Result]) -> Sealed:
     )
 
 
-def _approved_codes(member: _Result) -> list[str]:
+def _approved_codes(member: JudgedRun) -> list[str]:
     """Name the reasons that a person's approval lifted."""
     context = member.record.context
     if context.approval is None:
@@ -119,38 +100,31 @@ def _approved_codes(member: _Result) -> list[str]:
     return [one.code for one in accept_result(member.record.envelope, member.sealed.terms.policy, unanswered).reasons]
 
 
-def _part(member: _Result) -> SubtaskReport:
+def _part(member: JudgedRun) -> SubtaskReport:
     run_id = member.sealed.run_id
     return SubtaskReport(name=run_id, run_id=run_id, verdict="accepted", commit=member.record.report.commit)
 
 
-async def _with_objects(worker: WorkerContext, result: _Result) -> Repository:
-    """Every `Repository` of one origin shares one folder of objects."""
-    repository = await open_repository(worker, result.sealed)
-    await bring_pack(worker.store, repository, result.attempt.turn.work.pack, set())
-    return repository
+async def _alone(worker: WorkerContext, member: JudgedRun) -> Snapshot:
+    """Return a member's change apart from its base, which may be older than the joint run's.
+
+    Every `Repository` of one origin shares one folder of objects, so any other can merge it.
+    """
+    work = member.attempt.turn.work
+    repository = await open_repository(worker, member.sealed, work)
+    return Snapshot(commit=await in_thread(lone_change, repository, member.sealed.base.tree, work.tree), tree=work.tree)
 
 
-async def _alone(worker: WorkerContext, member: _Result) -> Snapshot:
-    """Return a member's change as a commit with no history but its base, which may be older than the joint run's."""
-    git, tree = (await _with_objects(worker, member)).git, member.attempt.turn.work.tree
-    base = await in_thread(git.text, *ANYONE, "commit-tree", member.sealed.base.tree, "-m", "Base")
-    return Snapshot(commit=await in_thread(git.text, *ANYONE, "commit-tree", tree, "-p", base, "-m", "Work"), tree=tree)
-
-
-async def _moved(worker: WorkerContext, own: _Result, below: _Result) -> tuple[Ref, list[str]]:
+async def _moved(worker: WorkerContext, own: JudgedRun, below: JudgedRun) -> tuple[Ref, list[str]]:
     """Store a copy of `own` whose base is the result `below`. Return it, and the files that now have conflicts."""
     store, sealed, base = worker.store, own.sealed, below.attempt.turn.work
-    change, repository = await _alone(worker, own), await _with_objects(worker, below)
+    change, repository = await _alone(worker, own), await open_repository(worker, below.sealed, base)
     tree, conflicts = await in_thread(repository.merge, base.tree, change.commit)
-    message = commit_message("On top of other tasks", sealed.run_id)
-    commit = await in_thread(repository.commit, tree, base.commit, message, sealed.started)
     objects = await in_thread(repository.pack, base.commit, below.sealed.origin.head)  # it may outlive the other run
     base = base.model_copy(update={"pack": await put_pack(store, sealed.owner, objects, needs=None)})
-    pack = await put_pack(store, sealed.owner, await in_thread(repository.pack, commit, base.commit), needs=base.pack)
-    turn = own.attempt.turn.model_copy(update={"work": Snapshot(commit=commit, tree=tree, pack=pack)})
-    moved = await store.save(sealed.owner, sealed.model_copy(update={"origin": below.sealed.origin, "base": base}))
-    record = own.record.model_copy(update={"sealed": moved, "attempt": own.attempt.model_copy(update={"turn": turn})})
+    sealed = sealed.model_copy(update={"origin": below.sealed.origin, "base": base})
+    attempt = own.attempt.with_turn(work=await stored_commit(store, repository, sealed, tree, "On top of other tasks"))
+    record = own.record.model_copy(update={"sealed": await store.save(sealed.owner, sealed), "attempt": attempt})
     return await store.save(sealed.owner, record), conflicts
 
 

@@ -1,25 +1,24 @@
 """A table's findings as the history may hold them: redacted and bounded, with logs and evidence in the store."""
 
 import json
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
 from borneout.acceptance.judging import CallFindings, Findings
-from borneout.acceptance.records.envelope import Evidence
 from borneout.acceptance.records.policy import Kind
 from borneout.acceptance.records.reasons import Detail
 from borneout.acceptance.records.replays import CallProofs, Checked, Proven
 from borneout.acceptance.records.suites import Named, SuiteFindings
 from borneout.context.run import RunContext
 from borneout.context.stored import Attestation
+from borneout.sandbox.machine import hidden_paths
+from borneout.store import Model
 from borneout.system.threads import in_thread
 
 MAX_KEPT_CASES = 200
 LONGEST = {"message": 1200, "notes": 600, "causes": 400, "policy_lines": 4000}
 """The most characters of a text in each of these fields. Any other holds a name."""
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 async def checked(context: RunContext, tree: str, findings: Findings) -> Checked:
@@ -41,15 +40,14 @@ async def _proofs(context: RunContext, tree: str, number: int, call: CallFinding
             cases=tuple({case.id: case for case in cases[:MAX_KEPT_CASES]}.values()),
             log=(await context.detail(call.log)).log_ref,
         )
-        ref = await context.store.save(context.sealed.owner, attestation)
-        evidence = Evidence(id=f"call {number} as a {kind}", ref=ref, tree=tree, provenance=proof.provenance)
+        evidence = await context.evidence(f"call {number} as a {kind}", attestation)
         proven[kind] = Proven(proof=await _redacted(context, proof), evidence=evidence)
     return CallProofs(proven=proven, shortfall=call.shortfall and await _redacted(context, call.shortfall))
 
 
 async def _suite(context: RunContext, raw: SuiteFindings) -> SuiteFindings:
     """Only the findings that count against the work show the end of their log."""
-    if raw.unjudged.count and (hidden := await in_thread(context.hidden_paths, raw.unjudged.log)):
+    if raw.unjudged.count and (hidden := await in_thread(hidden_paths, context.views.machine, raw.unjudged.log)):
         first, *rest = raw.unjudged.policy_lines
         lines = (first, f"readable = {json.dumps(hidden, ensure_ascii=False)}", *rest)
         raw = raw.model_copy(update={"unjudged": raw.unjudged.model_copy(update={"policy_lines": lines})})

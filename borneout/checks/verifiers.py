@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from borneout.acceptance.records.envelope import Evidence
 from borneout.acceptance.records.outcomes import Passed
 from borneout.acceptance.records.policy import Policy, Verifier
 from borneout.acceptance.records.runs import CheckRun
@@ -35,23 +34,18 @@ async def verify(tested: ResultUnderTest, name: str) -> Verified:
     if not isinstance(result.outcome, Passed):
         return Verified(result=result)
     attestation = Attestation(tree=tested.turn.work.tree, provenance="trusted", command=name, log=detail.log_ref)
-    ref = await context.store.save(context.sealed.owner, attestation)
-    return Verified(
-        result=result, evidence=Evidence(id=f"verifier {name}", ref=ref, tree=attestation.tree, provenance="trusted")
-    )
+    return Verified(result=result, evidence=await context.evidence(f"verifier {name}", attestation))
 
 
 async def _run(tested: ResultUnderTest, verifier: Verifier, tree: str) -> CheckRun:
     context, check = tested.context, in_a_shell(verifier.run, verifier.folder)
+    job = Job(check, tree, tested.extras, limit=verifier.timeout, tag=f"{verifier.timeout}")
     if not verifier.files:
-        return await run_once(
-            context, Job(check, tree, tested.extras, limit=verifier.timeout, tag=f"{verifier.timeout}")
-        )
+        return await run_once(context, job)
     packed = context.sealed.held_out[verifier.files]
     with scratch_folder(context.worker.home) as folder:
         await in_thread(unpack, await context.store.get(packed), folder)
-        tag = f"{verifier.timeout} {packed.sha256}"
-        return await run_once(context, Job(check, tree, tested.extras, limit=verifier.timeout, over=folder, tag=tag))
+        return await run_once(context, replace(job, over=folder, tag=f"{job.tag} {packed.sha256}"))
 
 
 async def run_in_folder(worker: WorkerContext, policy: Policy, verifier: Verifier, folder: Path) -> CheckRun:

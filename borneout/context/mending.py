@@ -14,7 +14,6 @@ from borneout.acceptance.rules.allowed import check_allowed
 from borneout.acceptance.rules.parsing import parse_toml, validated
 from borneout.acceptance.rules.sealed_task import under_policy
 from borneout.context.model_choice import reviewer_for
-from borneout.context.packs import bring_pack
 from borneout.context.sealing import protecting, secrets_of, users_policy_file
 from borneout.context.snapshots import open_repository
 from borneout.context.starting_point import survey
@@ -79,8 +78,7 @@ async def _mended_file(
     text = await in_thread(users_policy_file, now, worked_in=layers.worked_in)
     if text is None or text == layers.users_file:
         return None
-    repository = await open_repository(worker, sealed)
-    await bring_pack(worker.store, repository, work.pack, set())
+    repository = await open_repository(worker, sealed, work)
     bases, results = [await in_thread(_words_of_policy, repository, one.tree) for one in (sealed.base, work)]
     return None if results != bases and results == text.split() else text
 

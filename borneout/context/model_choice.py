@@ -12,9 +12,18 @@ from borneout.context.stored import Reviewer, Sealed
 from borneout.context.worker import WorkerContext
 
 
+def models_after(worker: WorkerContext, before: Sealed, task: Task, terms: SealedTask) -> dict[str, object]:
+    """Return the fields of `Sealed` for a subtask or a continuation, which inherits what it does not name."""
+    agent = agent_for(worker, task, terms.policy, before.agent, before.model)
+    model = model_for(task, before.agent, before.model)
+    if (reviewer := reviewer_for(worker, terms.policy, agent, model)) is None:
+        require_no_need_of_a_model(task, terms)
+    return {"agent": agent, "model": model, "reviewer": reviewer}
+
+
 def agent_for(worker: WorkerContext, task: Task, policy: Policy, inherited: str | None, model: str | None) -> str:
     """Name the task's agent. Its subtasks' are checked too, so that no turn is paid for before another is refused."""
-    name = task.agent or inherited or _default(worker, policy)
+    name = task.agent or inherited or (policy.agents[0] if policy.agents else default_agent(worker.environ))
     check_allowed(name, policy.agents, "agents")
     model = model_for(task, inherited, model)
     _require_usable(worker, policy, name, model)
@@ -72,10 +81,6 @@ def require_no_route_in_checkout(worker: WorkerContext, sealed: Sealed) -> None:
         agent_named(sealed.agent, worker.environ, policy.acp_agents).ready(sealed.model, project)
     if reviewer := sealed.reviewer:
         agent_named(reviewer.agent, worker.environ, policy.acp_agents).ready(reviewer.model, project)
-
-
-def _default(worker: WorkerContext, policy: Policy) -> str:
-    return policy.agents[0] if policy.agents else default_agent(worker.environ)
 
 
 def _require_usable(worker: WorkerContext, policy: Policy, name: str, model: str | None) -> None:

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from borneout.acceptance.records.base import Refusal
-from borneout.acceptance.records.request import BranchTip, Snapshot, result_ref
-from borneout.context.packs import bring_pack, put_pack
-from borneout.context.snapshots import commit_message, keep_under_ref, open_repository
+from borneout.acceptance.records.request import BranchTip, Snapshot
+from borneout.context.snapshots import keep_beside, open_repository, stored_commit
 from borneout.context.starting_point import real_trees, stored_start, survey
 from borneout.context.stored import Sealed
 from borneout.context.worker import WorkerContext
@@ -14,7 +13,7 @@ from borneout.redaction import redact
 from borneout.repository.applying import listed
 from borneout.repository.git import ANYONE
 from borneout.repository.origin import branch_named
-from borneout.repository.repository import HeadMissing, Repository, merged_tree
+from borneout.repository.repository import HeadMissing, Repository
 from borneout.system.threads import in_thread
 
 
@@ -39,10 +38,7 @@ async def moved_onto(worker: WorkerContext, sealed: Sealed, work: Snapshot, bran
             f"The work conflicts with {branch} in {listed(merge.conflicts)}. Its result and its verdict stay as they "
             f"were. Hand the conflict to its agent with `borneout continue {sealed.run_id} --onto {branch}`."
         )
-    before = await open_repository(worker, sealed)
-    if await in_thread(before.origin_has_head):
-        earlier_ref = f"{result_ref(sealed.run_id)}@{work.commit[:10]}"
-        await keep_under_ref(worker.store, before, sealed.owner, earlier_ref, work.commit)
+    await keep_beside(worker.store, await open_repository(worker, sealed), sealed, work.commit)
     existing_work = merge.work if sealed.existing_work else None
     return merge.sealed.model_copy(update={"existing_work": existing_work}), merge.work
 
@@ -54,8 +50,7 @@ async def merged_with_others(
     tip = tip if tip and tip.commit != tip.since else None
     if not (tip or onto):
         return Merge(sealed, work, [])
-    repository = await open_repository(worker, sealed)
-    await bring_pack(worker.store, repository, work.pack, set())
+    repository = await open_repository(worker, sealed, work)
     await in_thread(repository.git.require_merging, "Merging a result with a branch")
     new_base = onto or (tip and tip.base)
     origin, standing = await in_thread(survey, worker, sealed.origin.location, new_base or sealed.origin.head)
@@ -72,9 +67,7 @@ async def merged_with_others(
         return real_trees(at_commit, None, None, standing).base
 
     def merged(ancestor: str, theirs: str, mine: str) -> str:
-        root = repository.git.text(*ANYONE, "commit-tree", ancestor, "-m", "Ancestor")
-        change = repository.git.text(*ANYONE, "commit-tree", mine, "-p", root, "-m", "Work")
-        tree, paths = merged_tree(repository.git, theirs, root, change)
+        tree, paths = repository.merge(theirs, lone_change(repository, ancestor, mine))
         conflicts.extend(path for path in paths if path not in conflicts)
         return tree
 
@@ -92,13 +85,11 @@ async def merged_with_others(
         trees = await in_thread(real_trees, repository, None, None, standing)
         base = (await stored_start(worker, repository, trees, sealed.owner, sealed.run_id, sealed.started)).base
         sealed = sealed.model_copy(update={"origin": repository.origin, "base": base})
-    return Merge(sealed, await _stored(worker, repository, sealed, tree), conflicts)
-
-
-async def _stored(worker: WorkerContext, repository: Repository, sealed: Sealed, tree: str) -> Snapshot:
-    base = sealed.base
     subject = one_line(redact(sealed.terms.goal.splitlines()[0], {*sealed.secrets, *worker.secrets}), 72)
-    message = commit_message(subject, sealed.run_id)
-    commit = await in_thread(repository.commit, tree, base.commit, message, sealed.started)
-    objects = await in_thread(repository.pack, commit, base.commit)
-    return Snapshot(commit=commit, tree=tree, pack=await put_pack(worker.store, sealed.owner, objects, needs=base.pack))
+    return Merge(sealed, await stored_commit(worker.store, repository, sealed, tree, subject), conflicts)
+
+
+def lone_change(repository: Repository, before: str, after: str) -> str:
+    """Return a commit of the tree `after` with no history but the tree `before`, so that merging it brings no more."""
+    root = repository.git.text(*ANYONE, "commit-tree", before, "-m", "Base")
+    return repository.git.text(*ANYONE, "commit-tree", after, "-p", root, "-m", "Work")

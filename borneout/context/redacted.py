@@ -5,9 +5,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel
+from typing import Any
 
 from borneout.acceptance.records.policy import Policy
 from borneout.acceptance.records.sealed_task import SealedTask
@@ -16,6 +14,7 @@ from borneout.acceptance.rules.sealed_task import shortened
 from borneout.redaction import MASK, redact
 from borneout.repository.git import Git
 from borneout.repository.secret_files import secret_files_under, secret_values
+from borneout.store import Model
 
 COMMAND_KEYS = ("run", "ready", "verify", "suite", "setup", "runners", "command", "agent_command")
 PROSE_KEYS = ("goal", "text", "repository", "repositories")
@@ -23,8 +22,6 @@ WITHHELD_KEYS = ("env", "notify")
 """Any value under these may be a secret, so the history has none of them."""
 MAX_TASK_BYTES = 100_000
 """A larger task travels through the store, and the history has only its goal."""
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def redacted(record: Model, known: Collection[str] = ()) -> Model:

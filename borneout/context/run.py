@@ -3,21 +3,24 @@
 import asyncio
 import json
 import os
-from collections.abc import Awaitable, Callable, Hashable, Iterable
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from pydantic import BaseModel
+
 from borneout.acceptance.records.base import Ref
-from borneout.acceptance.records.ledger import Call, Reading, ShellCall
+from borneout.acceptance.records.envelope import Evidence
+from borneout.acceptance.records.ledger import Call, Ledger, Reading, ShellCall
 from borneout.acceptance.records.reasons import Detail
 from borneout.acceptance.records.runs import Case
 from borneout.context.image import require_image
 from borneout.context.snapshots import Snapshots, open_repository
-from borneout.context.stored import Sealed
+from borneout.context.stored import Attestation, Sealed, Transcript
 from borneout.context.worker import WorkerContext
 from borneout.languages.registry import lend_caches
-from borneout.redaction import KnownSecrets, random_words, redact, redact_source
+from borneout.redaction import KnownSecrets, random_words, redact, redact_source, secrets_in
 from borneout.repository.repository import Repository
 from borneout.sandbox.extras import Extras
 from borneout.sandbox.local_dependencies import environments_of, local_dependencies
@@ -25,6 +28,7 @@ from borneout.sandbox.machine import hidden_paths
 from borneout.sandbox.sandbox import Sandbox
 from borneout.sandbox.views import Views
 from borneout.shell.reader import read_command
+from borneout.store import Model
 from borneout.system.threads import in_thread
 
 LOG_END = 1500
@@ -45,7 +49,10 @@ class RunContext:
         self.policy = sealed.terms.policy
         self.root = sealed.origin.root
         hidden = [*sealed.hidden_outside, *filter(None, [sealed.origin.git_folder])]
-        machine = self._machine(hidden)
+        environments, dependencies = environments_of(sealed.origin), local_dependencies(repository, sealed.base.tree)
+        machine = worker.machine(
+            self.root, hidden, policy=self.policy, environments=environments, dependencies=dependencies
+        )
         self.views = Views(
             repository,
             machine,
@@ -71,16 +78,6 @@ class RunContext:
         repository = await open_repository(worker, sealed)
         return await in_thread(cls, worker, sealed, execution, repository)
 
-    def _machine(self, hidden: list[str]) -> Sandbox:
-        origin = self.sealed.origin
-        return self.worker.machine(
-            self.root,
-            hidden,
-            policy=self.policy,
-            environments=environments_of(origin),
-            dependencies=local_dependencies(self.repository, self.sealed.base.tree),
-        )
-
     def lock(self, key: Hashable) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
 
@@ -95,6 +92,18 @@ class RunContext:
     def cache_key(self, name: str) -> str:
         return f"{self.execution}/{name}"
 
+    async def note(self, name: str, record: BaseModel) -> None:
+        """Keep what a step has finished, so that no later try of this execution does it or pays for it again."""
+        await self.store.cache_put(self.sealed.owner, self.cache_key(name), record)
+
+    async def noted(self, name: str, model: type[Model]) -> Model | None:
+        return await self.store.cache_get(self.sealed.owner, self.cache_key(name), model)
+
+    async def evidence(self, name: str, seen: Attestation) -> Evidence:
+        """Store what the controller saw pass, and return the piece of evidence that refers to it."""
+        ref = await self.store.save(self.sealed.owner, seen)
+        return Evidence(id=name, ref=ref, tree=seen.tree, provenance=seen.provenance)
+
     def activated(self, sandbox: Sandbox, extras: Extras) -> Sandbox:
         """Equip a sandbox for the agent's commands or for a check, which must find the same things.
 
@@ -106,26 +115,20 @@ class RunContext:
             env["VIRTUAL_ENV"] = str(programs[0].parent)
         return replace(sandbox.plus(env=env), services=self.policy.services, ports=self.policy.ports)
 
-    def copied_secrets(self, tree: str) -> list[str]:
-        """List the paths in `tree` that newly hold a value from one of the checkout's secret files. It runs git."""
-        return self.views.secret_files.copied_into(tree)
-
-    def hidden_paths(self, log: str) -> list[str]:
-        """List the paths that a log complains of, and that the policy's `readable` would show."""
-        return hidden_paths(self.views.machine, log)
-
     def read(self, command: str, cwd: str | None = None) -> Reading:
-        environ = self._environ
-        return read_command(command, root=str(self.root), cwd=cwd, environ=environ, runners=self.policy.runners)
+        return read_command(command, root=str(self.root), cwd=cwd, environ=self._environ, runners=self.policy.runners)
 
-    def calls(self, raw: Iterable[ShellCall]) -> tuple[Call, ...]:
-        known = self.secrets
-        return tuple(
-            Call(
-                **dict(call), shown=redact(call.command, known, command=True), reading=self.read(call.command, call.cwd)
-            )
-            for call in raw
-        )
+    async def transcript(self, calls: Sequence[ShellCall], final: str) -> Transcript:
+        """Read an agent's calls into a ledger. The secrets that it typed are masked from now on."""
+
+        def read(call: ShellCall) -> Call:
+            shown = redact(call.command, self.secrets, command=True)
+            return Call(**dict(call), shown=shown, reading=self.read(call.command, call.cwd))
+
+        typed = await in_thread(lambda: {secret for call in calls for secret in secrets_in(call.command)})
+        self.secrets |= typed
+        ledger = Ledger(calls=await in_thread(lambda: tuple(map(read, calls))))
+        return Transcript(ledger=ledger, final=final, secrets=tuple(sorted(typed)))
 
     def shown(self, text: str, limit: int = 300) -> str:
         """Redact `text` and then shorten it, so that no cut leaves half a secret."""
@@ -143,7 +146,7 @@ class RunContext:
 
     async def detail(self, log: str, cases: Iterable[Case] = ()) -> Detail:
         """Keep the whole of a redacted log in the store, and its end in hand."""
-        if hidden := await in_thread(self.hidden_paths, log):
+        if hidden := await in_thread(hidden_paths, self.views.machine, log):
             log += f"\n[A path is hidden from the sandbox. The host can show it: readable = {json.dumps(hidden)}]"
         log = await in_thread(redact, log, self.secrets)
         end = log.strip() if len(log) <= LOG_END else log[-LOG_END:].strip().split("\n", 1)[-1]

@@ -14,7 +14,7 @@ from borneout.acceptance.rules.narrowing import narrow
 from borneout.acceptance.rules.parsing import parse_toml, validated
 from borneout.acceptance.rules.sealed_task import allowed_kinds, settle, with_kind, within_budget
 from borneout.context.held_out import seal_held_out
-from borneout.context.model_choice import agent_for, model_for, require_no_need_of_a_model, reviewer_for
+from borneout.context.model_choice import agent_for, models_after, require_no_need_of_a_model, reviewer_for
 from borneout.context.redacted import commands_of
 from borneout.context.starting_point import StartingPoint, starting_point
 from borneout.context.stored import RULES_VERSION, Layers, Sealed
@@ -89,11 +89,6 @@ async def seal_child(worker: WorkerContext, run_id: str, request: Request, paren
     terms = settle(task, policy, by_model=by_model, parent=above.terms)
     if any(one.files and one.files not in above.held_out for one in terms.policy.verifiers):
         raise Refusal("A delegated task cannot name held-out `files`. Remove them.")
-    agent = agent_for(worker, task, terms.policy, above.agent, above.model)
-    model = model_for(task, above.agent, above.model)
-    reviewer = reviewer_for(worker, terms.policy, agent, model)
-    if reviewer is None:
-        require_no_need_of_a_model(task, terms)
     update = {
         "rules_version": RULES_VERSION,
         "run_id": run_id,
@@ -101,9 +96,7 @@ async def seal_child(worker: WorkerContext, run_id: str, request: Request, paren
         "terms": within_budget(terms, parent.budget),
         "by_model": by_model,
         "delegated": above.delegated or not listed,
-        "agent": agent,
-        "model": model,
-        "reviewer": reviewer,
+        **models_after(worker, above, task, terms),
         "continues": None,
         "layers": None,
         "notes": (),

@@ -29,10 +29,11 @@ class PublishedRef(Record):
     commit: str
 
 
-async def open_repository(worker: WorkerContext, sealed: Sealed) -> Repository:
-    """Open the run's repository on this machine, with the objects of its base."""
+async def open_repository(worker: WorkerContext, sealed: Sealed, work: Snapshot | None = None) -> Repository:
+    """Open the run's repository on this machine, with the objects of its base and of any `work`."""
     repository = await in_thread(Repository, sealed.origin, worker.home, worker.environ)
     await bring_base(worker.store, repository, sealed)
+    await bring_pack(worker.store, repository, work.pack if work else None, set())
     await in_thread(_find_checkout_tree, repository)
     return repository
 
@@ -61,12 +62,34 @@ async def keep_under_ref(store: Store, repository: Repository, owner: str, ref: 
     return published
 
 
+async def keep_beside(store: Store, repository: Repository, sealed: Sealed, commit: str) -> str | None:
+    """Keep a result from which another will take the run's ref. Return its own ref, unless the origin has gone."""
+    if not await in_thread(repository.origin_has_head):
+        return None
+    ref = beside(result_ref(sealed.run_id), commit)
+    await keep_under_ref(store, repository, sealed.owner, ref, commit)
+    return ref
+
+
 async def note_ref(store: Store, owner: str, note: PublishedRef) -> None:
     await store.cache_put(owner, f"{PUBLISHED_REFS}/{folder_name(note.git_folder + note.ref)}", note)
 
 
 def commit_message(subject: str, run_id: str) -> str:
     return f"{subject}\n\n{RUN_TRAILER}: {run_id}\n"
+
+
+async def stored_commit(
+    store: Store, repository: Repository, sealed: Sealed, tree: str, subject: str, since: Snapshot | None = None
+) -> Snapshot:
+    """Make `tree` a commit on the base, which any worker can then bring.
+
+    The store gets what has changed `since` an earlier snapshot, or else since the base.
+    """
+    message, below = commit_message(subject, sealed.run_id), since or sealed.base
+    commit = await in_thread(repository.commit, tree, sealed.base.commit, message, sealed.started)
+    objects = await in_thread(repository.pack_difference if since else repository.pack, commit, below.commit)
+    return Snapshot(commit=commit, tree=tree, pack=await put_pack(store, sealed.owner, objects, needs=below.pack))
 
 
 class Snapshots:
@@ -82,20 +105,11 @@ class Snapshots:
         self._unpacking = asyncio.Lock()
 
     async def take(self, tree: str, *, since: Snapshot | None = None) -> Snapshot:
-        """Make `tree` a commit on the base, which any worker can then bring.
-
-        The store gets what has changed `since` an earlier snapshot, or else since the base.
-        """
-        sealed, repository = self._sealed, self._repository
-        message = commit_message(self._redacted(sealed.terms.goal.splitlines()[0], 72), sealed.run_id)
-        commit = await in_thread(repository.commit, tree, sealed.base.commit, message, sealed.started)
-        if since:
-            objects = await in_thread(repository.pack_difference, commit, since.commit)
-        else:
-            objects = await in_thread(repository.pack, commit, sealed.base.commit)
-        pack = await put_pack(self._store, sealed.owner, objects, needs=(since or sealed.base).pack)
-        self._here.add(pack.sha256)
-        return Snapshot(commit=commit, tree=tree, pack=pack)
+        subject = self._redacted(self._sealed.terms.goal.splitlines()[0], 72)
+        snapshot = await stored_commit(self._store, self._repository, self._sealed, tree, subject, since)
+        assert snapshot.pack
+        self._here.add(snapshot.pack.sha256)
+        return snapshot
 
     async def bring(self, snapshot: Snapshot) -> str:
         """Have a snapshot's objects here, and return the tree of it that sandboxes may show."""

@@ -58,6 +58,9 @@ class Attempt(Record):
     faults: tuple[Reason, ...] = ()
     subtasks: tuple[SubtaskReport, ...] = ()
 
+    def with_turn(self, **changes: object) -> "Attempt":
+        return self.model_copy(update={"turn": self.turn.model_copy(update=changes)})
+
     def repeats(self, other: "Attempt") -> bool:
         """Say whether both have the same files and cite the same commands, if under new numbers."""
         return self.turn.work.tree == other.turn.work.tree and self._cited() == other._cited()

@@ -12,7 +12,6 @@ from borneout.acceptance.rules.ordering import ranked
 from borneout.acceptance.rules.repairs import to_offer
 from borneout.activities.contracts import Offer, OfferInput, TurnResultInput
 from borneout.activities.execution import Execution
-from borneout.checks.added_tests import files_with_new_tests
 from borneout.checks.change import Change
 from borneout.checks.reading_order import FileDiff, excerpt_of, file_diffs, tests_in_reading_order
 from borneout.checks.result_under_test import change_of, transcript_of
@@ -84,7 +83,7 @@ def _diff_facts(context: RunContext, change: Change, tree: str, found: Blemishes
         behaviour=_names(context, behaviour),
         reaches_suite=bool(behaviour) or reaches_a_suite(change.files),
         changes_dependencies=bool(change.dependencies),
-        adds_tests=_names(context, [] if behaviour else files_with_new_tests(change)),
+        adds_tests=_names(context, [] if behaviour else list(filter(change.gains_a_test, change.split.tests))),
         copied_secrets=_names(context, context.views.secret_files.copied_into(tree)),
         blemishes=Blemishes(**{kind: _names(context, paths) for kind, paths in found}),
     )

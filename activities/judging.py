@@ -22,10 +22,10 @@ from borneout.activities.contracts import (
 )
 from borneout.activities.execution import Execution
 from borneout.activities.record import verdict_of_a_run
-from borneout.checks.baseline import run_baseline
 from borneout.checks.filling import filled_table
 from borneout.checks.findings import checked
 from borneout.checks.result_under_test import ResultUnderTest, change_of, result_under_test
+from borneout.checks.whole_rehearsal import run_baseline
 from borneout.installs.builds import observe_builds
 from borneout.system.threads import in_thread
 

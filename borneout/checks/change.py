@@ -11,6 +11,7 @@ from borneout.languages.projects import trees
 from borneout.languages.projects.conventions import is_documentation
 from borneout.languages.projects.scripts import is_under_test, run_by
 from borneout.languages.projects.sides import Edits, split
+from borneout.languages.registry import language_of
 from borneout.profile.chores import changed_files
 from borneout.profile.judges import judge_files, tasks
 from borneout.repository.repository import Entry, TreeFiles
@@ -42,7 +43,6 @@ class Change:
         """The result's code with the base's test side."""
         self.without_change = self._edited(self.base, self.split.result_tests, self.result_files)
         """The base's code with the result's test side."""
-        self._changed = set(self.paths)
 
     @cached_property
     def renamed(self) -> dict[str, str]:
@@ -59,11 +59,20 @@ class Change:
             return []
         return [path for path in self.paths if not is_documentation(path)] or list(self.paths)
 
+    def gains_a_test(self, path: str) -> bool:
+        """Say whether a file of tests has a new one. Where its tests cannot be listed, only a new file counts."""
+        now, before = self.result_files.read(path), self.base_files.read(self.renamed.get(path, path))
+        language = language_of(path)
+        if not (language and now and (listed := list(language.definitions(now)))):
+            return now is not None and before is None
+        known = {(one.scopes, one.name) for one in language.definitions(before or b"")}
+        return any((one.scopes, one.name) not in known for one in filter(language.is_run_by_the_suite, listed))
+
     def before(self, check: Check) -> str:
         """Return the tree on which a check must fail. A program that it runs is its test, whatever that is called."""
         lines, programs = self.new_task(check)
         programs = [] if any(map(asserts, lines)) else programs  # then the lines are the test, and these its subject
-        own = [path for path in (check.script, *programs, *self._new_subjects(check)) if path and path in self._changed]
+        own = [path for path in (check.script, *programs, *self._new_subjects(check)) if path and path in self.paths]
         entries = {path: self.result_files.entries.get(path) for path in own}
         return self._repository.edited(self.without_change, entries) if entries else self.without_change
 

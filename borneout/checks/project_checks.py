@@ -37,12 +37,12 @@ async def project_checks(tested: ResultUnderTest) -> ProjectChecks:
     async with asyncio.TaskGroup() as group:
         running = [group.create_task(_held(tested, rehearsal, step)) for step in steps]
         notes = group.create_task(other_versions(rehearsal))
-        chosen = await chosen_for(tested) if tested.change.reaching else ChosenSuites()
+        chosen = await chosen_for(tested) if tested.change.reaching else ChosenSuites(rehearsal)
         known = {key_of(one.check) for step in steps for one in step.family()}
         split_off = [step for step in each_once(chosen.verifiers) if key_of(step.check) not in known]
         running += [group.create_task(_held(tested, rehearsal, step)) for step in split_off]
     outcomes = [outcome for task in running for outcome in task.result()]
-    not_run = [*chosen.not_run, *(one for one in outcomes if isinstance(one, NotRun)), *not_proposed(rehearsal, chosen)]
+    not_run = [*chosen.not_run, *(one for one in outcomes if isinstance(one, NotRun)), *not_proposed(chosen)]
     verified: dict[str, Verified] = {}
     taken = {verifier.name for verifier in (*tested.context.policy.verifiers, *tested.transcript.verifiers)}
     for name, result in dict.fromkeys(one for one in outcomes if not isinstance(one, NotRun)):
@@ -53,11 +53,11 @@ async def project_checks(tested: ResultUnderTest) -> ProjectChecks:
     return ProjectChecks(verified=verified, not_run=_first(not_run), notes=tuple(notes.result()))
 
 
-def not_proposed(rehearsal: Rehearsal, chosen: ChosenSuites) -> list[NotRun]:
+def not_proposed(chosen: ChosenSuites) -> list[NotRun]:
     """Name the checks of CI's that are never tried, unless the policy or a usual command runs them after all."""
-    context = rehearsal.context
+    context = chosen.rehearsal.context
     run = {as_text(step.check) for step, _ in chosen.suites} | {one.run for one in context.policy.verifiers}
-    left_out = (one for one in rehearsal.proposal.left_out if one.what not in run)
+    left_out = (one for one in chosen.rehearsal.proposal.left_out if one.what not in run)
     return [NotRun(what=context.shown(one.what, 120), why=one.why) for one in left_out]
 
 
@@ -87,7 +87,7 @@ async def _held(tested: ResultUnderTest, rehearsal: Rehearsal, step: Step) -> li
     """A step that passes on the result needs no run on the base, unless that run is there already and is red."""
     scheduler = await Scheduler.of(tested.context)
     check, builds = rehearsal.placed(step.check), await rehearsal.builds(step)
-    unprepared = list(map(rehearsal.not_run, await rehearsal.failing_preparations(step)))
+    unprepared = await rehearsal.failing_preparations(step)
     on_base = await scheduler.finished(rehearsal.job(check, builds))
     if on_base is None or works(on_base, is_suite=False):
         run = await _with_the_bases_harness(tested, step, check, builds)

@@ -63,7 +63,7 @@ class Rehearsal:
 
     @cached_property
     def proposal(self) -> Proposal:
-        return proposal_for(self.context, self.base)
+        return proposal_of(self.base, tuple(self.context.policy.env))
 
     async def tried(self, step: Step) -> list[Tried]:
         """Return the step in the first spelling that works, or its parts where it is red, or else its first try."""
@@ -96,10 +96,10 @@ class Rehearsal:
             return others
         return every if rules.needs_its_builds(without, await self.on_base(check, every)) else others
 
-    async def failing_preparations(self, step: Step) -> list[Tried]:
-        """Return the generators and migrations before a step that were left out, since they fail on the base."""
+    async def failing_preparations(self, step: Step) -> list[NotRun]:
+        """Name the generators and migrations before a step that were left out, since they fail on the base."""
         wanted = [] if self.context.policy.prepare else [one for one in step.before if one.kind != "build"]
-        return [one for one in await self._in_order(wanted, step.source) if not one.works]
+        return [self.not_run(one) for one in await self._in_order(wanted) if not one.works]
 
     async def on_base(self, check: Check, builds: Sequence[Check], extras: Extras | None = None) -> CheckRun:
         scheduler = await Scheduler.of(self.context)
@@ -132,15 +132,15 @@ class Rehearsal:
         return placed if needs_no_launcher else [*placed, (bare, self.placed(bare.check))]
 
     async def _working(self, preparations: Sequence[Check]) -> tuple[Check, ...]:
-        return tuple(one.check for one in await self._in_order(preparations, "") if one.works)
+        return tuple(one.check for one in await self._in_order(preparations) if one.works)
 
-    async def _in_order(self, preparations: Sequence[Check], source: str) -> list[Tried]:
+    async def _in_order(self, preparations: Sequence[Check]) -> list[Tried]:
         """Try each after those before it that work. A preparation is not run on the result for the sake of a clock."""
         tries: list[Tried] = []
         for preparation in preparations:
             check, earlier = self.placed(preparation), tuple(one.check for one in tries if one.works)
             run = await replace(self, result=None).on_base(check, earlier)
-            tries.append(Tried(Step(preparation, source), check, earlier, run))
+            tries.append(Tried(Step(preparation, ""), check, earlier, run))
         return tries
 
     async def _beside_the_result(self, scheduler: Scheduler, job: Job, tree: str, extras: Extras) -> CheckRun:
@@ -177,11 +177,7 @@ async def base_index(context: RunContext) -> Tree:
 
     def read() -> Tree:
         base = Tree(context.repository.files(context.views.base_tree))
-        proposal_for(context, base)
+        proposal_of(base, tuple(context.policy.env))
         return base
 
     return await context.once("the base's index", lambda: in_thread(read))
-
-
-def proposal_for(context: RunContext, tree: Tree) -> Proposal:
-    return proposal_of(tree, tuple(context.policy.env))

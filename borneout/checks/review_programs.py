@@ -5,6 +5,7 @@ import re
 import shlex
 from dataclasses import replace
 from posixpath import basename, dirname
+from typing import Literal
 
 from borneout.acceptance.records.base import Record, Ref
 from borneout.acceptance.records.ledger import Check
@@ -18,7 +19,6 @@ from borneout.context.run import RunContext
 from borneout.languages.registry import language_of
 from borneout.repository.repository import Entry
 from borneout.sandbox.agent_workspace import AgentWorkspace
-from borneout.sandbox.extras import Extras
 from borneout.system.threads import in_thread
 
 MAX_FILES, MAX_BYTES = 50, 2**20
@@ -68,19 +68,19 @@ def with_files(context: RunContext, tree: str, program: Program) -> str:
 
 async def finding_of(tested: ResultUnderTest, program: Program) -> Finding | None:
     """Return what a new program shows, if it fails on the result twice in a row."""
-    if not reproduces(await _on_result(tested, program, "first")):
+    if not reproduces(await _run(tested, program, "first")):
         return None
-    again, before = await asyncio.gather(_on_result(tested, program, "second"), _on_base(tested, program))
+    again, before = await asyncio.gather(_run(tested, program, "second"), _run(tested, program, "base"))
     return await _finding(tested.context, program, again, before) if reproduces(again) else None
 
 
 async def still_found(tested: ResultUnderTest, stored: Ref) -> Finding | None:
     """Run a program that failed on an earlier attempt. Only a pass meets it: one that no longer loads does not."""
     program = await tested.context.store.load(stored, Program)
-    run = await _on_result(tested, program, "first")
+    run = await _run(tested, program, "first")
     if run.outcome == Passed():
         return None
-    return await _finding(tested.context, program, run, await _on_base(tested, program))
+    return await _finding(tested.context, program, run, await _run(tested, program, "base"))
 
 
 def _new_files(tested: ResultUnderTest, workspace: AgentWorkspace, command: str) -> dict[str, str]:
@@ -105,23 +105,17 @@ async def _finding(context: RunContext, program: Program, run: CheckRun, before:
     )
 
 
-async def _on_result(tested: ResultUnderTest, program: Program, tag: str) -> CheckRun:
-    return await _run(tested, program, tested.change.result, tested.extras, tag)
-
-
-async def _on_base(tested: ResultUnderTest, program: Program) -> CheckRun:
-    return await _run(tested, program, tested.change.base, tested.base_extras, "base")
-
-
-async def _run(tested: ResultUnderTest, program: Program, tree: str, extras: Extras, tag: str) -> CheckRun:
+async def _run(tested: ResultUnderTest, program: Program, which: Literal["first", "second", "base"]) -> CheckRun:
+    """The first and the second run are on the result."""
     context, check = tested.context, Check(kind="test", argv=("bash", "-c", program.command))
+    is_on_base = which == "base"
     job = Job(
         check,
-        await in_thread(with_files, context, tree, program),
-        extras,
+        await in_thread(with_files, context, tested.change.base if is_on_base else tested.change.result, program),
+        tested.base_extras if is_on_base else tested.extras,
         tested.builds(check, ()),
         limit=min(MAX_SECONDS, context.policy.check_timeout),
-        tag=f"review {tag}",
+        tag=f"review {which}",
         old_code=True,  # a program that passes a sandbox's limit shows nothing, and is no fault of the run's
     )
     return await run_once(context, job)

@@ -59,7 +59,8 @@ def same_run(tested: "ResultUnderTest", check: Check, suite: Check) -> bool:
     if is_redefined and (cited is check) != (own is suite):
         return False
     if essence(cited) is None:
-        return (cited.argv, cited.globs) == (own.argv, own.globs) or _same_script(base, check, suite)
+        names_its_script = (script := _script(base, check)) is not None and script == _script(base, suite)
+        return (cited.argv, cited.globs) == (own.argv, own.globs) or names_its_script
     return essence(cited) == essence(own) and _home_of(tested, cited) == _home_of(tested, own)
 
 
@@ -71,10 +72,6 @@ def _words(check: Check) -> tuple[str, ...]:
 def _script(tree: Tree, check: Check) -> str | None:
     """Return the package script that a check names. Other tasks may set more than their text shows."""
     return script_of(tree, Call(check.argv, check.cwd)) if check.argv[0] in PACKAGE_MANAGERS else None
-
-
-def _same_script(tree: Tree, one: Check, other: Check) -> bool:
-    return _script(tree, one) is not None and _script(tree, one) == _script(tree, other)
 
 
 def _followed(tree: Tree, check: Check) -> Check:

@@ -40,12 +40,78 @@ class Suite:
 
 @dataclass
 class ChosenSuites:
+    rehearsal: Rehearsal
     suites: list[tuple[Step, Suite]] = field(default_factory=list)
     verifiers: list[Step] = field(default_factory=list)
     """The lints and builds that a suite held, until it was split."""
     not_run: list[NotRun] = field(default_factory=list)
     not_working: list[Tried] = field(default_factory=list)
     """The test steps of CI's that run no test here."""
+
+    async def take(self, step: Step, *, stated: bool = False) -> None:
+        """Take a suite whether or not it works: the gate then says that it cannot judge."""
+        if len(step.parts) > 1:
+            for one in await self.rehearsal.tried(step):
+                self._add(one.step, one.check, one.builds, stated=stated)
+        else:
+            self._add(step, self.rehearsal.placed(step.check), await self.rehearsal.builds(step), stated=stated)
+        self.not_run += await self.rehearsal.failing_preparations(step)
+
+    async def take_if_it_works(self, step: Step) -> None:
+        for one in await self.rehearsal.tried(step):
+            if one.is_suite and not one.works:
+                self.not_working.append(one)
+            else:
+                self._add(one.step, one.check, one.builds)
+        self.not_run += await self.rehearsal.failing_preparations(step)
+
+    async def repeats_an_earlier_job(self, step: Step) -> bool:
+        """Jobs that start one runner on the same files differ in what they install, and here there is one install."""
+        base = self.rehearsal.base
+        runners = await in_thread(_runners_in, base, step.check)
+        for earlier, suite in self.suites:
+            is_alike = suite.check.cwd == step.check.cwd and runners and runners == _runners_in(base, suite.check)
+            if is_alike and earlier.installation != step.installation:
+                reported = _files(await self.rehearsal.on_base(suite.check, suite.builds))
+                endings = tuple({os.path.splitext(file)[1] for file in reported})
+                files = [file for file in await in_thread(test_files, base, suite.check.cwd) if file.endswith(endings)]
+                if leaves_nothing_to_run(reported, files):
+                    return True
+        return False
+
+    async def covers(self, usual: Check) -> bool:
+        """Say whether a chosen suite runs the tests that a usual command would."""
+        base, runners = self.rehearsal.base, _runners_in(self.rehearsal.base, usual)
+        failed = [one.check for one in self.not_working if one.check.cwd == usual.cwd]
+        # CI may leave tests out on purpose. Those that it runs in a step which does not work here are still owed.
+        is_still_owed = any(runners & _runners_in(base, check) for check in failed)
+        for step, suite in self.suites:
+            if any(spelt_alike(base, one.check, usual) for one in step.family()):
+                return True
+            is_from_ci = bool(step.installation)
+            is_around, is_inside = holds(suite.check.cwd, usual.cwd), holds(usual.cwd, suite.check.cwd)
+            if (is_around or is_inside) if is_from_ci else (is_around and not is_inside):
+                run = await self.rehearsal.on_base(suite.check, suite.builds)
+                ran = _files(run) if is_from_ci else {case.file for case in run.passed()}
+                reported = {file for file in ran if is_for(base, usual, file)}
+                owed = [file for file in test_files(base, usual.cwd) if is_for(base, usual, file)]
+                if leaves_nothing_to_run(reported, owed if is_still_owed or not is_from_ci else ()):
+                    return True
+        return False
+
+    def account_for_those_not_working(self) -> None:
+        """A step that does not work is only named. With no suite at all, the first is kept for the gate to refuse."""
+        for one in self.not_working:
+            if self.suites:
+                self.not_run.append(self.rehearsal.not_run(one))
+            else:
+                self._add(one.step, one.check, one.builds)
+
+    def _add(self, step: Step, check: Check, builds: Sequence[Check], *, stated: bool = False) -> None:
+        if step.check.kind != "test":
+            self.verifiers.append(step)
+        elif all(suite.check != check for _, suite in self.suites):
+            self.suites.append((step, Suite(check, builds, stated=stated)))
 
 
 async def suites_of(tested: ResultUnderTest) -> list[Suite]:
@@ -70,18 +136,21 @@ def added_suites(base: Tree, result: Tree, changed: Sequence[str]) -> list[Check
 
 async def choose_suites(rehearsal: Rehearsal, changed: Changed) -> ChosenSuites:
     """The base is run only where there is something to choose."""
-    found, choice = await in_thread(suite_candidates, rehearsal, changed), _Choice(rehearsal)
+    found, chosen = await in_thread(suite_candidates, rehearsal, changed), ChosenSuites(rehearsal)
     for step in found.stated:
-        await choice.take(step, stated=True)
+        await chosen.take(step, stated=True)
     for step in found.from_ci:
-        if await choice.repeats_an_earlier_job(step):
-            choice.leave_out(NotRun(what=rehearsal.name_of(step), why="another job's step runs the same test files"))
+        if await chosen.repeats_an_earlier_job(step):
+            chosen.not_run.append(
+                NotRun(what=rehearsal.name_of(step), why="another job's step runs the same test files")
+            )
         else:
-            await (choice.take(step) if step.is_usual else choice.take_if_it_works(step))
+            await (chosen.take(step) if step.is_usual else chosen.take_if_it_works(step))
     for step in found.usual:
-        if not await choice.covers(step.check):
-            await choice.take(step)
-    return await choice.ended()
+        if not await chosen.covers(step.check):
+            await chosen.take(step)
+    chosen.account_for_those_not_working()
+    return chosen
 
 
 def stops_at_a_failing_step(tested: ResultUnderTest, suite: Check) -> bool:
@@ -92,85 +161,6 @@ def stops_at_a_failing_step(tested: ResultUnderTest, suite: Check) -> bool:
     scripts = [script for call in calls if not classify(call.argv).script and (script := script_of(base, call))]
     chains = [line, *(" && ".join(filter(str.strip, script.splitlines())) for script in scripts)]
     return any("&&" in chain and sum(one.verifies for one in tested.context.read(chain).checks) > 1 for chain in chains)
-
-
-class _Choice:
-    def __init__(self, rehearsal: Rehearsal) -> None:
-        self._rehearsal = rehearsal
-        self._chosen = ChosenSuites()
-
-    def leave_out(self, *not_run: NotRun) -> None:
-        self._chosen.not_run += not_run
-
-    async def take(self, step: Step, *, stated: bool = False) -> None:
-        """Take a suite whether or not it works: the gate then says that it cannot judge."""
-        rehearsal = self._rehearsal
-        if len(step.parts) > 1:
-            for one in await rehearsal.tried(step):
-                self._add(one.step, one.check, one.builds, stated=stated)
-        else:
-            self._add(step, rehearsal.placed(step.check), await rehearsal.builds(step), stated=stated)
-        await self._account_for_preparations(step)
-
-    async def take_if_it_works(self, step: Step) -> None:
-        for one in await self._rehearsal.tried(step):
-            if one.is_suite and not one.works:
-                self._chosen.not_working.append(one)
-            else:
-                self._add(one.step, one.check, one.builds)
-        await self._account_for_preparations(step)
-
-    async def repeats_an_earlier_job(self, step: Step) -> bool:
-        """Jobs that start one runner on the same files differ in what they install, and here there is one install."""
-        base = self._rehearsal.base
-        runners = await in_thread(_runners_in, base, step.check)
-        for earlier, suite in self._chosen.suites:
-            is_alike = suite.check.cwd == step.check.cwd and runners and runners == _runners_in(base, suite.check)
-            if is_alike and earlier.installation != step.installation:
-                reported = _files(await self._rehearsal.on_base(suite.check, suite.builds))
-                endings = tuple({os.path.splitext(file)[1] for file in reported})
-                files = [file for file in await in_thread(test_files, base, suite.check.cwd) if file.endswith(endings)]
-                if leaves_nothing_to_run(reported, files):
-                    return True
-        return False
-
-    async def covers(self, usual: Check) -> bool:
-        """Say whether a chosen suite runs the tests that a usual command would."""
-        base, runners = self._rehearsal.base, _runners_in(self._rehearsal.base, usual)
-        failed = [one.check for one in self._chosen.not_working if one.check.cwd == usual.cwd]
-        # CI may leave tests out on purpose. Those that it runs in a step which does not work here are still owed.
-        is_still_owed = any(runners & _runners_in(base, check) for check in failed)
-        for step, suite in self._chosen.suites:
-            if any(spelt_alike(base, one.check, usual) for one in step.family()):
-                return True
-            is_from_ci = bool(step.installation)
-            is_around, is_inside = holds(suite.check.cwd, usual.cwd), holds(usual.cwd, suite.check.cwd)
-            if (is_around or is_inside) if is_from_ci else (is_around and not is_inside):
-                run = await self._rehearsal.on_base(suite.check, suite.builds)
-                ran = _files(run) if is_from_ci else {case.file for case in run.passed()}
-                reported = {file for file in ran if is_for(base, usual, file)}
-                owed = [file for file in test_files(base, usual.cwd) if is_for(base, usual, file)]
-                if leaves_nothing_to_run(reported, owed if is_still_owed or not is_from_ci else ()):
-                    return True
-        return False
-
-    async def ended(self) -> ChosenSuites:
-        """A step that does not work is only named. With no suite at all, the first is kept for the gate to refuse."""
-        for one in self._chosen.not_working:
-            if self._chosen.suites:
-                self.leave_out(self._rehearsal.not_run(one))
-            else:
-                self._add(one.step, one.check, one.builds)
-        return self._chosen
-
-    def _add(self, step: Step, check: Check, builds: Sequence[Check], *, stated: bool = False) -> None:
-        if step.check.kind != "test":
-            self._chosen.verifiers.append(step)
-        elif all(suite.check != check for _, suite in self._chosen.suites):
-            self._chosen.suites.append((step, Suite(check, builds, stated=stated)))
-
-    async def _account_for_preparations(self, step: Step) -> None:
-        self.leave_out(*map(self._rehearsal.not_run, await self._rehearsal.failing_preparations(step)))
 
 
 def _files(run: CheckRun) -> set[str]:

@@ -1,4 +1,4 @@
-"""Rehearsing all of a profile on the base, with no task: what `init` writes from, and what `batch` warns by."""
+"""Rehearsing a profile on the base, with no result: beside the first turn, and in full for `init` and `batch`."""
 
 from dataclasses import dataclass, field
 
@@ -44,6 +44,19 @@ class Rehearsed:
         return len(passed), sum(one.on_base.is_green for one in self.suites)
 
 
+async def run_baseline(context: RunContext) -> None:
+    """Make the runs on the base that any change will want. What is left when a result comes is made only on demand."""
+    rehearsal = await Rehearsal.of(context, await base_environment(context))
+    if context.policy.network:  # the suite and the agent's own tests would take each other's ports
+        return
+    for _, suite in (await choose_suites(rehearsal, ())).suites:
+        await rehearsal.on_base(suite.check, suite.builds)
+    for step in await in_thread(verifier_candidates, rehearsal, ()):
+        if not context.has_a_result:
+            await rehearsal.tried(step)
+    await other_versions(rehearsal)
+
+
 async def rehearse_suites(context: RunContext) -> Rehearsed:
     try:
         rehearsal = await Rehearsal.of(context, await base_environment(context))
@@ -55,7 +68,7 @@ async def rehearse_suites(context: RunContext) -> Rehearsed:
     except CannotJudge as fault:
         log = (await context.detail(fault.log)).log
         return Rehearsed(obstacles=[context.shown(str(fault), 1000)], logs=[log])
-    found = Rehearsed(rehearsal, suites, not_run=[*chosen.not_run, *not_proposed(rehearsal, chosen)])
+    found = Rehearsed(rehearsal, suites, not_run=[*chosen.not_run, *not_proposed(chosen)])
     for project, install in (await installed_for_base(context)).failures.items():
         found.not_run.append(NotRun(what=context.shown(f"the install of {project}"), why="it fails. Set `setup`."))
         found.logs.append((await context.detail(install.output)).log)

@@ -7,7 +7,6 @@ open while a task waits for a person, so that its page is up to date and an appr
 import asyncio
 from contextlib import suppress
 from datetime import timedelta
-from typing import Literal
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -21,6 +20,7 @@ with workflow.unsafe.imports_passed_through():
         SUMMARY,
         BatchReport,
         BatchRequest,
+        BatchState,
         BatchTask,
         BatchWorker,
         News,
@@ -43,8 +43,6 @@ QUESTIONS_WAIT = timedelta(days=7)
 UNLISTED = 0
 """The line of a task that the file no longer has."""
 
-State = Literal["checking", "running", "merging", "ended"]
-
 
 @workflow.defn(name=BATCH_WORKFLOW)
 class BorneoutBatch:
@@ -57,7 +55,7 @@ class BorneoutBatch:
         )
         self.tasks = Tasks([*(task.outcome for task in request.tasks), *unlisted], self._show)
         self.queued = [task for task in request.tasks if task.request]
-        self.state: State = "checking"
+        self.state: BatchState = "checking"
         self.worker = BatchWorker()
         self.shares: dict[str, Budget] = {}
         """Of the tasks that are at work, by their ids."""
@@ -201,7 +199,7 @@ class BorneoutBatch:
                 if self.tasks.by_id[task.task_id].dossier == task.dossier:
                     self.tasks.put(made)
 
-    def _enter(self, state: State) -> None:
+    def _enter(self, state: BatchState) -> None:
         self.state = state
         self._show()
 

@@ -10,12 +10,7 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import FailureError
 
 with workflow.unsafe.imports_passed_through():
-    from borneout.acceptance.records.batch import (
-        BatchReport,
-        BatchRequest,
-        BatchTask,
-        TaskOutcome,
-    )
+    from borneout.acceptance.records.batch import BatchReport, BatchRequest, BatchTask, TaskOutcome
     from borneout.acceptance.records.policy import Budget
     from borneout.acceptance.records.reasons import Reason
     from borneout.workflows import notices
@@ -76,7 +71,9 @@ class PollingBatch:
         await workflow.wait_condition(lambda: len(self.shares) < at_work)
 
     async def _carry_out(self, task: BatchTask, share: Budget) -> None:
-        run = await self._start(task, share)
+        assert task.request
+        request = task.request.model_copy(update={"budget": share})
+        run = await start_run(task.outcome.run_id, request, queue=task.queue, replaces=task.replaces)
         self._update(task.outcome.model_copy(update={"state": "running"}))
         verdict = asyncio.create_task(self._verdict(task.outcome, run))
         await workflow.wait_condition(lambda: verdict.done() or self.cancelled)
@@ -86,12 +83,6 @@ class PollingBatch:
         self._update(await verdict)
         del self.shares[task.outcome.run_id]
         await self._branch(await verdict)
-
-    async def _start(self, task: BatchTask, share: Budget) -> "asyncio.Future[Any] | None":
-        """Start the task's run. None says that an earlier batch has."""
-        assert task.request
-        request = task.request.model_copy(update={"budget": share})
-        return await start_run(task.outcome.run_id, request, queue=task.queue, replaces=task.replaces)
 
     async def _verdict(self, outcome: TaskOutcome, run: "asyncio.Future[Any] | None") -> TaskOutcome:
         """Wait for a run's first verdict. One that waits for approval does not end, so a step asks after it too."""

@@ -43,32 +43,18 @@ class BorneoutNotice:
                 raise outcome
 
 
-def notify_of_waiting(report: Report) -> "asyncio.Task[None]":
-    """Send the notice in the background, so that the run is ready for an answer by the time that it arrives."""
-    return asyncio.create_task(send(_notice_of(report, waits=True), linger=False))
-
-
-async def notify_of_end(report: Report) -> None:
-    await send(_notice_of(report, waits=False), linger=True)
-
-
-def tell_batch_of_waiting(batch_id: str, task_id: str) -> "asyncio.Task[None]":
-    return asyncio.create_task(_tell_batch(batch_id, News(task_id=task_id)))
-
-
-async def tell_batch_of_end(batch_id: str, task_id: str) -> None:
-    await _tell_batch(batch_id, News(task_id=task_id, ending=workflow.info().workflow_id))
-
-
-async def _tell_batch(batch_id: str, news: News) -> None:
+async def tell_batch(batch_id: str, task_id: str, *, waits: bool) -> None:
+    """Tell a run's batch that the run `waits` for approval, or else that it ends."""
+    news = News(task_id=task_id, ending=None if waits else workflow.info().workflow_id)
     with suppress(FailureError, asyncio.CancelledError):  # the batch has closed
         await workflow.get_external_workflow_handle(batch_id).signal(NEWS, news)
 
 
-def _notice_of(report: Report, *, waits: bool) -> Notice:
+async def notify(report: Report, *, waits: bool) -> None:
+    """Tell the host that a run `waits` for approval, or else that it has ended."""
     run_id = workflow.info().workflow_id
     codes = f" ({', '.join(report.codes)})" if report.codes else ""
-    return Notice(
+    notice = Notice(
         id=notice_id("waits" if waits else "ended"),
         event="run_needs_approval" if waits else "run_ended",
         text=f"borneout run {run_id}: {report.verdict.replace('_', ' ')}{codes}",
@@ -81,6 +67,7 @@ def _notice_of(report: Report, *, waits: bool) -> Notice:
         cost_usd=report.usage.cost_usd,
         url=report.trace_url,
     )
+    await send(notice, linger=not waits)
 
 
 def notice_id(moment: str) -> str:

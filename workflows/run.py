@@ -24,8 +24,8 @@ with workflow.unsafe.imports_passed_through():
     from borneout.workflows import page
     from borneout.workflows.approval import Approvals
     from borneout.workflows.checks import Checks
-    from borneout.workflows.earlier_checks import EarlierChecks
-    from borneout.workflows.notices import notify_of_end, notify_of_waiting, tell_batch_of_end, tell_batch_of_waiting
+    from borneout.workflows.earlier_releases import EarlierChecks
+    from borneout.workflows.notices import notify, tell_batch
     from borneout.workflows.offers import Judged, Offered, earlier_attempt
     from borneout.workflows.steps import StepFailed, Steps
     from borneout.workflows.turns import Turns
@@ -51,6 +51,7 @@ class BorneoutRun:
         self.approvals = Approvals()
         self.judged: list[Judged] = []
         self.offered: Offered | None = None
+        self.sending: list[asyncio.Task[None]] = []
 
     @workflow.run
     async def run(self, request: Any = None, *surplus: Any) -> Report:
@@ -172,10 +173,11 @@ class BorneoutRun:
 
     async def _await_approval(self, checks: Checks) -> None:
         self._show(whole=True)
+        # These go out in the background, so that the run is ready for an answer by the time that they arrive.
         if self.seal.notifies:
-            notify_of_waiting(self.report)  # an answer does not wait for the notice
+            self.sending.append(asyncio.create_task(notify(self.report, waits=True)))
         if self.seal.batch:
-            tell_batch_of_waiting(self.seal.batch, self.seal.task_id)
+            self.sending.append(asyncio.create_task(tell_batch(self.seal.batch, self.seal.task_id, waits=True)))
         limit = timedelta(seconds=self.seal.terms.policy.approval_timeout)
         approval = await self.approvals.ask(checks.seen.attempt.turn.work.tree, limit)
         workflow.upsert_memo({"report": None})  # `_show` put it there, for clients to read during the wait
@@ -202,9 +204,9 @@ class BorneoutRun:
     async def _end(self, *, whole: bool = False) -> None:
         self._show(whole=whole)
         if self.seal.notifies:
-            await notify_of_end(self.report)
+            await notify(self.report, waits=False)
         if self.seal.batch:
-            await tell_batch_of_end(self.seal.batch, self.seal.task_id)
+            await tell_batch(self.seal.batch, self.seal.task_id, waits=False)
 
     async def _keep_the_work_so_far(self) -> None:
         try:

@@ -10,7 +10,7 @@ from borneout.activities import contracts
 from borneout.activities.contracts import Announcement, Nothing, Seal, VerdictInput
 from borneout.workflows import page
 from borneout.workflows.checks import Checks
-from borneout.workflows.format_1 import had_evidence, is_of_format_1
+from borneout.workflows.earlier_releases import had_evidence, is_of_format_1
 from borneout.workflows.offers import Offered
 from borneout.workflows.steps import StepFailed, Steps
 

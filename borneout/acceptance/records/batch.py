@@ -25,6 +25,7 @@ SUMMARY = "summary"
 """In a batch's memo, its report, once that is made. The workflow stays open while a task waits for a person."""
 MAX_BATCH_TASKS = 200
 
+BatchState = Literal["checking", "running", "merging", "ended"]
 Group = Literal["accepted", "waiting", "not_accepted"]
 
 
@@ -151,7 +152,7 @@ class Lookup(Record):
 
 class BatchReport(Record):
     batch_id: str
-    state: Literal["checking", "running", "merging", "ended"] = "checking"
+    state: BatchState = "checking"
     tasks: tuple[TaskOutcome, ...] = ()
     refused: Report | None = None
     """Why no task was started."""

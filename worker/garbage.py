@@ -23,10 +23,9 @@ from borneout.system.scratch import orphans, sweep
 from borneout.worker.leftovers import free_unused, size_of, unused
 from borneout.worker.local.queues import PREFIX
 from borneout.worker.local.takeover import running_on
-from borneout.worker.retention import Retention, is_retained
+from borneout.worker.retention import Retention, is_retained, tasks_of_open_batches
 from borneout.worker.stale_refs import is_there, refs_in, refs_of, remove_ref
 from borneout.worker.unlanded import has_landed, unlanded_runs
-from borneout.worker.waiting_tasks import tasks_of_open_batches
 
 HANDING_OVER_SECONDS = 600
 """A batch makes its tasks' queues before Temporal knows of it, so an unused queue stays for this long."""

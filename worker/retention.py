@@ -7,10 +7,12 @@ has lost its database, frees nothing.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
+from borneout.acceptance.records.batch import BATCH_WORKFLOW, BatchRequest
 from borneout.activities.artifact_owners import FOLDER, namespace_id, workflows_of
 from borneout.store import ArtifactLost, Store
 
@@ -52,3 +54,21 @@ async def is_retained(client: Client, workflow_id: str) -> bool:
             raise
         return False
     return True
+
+
+class WaitingTasks(NamedTuple):
+    """The tasks of open batches. One that has not started has no workflow, but needs its queue and its artifacts."""
+
+    run_ids: set[str]
+    queues: set[str]
+
+
+async def tasks_of_open_batches(client: Client) -> WaitingTasks:
+    found = WaitingTasks(set(), set())
+    async for batch in client.list_workflows(f"WorkflowType = '{BATCH_WORKFLOW}' AND ExecutionStatus = 'Running'"):
+        events = client.get_workflow_handle(batch.id, run_id=batch.run_id).fetch_history_events(page_size=1)
+        given = (await anext(events)).workflow_execution_started_event_attributes.input.payloads
+        request: BatchRequest = (await client.data_converter.decode(given, [BatchRequest]))[0]
+        found.run_ids.update([batch.id, *(task.outcome.run_id for task in request.tasks)])
+        found.queues.update(task.queue for task in request.tasks if task.queue)
+    return found

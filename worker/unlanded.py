@@ -34,7 +34,7 @@ async def unlanded_runs(store: Store, owner: str, refs: Collection[PublishedRef]
             accepted.add(run_id)
             settled.update(_parts_of(report, reports))
             is_a_copy = bool(sealed.existing_work or sealed.joint)  # of the user's files, or of a batch's runs
-            if is_a_copy or await in_thread(_is_landed_in_any, folders, run_id, report.commit):
+            if is_a_copy or any([await in_thread(has_landed, folder, run_id, report.commit) for folder in folders]):
                 settled.add(run_id)
     return accepted - settled
 
@@ -46,10 +46,6 @@ def has_landed(git_folder: str, run_id: str, commit: str) -> bool:
     if any(f"{run_id} {commit}" in file.read_text(errors="replace").splitlines() for file in lists):
         return True
     return is_landed(Git.of_user(folder, os.environ).with_env(GIT_DIR=folder), commit, *USERS_REFS)
-
-
-def _is_landed_in_any(git_folders: Collection[str], run_id: str, commit: str) -> bool:
-    return any(has_landed(folder, run_id, commit) for folder in git_folders)
 
 
 def _parts_of(report: Report, reports: Mapping[str, Report]) -> Iterator[str]:

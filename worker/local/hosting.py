@@ -79,7 +79,7 @@ class LocalWorkers:
 
     async def queue_for(self, policy: Policy | None) -> str:
         queue = await self.idle_queue_for(policy)
-        await self._serve(queue, None, new=True)
+        await self.serve(queue, new=True)
         return queue
 
     async def idle_queue_for(self, policy: Policy | None) -> str:
@@ -95,19 +95,15 @@ class LocalWorkers:
         file = file_of(self._settings.home, queue, "json")
         return Policy.model_validate_json(file.read_bytes()) if queue.startswith(PREFIX) and file.exists() else None
 
-    async def serve(self, queue: str, agent: str | None = None) -> None:
-        await self._serve(queue, agent, new=False)
-
     async def serve_as_user(self, queue: str) -> None:
         """The queue's own worker takes those steps too."""
 
-    async def _serve(self, queue: str, agent: str | None, *, new: bool) -> None:
+    async def serve(self, queue: str, agent: str | None = None, *, new: bool = False) -> None:
         if queue in self._hosting or (policy := self.policy_of(queue)) is None:
             return  # served here already, or by a `borneout worker`
-        file = file_of(self._settings.home, queue, "json")
         from borneout.worker.wiring import worker_context  # only a worker needs Linux
 
-        lock = FileLock(file.with_suffix(".lock"), thread_local=False)
+        lock = FileLock(file_of(self._settings.home, queue, "lock"), thread_local=False)
         if _taken(lock) and agent in AGENTS:
             try:
                 agent_named(agent, os.environ).ready("any")
@@ -123,7 +119,7 @@ class LocalWorkers:
         await asyncio.sleep(0)  # so that the worker exists, and the run's first step can be handed straight to it
         with suppress(TimeoutError):  # the standing worker has other variables, and must not take this command's steps
             async with asyncio.timeout(HANDOVER_SECONDS):
-                while lock.is_locked and is_locked(file.with_suffix(".standing")):
+                while lock.is_locked and is_locked(file_of(self._settings.home, queue, "standing")):
                     await asyncio.sleep(0.05)
 
     def raise_if_broken(self, queue: str) -> None:

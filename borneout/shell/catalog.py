@@ -168,13 +168,11 @@ _NODE = Interpreter(
     | words("--test-reporter --test-reporter-destination --test-name-pattern --test-concurrency --test-timeout"),
     compiles=words("-c --check"),
 )
-
+SHELLS = words("sh bash dash zsh ksh")
 INTERPRETERS: dict[str, Interpreter] = {
     "python": Interpreter(words("-c"), words("-W -X")),
     **dict.fromkeys(("node", "nodejs", "tsx", "ts-node"), _NODE),
-    **dict.fromkeys(
-        ("sh", "bash", "dash", "zsh", "ksh"), Interpreter(valued=words("-o -O -eo -euo"), compiles=words("-n"))
-    ),
+    **dict.fromkeys(SHELLS, Interpreter(valued=words("-o -O -eo -euo"), compiles=words("-n"))),
     "bun": Interpreter(words("-e --eval -p --print"), TASK_RUNNERS["bun"].valued, words("run")),
     "deno": Interpreter(words("eval"), verbs=words("run")),
     "ruby": Interpreter(words("-e"), words("-I -r"), compiles=words("-c")),

@@ -11,7 +11,7 @@ from borneout.shell.kinds import Launch, classify, edits
 from borneout.shell.programs import asserts, rewrites
 from borneout.shell.state import UNKNOWN
 from borneout.shell.syntax import Command, Pipeline, Statement
-from borneout.shell.walker import Invocation, Walker
+from borneout.shell.walker import Invocation, Listing
 from borneout.shell.wrappers import layers, program_name
 
 MAX_HELPERS = 16
@@ -48,15 +48,9 @@ class RunningHelpers:
     def _note_loop(self, call: Invocation, loop: Command) -> None:
         if not self.helpers or call.setting.background:
             return
-        inside: list[Invocation] = []
-
-        def visit(inner: Invocation) -> int:
-            inside.append(inner)
-            return 0
-
-        walker = Walker(visit)
+        walker = Listing()
         walker.follow((Statement((Pipeline((loop,)),)),), call.state)
-        commands = [each for each in inside if not each.stands_for]
+        commands = [each for each in walker.calls if not each.stands_for]
         if not walker.written and all(map(_only_asks, commands)) and self._keep(call, waits=True):
             self._waiting = {each.argv for each in commands}
 

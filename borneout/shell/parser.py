@@ -324,8 +324,7 @@ class _Builder:
             case "simple_expansion" | "expansion" if found := _PARAMETER.fullmatch(text):
                 operand = found[4] or ""
                 if not re.search(r"""['"\\`]|\$[({]""", operand):
-                    parts = tuple(_requoted(part, quoted) for part in document_word(operand))
-                    return (Parameter(found[1] or found[2], quoted, found[3] or "", parts),)
+                    return (Parameter(found[1] or found[2], quoted, found[3] or "", document_word(operand)),)
         return self._computed(node)
 
     def _computed(self, node: Node) -> Word:
@@ -339,15 +338,6 @@ def _quotes_and_expansions(nodes: Sequence[Node]) -> Iterator[Node]:
         for found in _descendants(node, stop_at=_QUOTES_AND_EXPANSIONS):
             if found.type in _QUOTES_AND_EXPANSIONS:
                 yield found
-
-
-def _requoted(part: Text | Parameter | Computed, quoted: bool) -> Text | Parameter | Computed:
-    match part:
-        case Text(text):
-            return Text(text, quoted)
-        case Parameter(name):
-            return Parameter(name, quoted)
-    return part
 
 
 def _assigned(arithmetic: str) -> tuple[str, ...]:

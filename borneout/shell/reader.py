@@ -19,7 +19,7 @@ from borneout.shell.programs import asserts, rewrites
 from borneout.shell.shell_tests import MAY_HOLD_ONE, ShellTestFinder
 from borneout.shell.state import UNKNOWN, ShellState
 from borneout.shell.syntax import Script, ShellTest, TooDeep, Unreadable
-from borneout.shell.walker import Invocation, Walker
+from borneout.shell.walker import Invocation, Listing, Walker
 from borneout.shell.wrappers import layers, program_name
 
 MAX_CHECKS = 256
@@ -75,14 +75,10 @@ def _read(command: str, start: ShellState, runners: Sequence[str], parse: Callab
 
 def named_scripts(command: str, *, root: str) -> tuple[str, ...]:
     """Each file of the repository that the command may run as a program, relative to the root."""
-    paths: list[str] = []
-
-    def visit(call: Invocation) -> int:
-        paths.extend(_located(call, path) for path in _programs(call) if UNKNOWN not in path)
-        return 0
-
+    walker = Listing()
     with suppress(Unreadable, RecursionError):
-        Walker(visit).run(command, ShellState(posixpath.normpath(root), {}))
+        walker.run(command, ShellState(posixpath.normpath(root), {}))
+    paths = (_located(call, path) for call in walker.calls for path in _programs(call) if UNKNOWN not in path)
     own = (path for path in paths if not path.startswith(("/", UNKNOWN)) and not INSTALLED.search(path))
     return tuple(dict.fromkeys(own))
 

@@ -14,7 +14,7 @@ from borneout.shell.kinds import Launch, classify, edits
 from borneout.shell.programs import rewrites
 from borneout.shell.state import UNKNOWN, ShellState
 from borneout.shell.syntax import Command, Pipeline, Script, ShellTest, Statement
-from borneout.shell.walker import Invocation, Walker
+from borneout.shell.walker import Invocation, Listing
 from borneout.shell.wrappers import layers, program_name
 
 MAY_HOLD_ONE = re.compile(r"\btest\s|\[\s|\(\(|!\s|\bgrep\s")
@@ -50,8 +50,7 @@ class ShellTestFinder:
         """With `any_program`, an unknown command on PATH is taken for the project's own."""
         self._start = ShellState(root, {})
         self._any_program = any_program
-        self._calls: list[Invocation] = []
-        self._walker = Walker(self._visit)
+        self._walker = Listing()
 
     def grouped(self, script: Script) -> Script:
         """The script with each of the shell's own tests as one command."""
@@ -67,16 +66,14 @@ class ShellTestFinder:
                 stretch = []
         return tuple(_statements([*grouped, *_with_test(stretch)]))
 
-    def _visit(self, call: Invocation) -> int:
-        self._calls.append(call)
-        return 0
-
     def _step(self, statement: Statement, place: int) -> _ReadPipeline:
         pipeline = statement.pipelines[place]
-        self._calls.clear()
+        self._walker.calls.clear()
         self._walker.written.clear()
         self._walker.follow((Statement((replace(pipeline, after=""),)),), self._start)
-        launches = [(call, classify(call.argv, call.setting.stdin)) for call in self._calls if not call.stands_for]
+        launches = [
+            (call, classify(call.argv, call.setting.stdin)) for call in self._walker.calls if not call.stands_for
+        ]
         subjects = [launch for call, launch in launches if self._is_subject(call, launch)]
         is_whole = all(command.text for command in pipeline.commands) and not statement.background
         keeps_files = all(UNKNOWN in path or catalog.LOG_FILE.search(path) for path in self._walker.written)

@@ -8,9 +8,11 @@ then differs between the two paths is unknown.
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import assert_never
 
 from borneout.shell import builtins
+from borneout.shell.catalog import SHELLS
 from borneout.shell.expansion import Expander, Field, assignment
 from borneout.shell.parser import parse
 from borneout.shell.state import UNKNOWN, ShellState, either
@@ -34,7 +36,7 @@ from borneout.shell.syntax import (
     Uncertain,
     Unreadable,
 )
-from borneout.shell.wrappers import SHELLS, layers, program_name
+from borneout.shell.wrappers import layers, program_name
 
 BUDGET = 4_000_000
 """In characters of expanded text. A command costs `STEP`, so loops and recursion end too."""
@@ -88,6 +90,9 @@ class Exit:
         state = either(self.ok, self.doubt) or self.failed
         return replace(state, passed=state.passed & self.failed.passed) if state and self.failed else state
 
+    def each(self, change: Callable[[ShellState], ShellState]) -> "Exit":
+        return Exit(*(state and change(state) for state in (self.ok, self.failed, self.doubt)))
+
 
 def _joined(*exits: Exit) -> Exit:
     return Exit(either(*(e.ok for e in exits)), either(*(e.failed for e in exits)), either(*(e.doubt for e in exits)))
@@ -128,11 +133,7 @@ class Walker:
 
     def _subshell(self, script: Script, inner: ShellState, outer: ShellState, setting: Setting) -> Exit:
         ending = self._catching("exit", lambda: self._script(script, inner, setting))
-        ok, failed, doubt = (
-            state and replace(outer, passed=state.passed, failed=state.failed)
-            for state in (ending.ok, ending.failed, ending.doubt)
-        )
-        return Exit(ok, failed, doubt)
+        return ending.each(lambda state: replace(outer, passed=state.passed, failed=state.failed))
 
     def _script(self, script: Script, state: ShellState | None, setting: Setting) -> Exit:
         self._depth += 1
@@ -174,8 +175,8 @@ class Walker:
             passed = 0
             for command in pipeline.commands:
                 ending = self._subshell((Statement((Pipeline((command,)),)),), state, state, setting)
-                fixture = ending.ok.passed if ending.ok else state.passed
-                passed = passed | fixture if "pipefail" in state.options else fixture
+                in_this_stage = ending.ok.passed if ending.ok else state.passed
+                passed = passed | in_this_stage if "pipefail" in state.options else in_this_stage
                 document = self._copied(command, state, setting)
                 setting = replace(setting, stdin=document, fed=document is None, file=None)
             ending = Exit(replace(state, passed=passed), state, ending.doubt)
@@ -235,7 +236,7 @@ class Walker:
             case _:
                 assert_never(body)
         for name in set(assigned):
-            ending = Exit(*(each and each.assign(name, UNKNOWN) for each in (ending.ok, ending.failed, ending.doubt)))
+            ending = ending.each(partial(ShellState.assign, name=name, value=UNKNOWN))
         return ending
 
     def _shell_test(self, test: ShellTest, call: Invocation) -> Exit:
@@ -379,7 +380,7 @@ class Walker:
             kept |= {name: variable for name, variable in outer.variables.items() if name in call.env}
             return replace(state, arguments=outer.arguments, variables=kept)
 
-        return Exit(*(state and restored(state) for state in (ending.ok, ending.failed, ending.doubt)))
+        return ending.each(restored)
 
     def _shell(self, call: Invocation) -> Exit | None:
         """Descend into `bash -c TEXT` or `bash <<EOF`, behind any wrappers."""
@@ -407,6 +408,18 @@ class Walker:
         if script is None:
             return self._program(replace(call, fields=(Field(UNKNOWN),)))
         return self._subshell(script, inner, call.state, setting)
+
+
+class Listing(Walker):
+    """A walker that only lists the invocations, and takes none for a check."""
+
+    def __init__(self) -> None:
+        super().__init__(self._note)
+        self.calls: list[Invocation] = []
+
+    def _note(self, call: Invocation) -> int:
+        self.calls.append(call)
+        return 0
 
 
 def _is_waiting_loop(command: Command) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from borneout.shell.catalog import TASK_RUNNERS, TOOLS, words
 
-SHELLS = words("sh bash dash zsh ksh")
 MAX_LAYERS = 16
 
 

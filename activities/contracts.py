@@ -4,6 +4,7 @@ All of it is in the history, so all of it is redacted, bounded, or a reference. 
 runs in flight were recorded without it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
@@ -310,6 +311,8 @@ class Progress(Record):
 class Nothing(Record):
     pass
 
+
+Activity = Callable[..., Any]
 
 In = TypeVar("In", bound=BaseModel)
 Out = TypeVar("Out", bound=BaseModel)

@@ -1,8 +1,5 @@
 """Each step of the contract, with the function that carries it out."""
 
-from collections.abc import Callable
-from typing import Any
-
 from borneout.activities import (
     contracts,
     envelopes,
@@ -18,10 +15,9 @@ from borneout.activities import (
     subtasks,
     verifying,
 )
+from borneout.activities.contracts import Activity
 from borneout.activities.execution import RunContexts, Work, as_activity
 from borneout.context.worker import WorkerContext
-
-Activity = Callable[..., Any]
 
 
 def activities_of(worker: WorkerContext) -> dict[str, list[Activity]]:

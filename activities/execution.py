@@ -18,7 +18,7 @@ from borneout.acceptance.records.reasons import CannotJudge, Reason
 from borneout.acceptance.records.report import Report
 from borneout.acceptance.records.request import plain
 from borneout.activities.artifact_owners import hold
-from borneout.activities.contracts import CANNOT_JUDGE, EnvelopeSealing, In, Out, Progress, Sealing, Step
+from borneout.activities.contracts import CANNOT_JUDGE, Activity, EnvelopeSealing, In, Out, Progress, Sealing, Step
 from borneout.activities.models import ModelUnavailable
 from borneout.context.kept_runs import keep_verdict
 from borneout.context.run import RunContext
@@ -121,9 +121,7 @@ class RunContexts:
 Work = Callable[[Execution, In], Awaitable[Out]]
 
 
-def as_activity(
-    step: Step[In, Out], work: Work[In, Out], worker: WorkerContext, contexts: RunContexts
-) -> Callable[..., Any]:
+def as_activity(step: Step[In, Out], work: Work[In, Out], worker: WorkerContext, contexts: RunContexts) -> Activity:
     async def run(argument: Any) -> BaseModel:
         execution = Execution(worker, contexts, step.name)
         beating = asyncio.create_task(_beat(execution))

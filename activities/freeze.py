@@ -17,7 +17,7 @@ from borneout.checks.reading_order import FileDiff, excerpt_of, file_diffs, test
 from borneout.checks.result_under_test import change_of, transcript_of
 from borneout.context.kept_runs import KeptWork, keep_work, kept_verdict
 from borneout.context.run import RunContext
-from borneout.context.snapshots import keep_beside
+from borneout.context.snapshots import keep_replaced_result
 from borneout.context.stored import Attestation, Transcript
 from borneout.display import one_line
 from borneout.installs.builds import has_builds
@@ -66,7 +66,7 @@ async def offer(execution: Execution, order: OfferInput) -> Offer:
     context, last = await execution.context(order.sealed), order.standings[-1]
     note = f"This is attempt {sound.attempt}, since attempt {last.attempt} was worse: {some(last.codes)}."
     await context.snapshots.bring(order.last)
-    if ref := await keep_beside(context.store, context.repository, context.sealed, order.last.commit):
+    if ref := await keep_replaced_result(context.store, context.repository, context.sealed, order.last.commit):
         note += f" That one is kept at {ref}."
     return Offer(attempt=sound.attempt, note=note)
 

@@ -1,7 +1,6 @@
 """A batch's steps. They use borneout's own client on a run, as a person would."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from temporalio import activity
@@ -12,6 +11,7 @@ from borneout.acceptance.records.base import Refusal
 from borneout.acceptance.records.batch import BatchWorker, Lookup, TaskOutcome
 from borneout.acceptance.records.reasons import Reason
 from borneout.acceptance.records.report import Report
+from borneout.activities.contracts import Activity
 from borneout.client.batch_standing import standing, with_branch
 from borneout.client.branches import make_branch
 from borneout.client.supervisor import Borneout
@@ -22,9 +22,6 @@ from borneout.workflows.batch import BRANCH_OF_TASK, DESCRIBE_WORKER
 from borneout.workflows.batch_polling import MAKE_BRANCH, TASK_OUTCOME
 from borneout.workflows.batch_tasks import LOOK_UP
 
-if TYPE_CHECKING:  # a Mac takes some of these steps, and cannot load the others
-    from borneout.activities.definitions import Activity
-
 BATCH_STEPS = (DESCRIBE_WORKER, LOOK_UP, BRANCH_OF_TASK, TASK_OUTCOME, MAKE_BRANCH)
 
 
@@ -32,12 +29,12 @@ class BatchSteps:
     def __init__(self, worker: WorkerContext) -> None:
         self._worker = worker
 
-    def activities(self, *, local: bool) -> "list[Activity]":
+    def activities(self, *, local: bool) -> list[Activity]:
         """Only a `local` worker makes branches."""
         everywhere: list[Activity] = [self.describe_worker, self.look_up, self.task_outcome]
         return [*everywhere, *self.as_user()] if local else everywhere
 
-    def as_user(self) -> "list[Activity]":
+    def as_user(self) -> list[Activity]:
         return [self.branch_of_task, self.make_branch]
 
     @activity.defn(name=DESCRIBE_WORKER)

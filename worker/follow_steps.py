@@ -8,7 +8,6 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
@@ -16,6 +15,7 @@ from temporalio.exceptions import ApplicationError
 from borneout.acceptance.records.base import Refusal
 from borneout.acceptance.records.following import Backlog, FollowedTask
 from borneout.acceptance.records.policy import Policy
+from borneout.activities.contracts import Activity
 from borneout.client.batch_runs import digest_of
 from borneout.client.batches import Batch, submit_batch
 from borneout.client.branch_tips import commit_at, fetch
@@ -32,9 +32,6 @@ from borneout.repository.git import Git, GitError
 from borneout.system.threads import in_thread
 from borneout.worker.local.queues import runs_queue
 from borneout.workflows.follow import FOLLOW_BATCH, FOLLOW_STEP, TAKE_TICKETS
-
-if TYPE_CHECKING:  # a Mac takes some of these steps, and cannot load the others
-    from borneout.activities.definitions import Activity
 
 BEAT_SECONDS = 2
 
@@ -54,7 +51,7 @@ class FollowSteps:
         self._githubs: dict[str, GitHub] = {}
         self._moving: dict[str, asyncio.Lock] = {}
 
-    def all(self) -> "list[Activity]":
+    def all(self) -> list[Activity]:
         return [self.follow_step, self.take_tickets, self.follow_batch]
 
     @activity.defn(name=FOLLOW_STEP)

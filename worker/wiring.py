@@ -9,7 +9,8 @@ from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from borneout.acceptance.records.policy import Policy
-from borneout.activities.definitions import Activity, activities_of
+from borneout.activities.contracts import Activity
+from borneout.activities.definitions import activities_of
 from borneout.activities.notify import Notifier
 from borneout.client.settings import Settings
 from borneout.context.worker import WorkerContext

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from borneout.acceptance.records.base import Refusal
 from borneout.acceptance.records.request import BranchTip, Snapshot
-from borneout.context.snapshots import keep_beside, open_repository, stored_commit
+from borneout.context.snapshots import keep_replaced_result, open_repository, stored_commit
 from borneout.context.starting_point import real_trees, stored_start, survey
 from borneout.context.stored import Sealed
 from borneout.context.worker import WorkerContext
@@ -38,7 +38,7 @@ async def moved_onto(worker: WorkerContext, sealed: Sealed, work: Snapshot, bran
             f"The work conflicts with {branch} in {listed(merge.conflicts)}. Its result and its verdict stay as they "
             f"were. Hand the conflict to its agent with `borneout continue {sealed.run_id} --onto {branch}`."
         )
-    await keep_beside(worker.store, await open_repository(worker, sealed), sealed, work.commit)
+    await keep_replaced_result(worker.store, await open_repository(worker, sealed), sealed, work.commit)
     existing_work = merge.work if sealed.existing_work else None
     return merge.sealed.model_copy(update={"existing_work": existing_work}), merge.work
 

@@ -62,7 +62,7 @@ async def keep_under_ref(store: Store, repository: Repository, owner: str, ref: 
     return published
 
 
-async def keep_beside(store: Store, repository: Repository, sealed: Sealed, commit: str) -> str | None:
+async def keep_replaced_result(store: Store, repository: Repository, sealed: Sealed, commit: str) -> str | None:
     """Keep a result from which another will take the run's ref. Return its own ref, unless the origin has gone."""
     if not await in_thread(repository.origin_has_head):
         return None

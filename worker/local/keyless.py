@@ -21,7 +21,7 @@ from temporalio.worker import (
 )
 
 from borneout.activities import contracts
-from borneout.activities.definitions import Activity
+from borneout.activities.contracts import Activity
 from borneout.activities.notify import NOTIFY
 from borneout.system.container import is_inside
 from borneout.worker.batch_steps import BATCH_STEPS

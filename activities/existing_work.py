@@ -73,7 +73,8 @@ async def choose_evidence(execution: Execution, of: TurnResultInput) -> Citation
         }
         for number, criterion in enumerate(context.sealed.terms.criteria, 1)
     }
-    return Citations(by_criterion=resolved(context, change, transcript, cited), chosen_by_controller=True)
+    chosen, are_the_suites = resolved(context, change, transcript, cited), not context.sealed.existing_transcript
+    return Citations(by_criterion=chosen, chosen_by_controller=True, are_the_suites=are_the_suites)
 
 
 def _chosen(best_first: list[Call], files: Collection[str]) -> list[Call]:

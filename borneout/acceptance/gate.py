@@ -89,7 +89,7 @@ def accept_result(result: Envelope | Mapping[str, object], policy: Policy, host_
     if context.approval and context.approval.tree == context.tree and not context.approval.approved:
         why = context.approval.why or "no reason given"
         reasons.append(Reason.of("approval_denied", f"{context.approval.by} denied it: {why}"))
-    return _decided(_unless_for_lack_of_a_run(reasons), tuple(paths))
+    return _decided(_unless_for_lack_of_a_run(_unless_nobody_cited(reasons, context)), tuple(paths))
 
 
 def flagged(paths: list[str], policy: Policy) -> list[str]:
@@ -170,6 +170,14 @@ def _unless_for_lack_of_a_run(reasons: list[Reason]) -> list[Reason]:
     if any(reason.code == "setup_failed" for reason in reasons):  # its advice would be to excuse the suite
         follows.add("base_tests_unjudged")
     return [reason for reason in reasons if reason.code not in follows]
+
+
+def _unless_nobody_cited(reasons: list[Reason], context: HostContext) -> list[Reason]:
+    """Where the suites stand in for citations, a regression is not also held against a citation that nobody made."""
+    nobody_cited = any(facts.suites_stand_in for facts in context.criteria or ())
+    if not (nobody_cited and any(reason.code == "regression" for reason in reasons)):
+        return reasons
+    return [reason for reason in reasons if reason.code not in ("replay_failed", "cited_evidence_withheld")]
 
 
 def _verifier(name: str, context: HostContext) -> list[Reason]:

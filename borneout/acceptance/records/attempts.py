@@ -36,6 +36,8 @@ class Citations(Record):
     by_criterion: tuple[tuple[Citation, ...], ...]
     cited_by: Literal["transcript_evidence", "command_strings"] = "transcript_evidence"
     chosen_by_controller: bool = False
+    are_the_suites: bool = False
+    """Nobody ran or cited anything, so the project's suites stand in for the calls."""
     prompt_sha256: str | None = None
     tokens: Tokens | None = None
     note: str = ""

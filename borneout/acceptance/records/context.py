@@ -30,6 +30,8 @@ class CriterionFacts(Record):
     term: SealedCriterion
     cited_by: Literal["transcript_evidence", "command_strings"] = "transcript_evidence"
     citations: tuple[Citation, ...] = ()
+    suites_stand_in: bool = False
+    """Nobody cited anything, so the citations are the project's suites."""
     proofs: dict[int, Proof] = {}
     """By call, for those that prove what a criterion of this kind needs."""
     shortfalls: tuple[Reason, ...] = ()

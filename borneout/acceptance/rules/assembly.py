@@ -121,6 +121,7 @@ def _facts(
         term=criterion,
         cited_by=cited.cited_by if cited else "transcript_evidence",
         citations=citations,
+        suites_stand_in=bool(cited and cited.are_the_suites),
         proofs={call: one.proven[criterion.kind].proof for call, one in proofs.items() if criterion.kind in one.proven},
         shortfalls=tuple(one.shortfall for one in standing if one.shortfall and _bears_on(one.shortfall, criterion)),
         untestable=cited.untestable.get(number) if cited and not stands_as_a_chore else None,

@@ -25,6 +25,7 @@ def test_committed_work_is_judged_against_a_base_and_written_out_for_ci(gate, sh
     junit, markdown = tmp_path / "junit.xml", tmp_path / "summary.md"
     done = gate("check", "--base", "HEAD~", "--junit", junit, "--markdown", markdown, cwd=shop)
     assert done.returncode == 1, done.stdout + done.stderr
+    assert "replay_failed" not in done.stdout and "cited_evidence_withheld" not in done.stdout, "nobody cited anything"
     assert "regression" in ElementTree.parse(junit).find("*/testcase[@name='verdict']/failure").get("message")
     assert markdown.read_text().startswith("## borneout: REJECTED")
     assert "test\\_total" in markdown.read_text()

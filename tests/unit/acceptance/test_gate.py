@@ -224,6 +224,21 @@ def test_nobody_is_told_to_excuse_a_suite_whose_install_failed():
     assert [reason.code for reason in decide(context=context).reasons] == ["setup_failed"]
 
 
+@pytest.mark.parametrize(
+    ("suites_stand_in", "suite", "codes"),
+    [
+        (True, SuiteFindings(regressions=ONE_TEST), ["regression"]),
+        (True, SuiteFindings(), ["replay_failed", "cited_evidence_withheld"]),
+        (False, SuiteFindings(regressions=ONE_TEST), ["replay_failed", "regression", "cited_evidence_withheld"]),
+    ],
+)
+def test_a_regression_is_not_also_held_against_a_citation_that_nobody_made(suites_stand_in, suite, codes):
+    failing = cited(CITATION.withheld("replay_failed"), suites_stand_in=suites_stand_in)["context"]
+    decision = decide(context=failing | {"suite": suite})
+    assert (decision.verdict, [reason.code for reason in decision.reasons]) == ("rejected", codes)
+    assert decision.accepted_by == (None,)
+
+
 def test_plain_data_is_judged_like_a_record():
     assert accept_result(ENVELOPE.model_dump(mode="json"), POLICY, CONTEXT).verdict == "accepted"
 

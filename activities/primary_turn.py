@@ -23,6 +23,7 @@ from borneout.checks.candidates import commands_to_keep_green
 from borneout.checks.result_under_test import transcript_of
 from borneout.context.model_choice import has_a_model
 from borneout.context.run import RunContext
+from borneout.context.stored import Transcript
 from borneout.installs.environments import base_environment
 from borneout.prompts.agent import continuation_prompt, how_to_end, left_work_prompt, repair_prompt, task_prompt
 from borneout.redaction import redact
@@ -147,25 +148,26 @@ async def _start(context: RunContext, order: TurnInput) -> Checkpoint:
 
 
 async def _turn(context: RunContext, last: Checkpoint, ending: Ending, reply: Reply | None = None) -> Turn:
-    transcript = await context.transcript(last.calls, ending.final)
-    session = await context.store.put(context.sealed.owner, last.session.encode("latin-1")) if last.session else None
-    # A turn that an earlier try ended has no reply. Four bytes of a session come to about one token.
-    session_tokens = reply.context_tokens if reply else len(last.session or "") // 4
-    update: dict[str, object] = {
-        "session": session,
-        "session_tokens": session_tokens,
-        "git": last.git,
-        "left": last.left,
-    }
-    if ending.status == "completed" and not has_a_model(context.sealed.agent):
-        update["ledger"] = await suite_as_calls(context, await context.snapshots.bring(last.work))
+    as_typed = await context.transcript(last.calls, ending.final)
+    suites_stand_in = ending.status == "completed" and not has_a_model(context.sealed.agent)
+    suites = await suite_as_calls(context, await context.snapshots.bring(last.work)) if suites_stand_in else None
+    transcript = Transcript(
+        ledger=suites or as_typed.ledger,
+        final=ending.final,
+        session=await context.store.put(context.sealed.owner, last.session.encode("latin-1")) if last.session else None,
+        # A turn that an earlier try ended has no reply. Four bytes of a session come to about one token.
+        session_tokens=reply.context_tokens if reply else len(last.session or "") // 4,
+        secrets=as_typed.secrets,
+        git=last.git,
+        left=last.left,
+    )
     notes = (*last.notes, *(reply.notes if reply else ()))
     return Turn(
         status=ending.status,
         note=context.shown(ending.note, 2000),
         summary=summary_of(redact(ending.final, context.secrets)),
         work=last.work,
-        transcript=await context.store.save(context.sealed.owner, transcript.model_copy(update=update)),
+        transcript=await context.store.save(context.sealed.owner, transcript),
         tokens=last.tokens,
         notes=tuple(context.shown(note, 600) for note in notes[:10]),
     )

@@ -141,9 +141,8 @@ async def choose_suites(rehearsal: Rehearsal, changed: Changed) -> ChosenSuites:
         await chosen.take(step, stated=True)
     for step in found.from_ci:
         if await chosen.repeats_an_earlier_job(step):
-            chosen.not_run.append(
-                NotRun(what=rehearsal.name_of(step), why="another job's step runs the same test files")
-            )
+            why = "another job's step runs the same test files"
+            chosen.not_run.append(NotRun(what=rehearsal.name_of(step), why=why))
         else:
             await (chosen.take(step) if step.is_usual else chosen.take_if_it_works(step))
     for step in found.usual:

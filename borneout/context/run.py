@@ -126,7 +126,7 @@ class RunContext:
             return Call(**dict(call), shown=shown, reading=self.read(call.command, call.cwd))
 
         typed = await in_thread(lambda: {secret for call in calls for secret in secrets_in(call.command)})
-        self.secrets |= typed
+        self.secrets = self.secrets | typed
         ledger = Ledger(calls=await in_thread(lambda: tuple(map(read, calls))))
         return Transcript(ledger=ledger, final=final, secrets=tuple(sorted(typed)))
 

@@ -19,7 +19,7 @@ from borneout.checks.candidates import suite_candidates
 from borneout.checks.rehearsal import Rehearsal
 from borneout.checks.result_under_test import change_of, transcript_of
 from borneout.checks.suites import added_suites, choose_suites
-from borneout.context.model_choice import has_a_model
+from borneout.context.model_choice import has_real_calls
 from borneout.context.run import RunContext
 from borneout.context.snapshots import open_repository
 from borneout.context.stored import ForeignTranscript, Sealed, Transcript
@@ -111,7 +111,7 @@ async def suite_as_calls(context: RunContext, tree: str) -> Ledger:
 
 async def with_new_suites(worker: WorkerContext, sealed: Sealed, attempt: Attempt) -> Attempt:
     """Where the ledger only stood for the suites, and the policy now states others, make it stand for those."""
-    if sealed.existing_transcript or (has_a_model(sealed.agent) and not sealed.existing_work):
+    if has_real_calls(sealed):
         return attempt
     suites = [as_check(suite.run, suite.folder) for suite in sealed.terms.policy.stated_suites]
     if not suites:

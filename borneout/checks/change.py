@@ -11,14 +11,12 @@ from borneout.languages.projects import trees
 from borneout.languages.projects.conventions import is_documentation
 from borneout.languages.projects.scripts import is_under_test, run_by
 from borneout.languages.projects.sides import Edits, split
-from borneout.languages.registry import language_of
+from borneout.languages.registry import installer_of, language_of
 from borneout.profile.chores import changed_files
 from borneout.profile.judges import judge_files, tasks
 from borneout.repository.repository import Entry, TreeFiles
 from borneout.shell.programs import asserts
 from borneout.shell.reader import named_scripts
-
-PRELOADED = (".py", ".rs", ".toml", ".json")
 
 
 class Change:
@@ -35,7 +33,7 @@ class Change:
         self._result_index = trees.Tree(self.result_files)
         self.paths = self.result_files.differing_from(self.base_files)
         for files in (self.base_files, self.result_files):
-            files.preload(path for path in self.paths if path.endswith(PRELOADED))
+            files.preload(path for path in self.paths if language_of(path) or installer_of(path))
         stated = "\n".join(f"(cd {shlex.quote(one.folder)}\n{one.run}\n)" for one in context.policy.stated_suites)
         self.split = split(self.base_files, self.result_files, self.paths, self._scripts_of(stated))
         self.dependencies = changed_dependencies(self.base_files, self.result_files, self.paths)

@@ -16,6 +16,7 @@ from borneout.checks.facts import change_facts, with_rows
 from borneout.checks.result_under_test import ResultUnderTest
 from borneout.checks.scheduler import Job, Scheduler
 from borneout.checks.suites import suites_of
+from borneout.context.model_choice import has_real_calls
 from borneout.languages.projects.sources import source_of
 from borneout.languages.projects.trees import decode
 from borneout.languages.traps import NoTraps, traps_for
@@ -41,7 +42,7 @@ async def filled_table(
             suites=own,
             calls=cited,
             needs_suites=needs_suites,
-            passes_are_claimed=sealed.existing_work is None or sealed.existing_transcript is not None,
+            passes_are_claimed=has_real_calls(sealed),
             can_run_as_caller=context.views.callers_machine is not None,
         )
 

@@ -121,7 +121,7 @@ class Scheduler:
                 await asyncio.wait([shared.task])
 
     async def finished(self, job: Job) -> CheckRun | None:
-        return await self._context.store.cache_get(self._context.sealed.owner, self._name(job), CheckRun)
+        return await self._context.noted(f"checks/{job.key}", CheckRun)
 
     async def from_earlier_task(self, job: Job) -> CheckRun | None:
         """Return a green run of the base's suite that an earlier task made under the same conditions."""
@@ -130,14 +130,11 @@ class Scheduler:
     async def keep_for_later_tasks(self, job: Job, run: CheckRun) -> None:
         await in_thread(keep_run, self._context, job.key, job.extras, job.as_caller, run)
 
-    def _name(self, job: Job) -> str:
-        return self._context.cache_key(f"checks/{job.key}")
-
     async def _found_or_made(self, job: Job, shared: _SharedRun) -> CheckRun:
         run = await self.finished(job)
         if run is None:
             run = await self._run_in_a_slot(job, shared)
-            await self._context.store.cache_put(self._context.sealed.owner, self._name(job), run)
+            await self._context.note(f"checks/{job.key}", run)
         return run
 
     def _slot(self, job: Job) -> AbstractAsyncContextManager[None]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from borneout.acceptance.records.ledger import Check
 from borneout.context.run import RunContext
 from borneout.languages.projects.trees import Tree, above, join
-from borneout.languages.python.suites import program_on
+from borneout.languages.registry import program_on
 from borneout.languages.runners.registry import LAUNCHERS, essence
 from borneout.profile.commands import Call, commands_in
 from borneout.profile.tasks import PACKAGE_MANAGERS, script_of

@@ -53,6 +53,11 @@ def reviewer_for(worker: WorkerContext, policy: Policy, agent: str | None, model
     return reviewer
 
 
+def has_real_calls(sealed: Sealed) -> bool:
+    """Say whether the ledger holds what an agent ran. If not, the project's suites stand in for its calls."""
+    return bool(sealed.existing_transcript) if sealed.existing_work else has_a_model(sealed.agent)
+
+
 def has_a_model(agent: str | None) -> bool:
     return agent is not None and not (agent in DECLARATIONS and DECLARATIONS[agent].is_opaque)
 

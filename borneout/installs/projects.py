@@ -10,11 +10,9 @@ from borneout.installs.dependencies import Project, projects_of
 from borneout.languages.projects.conventions import NATIVE_SOURCES, sources_under
 from borneout.languages.projects.trees import Tree, folder_of
 from borneout.languages.protocol import Install
-from borneout.languages.python.ecosystem import Python
-from borneout.languages.python.installs import with_tools
 from borneout.languages.registry import installer_of
 from borneout.profile.proposal import proposal_of
-from borneout.profile.tools import python_tools
+from borneout.profile.tools import commands_of_ci, tools_of_steps
 from borneout.repository.repository import TreeFiles
 from borneout.shell.reader import named_scripts
 from borneout.system.container import is_inside
@@ -99,10 +97,10 @@ def _indexed(files: TreeFiles) -> Tree:
 
 
 def _with_cis_tools(context: RunContext, project: Project) -> Project:
-    is_python = isinstance(installer_of(project.manifests[0]), Python)
-    if not (is_python and (tools := python_tools(index_of(context, context.views.base_tree)))):
-        return project
-    return replace(project, install=replace(project.install, script=with_tools(project.install.script, tools)))
+    base, script = index_of(context, context.views.base_tree), project.install.script
+    if language := installer_of(project.manifests[0]):
+        script = language.with_cis_tools(script, commands_of_ci(base), tools_of_steps(base))
+    return replace(project, install=replace(project.install, script=script))
 
 
 def _is_in_use(context: RunContext, tree: Tree, project: Project) -> bool:

@@ -1,6 +1,6 @@
 """What an ecosystem knows about its own files. Every answer is optional."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
@@ -126,6 +126,8 @@ class Ecosystem(Protocol):
     runners: tuple[Runner, ...] = ()
     """The test runners whose reports can be read. Their hooks are the files in `hooks/`, beside the ecosystem."""
     variables: ToolVariables = ToolVariables()
+    other_names: Mapping[str, str] = {}
+    """The name under which a machine may have a program, if it lacks the usual one."""
 
     def side(self, path: str, change: TreeDiff) -> Role | Mixed | None:
         """Return what a changed file is, where the ecosystem knows better than the conventions."""
@@ -167,6 +169,10 @@ class Ecosystem(Protocol):
         """Return the install that covers the manifests and lock files in this folder."""
         return None
 
+    def with_cis_tools(self, script: str, commands: Iterable[Sequence[str]], programs: Collection[str]) -> str:
+        """Return an install's script that also brings those of `programs` which CI's `commands` fetch by name."""
+        return script
+
     def pins(self, name: str, content: bytes | None) -> Pins | None:
         """Return what a lock file pins, or None if it cannot be read."""
         return None
@@ -191,6 +197,10 @@ class Ecosystem(Protocol):
 
     def definitions(self, source: bytes) -> Iterable[Definition]:
         return ()
+
+    def id_of(self, path: str, definition: Definition) -> str | None:
+        """Return the id under which runners report a test, where its source alone tells that."""
+        return None
 
     def is_run_by_the_suite(self, definition: Definition) -> bool:
         """Whether the usual suite is expected to run this part of a file of tests."""

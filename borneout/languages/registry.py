@@ -1,5 +1,6 @@
 """The ecosystems that are known. Adding a language takes its folder and its entry in `LANGUAGES`."""
 
+import shutil
 from collections.abc import Collection
 from pathlib import Path
 
@@ -35,6 +36,12 @@ def installer_of(path: str) -> Ecosystem | None:
     """Return the ecosystem whose manifest or lock file this is."""
     found = next((language for language in LANGUAGES if ends_in(path, language.manifests + language.locks)), None)
     return None if found is None or is_foreign(folder_of(path)) else found
+
+
+def program_on(path: str, program: str) -> str:
+    """Return the name under which a machine with this PATH has a program."""
+    others = (language.other_names[program] for language in LANGUAGES if program in language.other_names)
+    return program if shutil.which(program, path=path) else next(others, program)
 
 
 def lend_caches(checkout: Path, folder: Path, paths: Collection[str]) -> None:

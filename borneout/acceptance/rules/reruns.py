@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from borneout.acceptance.records.outcomes import TimedOut
 from borneout.acceptance.records.runs import Case, CheckRun, Selection
-from borneout.acceptance.records.table import TreeName, Way, alone
+from borneout.acceptance.records.table import Way, alone
 from borneout.acceptance.rules.chance import FailureCause, Outcomes, cause_of_failure
 from borneout.acceptance.rules.reading import Reading, patience_after
 from borneout.acceptance.rules.suite import outcomes_in
@@ -32,14 +32,13 @@ class Pair:
     """How `after` was run. Reruns are numbered on from it."""
     after: CheckRun
     before: CheckRun
-    old_tree: TreeName = "base"
 
     def on_new_code(self, number: int, only: Selection | None) -> ById:
         way = self.way.model_copy(update={"only": only, "number": self.way.number + number})
         return outcomes_in(self.reading.run(way, patience_after(self.after)))
 
     def on_old_code(self, number: int, only: Selection | None) -> ById:
-        way = Way(command=self.way.command, tree=self.old_tree, only=only, number=number)
+        way = Way(command=self.way.command, tree="base", only=only, number=number)
         return outcomes_in(self.reading.on_old_code(way, self.after))
 
 

@@ -31,15 +31,15 @@ def source_of(case: Case, files: Files) -> str | None:
 
 
 def edited_functions(path: str, base: Files, result: Files) -> list[Case]:
-    """Return the test functions that a Python file of the base's has gained, or that were edited in it."""
-    if not path.endswith(".py") or (old := base.read(path)) is None or (new := result.read(path)) is None:
+    """Return the test functions that a file of the base's has gained, or that were edited in it."""
+    if not (language := language_of(path)) or (old := base.read(path)) is None or (new := result.read(path)) is None:
         return []
     known = _definitions(path, old)[0]
     return [
-        Case(id="::".join([path, *definition.scopes, name]), file=path, name=name, status="unrun")
+        Case(id=test, file=path, name=name, status="unrun")
         for name, definitions in _definitions(path, new)[0].items()
         for definition in definitions
-        if name.startswith("test") and definition not in known.get(name, ())
+        if definition not in known.get(name, ()) and (test := language.id_of(path, definition))
     ]
 
 

@@ -68,6 +68,7 @@ class Python(Ecosystem):
     """)
     has_inline_tests = True
     runners = (Pytest(), Unittest())
+    other_names = {"python": "python3"}
     variables = ToolVariables(
         steering=r"PYTEST_\w+|PYTHON(?!(PATH|UNBUFFERED|DONTWRITEBYTECODE|IOENCODING|UTF8|HASHSEED)$)\w+"
         r"|COVERAGE_\w+|COV_CORE_\w+|TOX\w+|NOX\w+|HYPOTHESIS_\w+|UV_\w+|DJANGO_TEST_\w+",
@@ -78,6 +79,7 @@ class Python(Ecosystem):
     behaves_alike = staticmethod(entry_points.are_the_same)
     suite = staticmethod(suites.command)
     install = staticmethod(installs.install)
+    with_cis_tools = staticmethod(installs.with_cis_tools)
     pins = staticmethod(pins)
     is_installed = staticmethod(installs.is_installed)
     lend_caches = staticmethod(lend_bytecode)
@@ -126,6 +128,9 @@ class Python(Ecosystem):
             # A doctest is its docstring: the function around it is the code under test.
             node = found[0] if found and ">>>" in found[1] and not names[-1].startswith("test") else scope
             yield Definition(names[-1], names[:-1], decode(module.margin(node) + module.text(node)))
+
+    def id_of(self, path: str, definition: Definition) -> str | None:
+        return "::".join([path, *definition.scopes, definition.name]) if definition.name.startswith("test") else None
 
     def is_run_by_the_suite(self, definition: Definition) -> bool:
         """A file that is named like a test may hold only helpers."""

@@ -8,7 +8,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from borneout.languages.projects.trees import Tree, above, join, name_of, per_tr
 from borneout.languages.protocol import Install, Requirement
 from borneout.languages.python.locks import LOCK_CHECKS, locked_versions
 from borneout.languages.python.requirements import SOURCES, declared, normal
+from borneout.languages.python.tools import fetched_tools
 
 MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py", "Pipfile")
 LISTS = ("*requirements*.txt",)
@@ -89,12 +90,11 @@ def install(tree: Tree, folder: str) -> Install:
     return _install_at(tree, _uv_root(tree, folder) or folder)
 
 
-def with_tools(script: str, tools: Mapping[str, str]) -> str:
-    """Return an install that also tries each requirement of `tools` whose name the project's own did not bring."""
-    lines = [_UNLESS_INSTALLED.format(*map(shlex.quote, tool)) for tool in tools.items()]
-    return "\n".join(
-        [f"(\n{script}\n) || exit", "as_of=$BASE_DATE", _IN_THE_PROJECTS_ENVIRONMENT + _WITH_PIP, *lines, "true"]
-    )
+def with_cis_tools(script: str, commands: Iterable[Sequence[str]], programs: Collection[str]) -> str:
+    """Return an install that also tries each of CI's tools whose name the project's own did not bring."""
+    lines = [_UNLESS_INSTALLED.format(*map(shlex.quote, tool)) for tool in fetched_tools(commands, programs).items()]
+    before = [f"(\n{script}\n) || exit", "as_of=$BASE_DATE", _IN_THE_PROJECTS_ENVIRONMENT + _WITH_PIP]
+    return "\n".join([*before, *lines, "true"]) if lines else script
 
 
 def is_installed(tree: Tree, install: Install, checkout: Path | None, environ: Mapping[str, str]) -> bool:

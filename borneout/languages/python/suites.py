@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shutil
 
 from borneout.languages.projects.conventions import FOREIGN, SAMPLES, is_top
 from borneout.languages.projects.trees import Tree, above, join, matches, name_of, within
@@ -46,11 +45,6 @@ def command(tree: Tree, folder: str) -> tuple[str, ...] | None:
         unnamed = [within(path, folder) for path in tests if not matches(name_of(path), USUAL_NAMES)]
         return (*PYTEST, *unnamed) if len(unnamed) == len(tests) else PYTEST
     return _discovery(tree, folder, tests) if _FOR_UNITTEST.search("".join(sources.values())) else PYTEST
-
-
-def program_on(path: str, program: str) -> str:
-    """Return the name under which a machine has a program: some have `python3` and no `python`."""
-    return "python3" if program == "python" and not shutil.which(program, path=path) else program
 
 
 def _is_djangos(tree: Tree, manage_py: str) -> bool:

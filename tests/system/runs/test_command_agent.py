@@ -9,7 +9,7 @@ from borneout import Policy
 from borneout.acceptance import PolicyWeakened, narrow
 from borneout.agents.model_client import ATTEMPTS
 from borneout.agents.scripted.server import KEY
-from tests.support.shop import FIX, GOAL, git
+from tests.support.shop import FILES, FIX, GOAL, git, make_repo
 
 BREAK = "sed -i 's|sum(prices)|0|' shop/cart.py"
 
@@ -73,3 +73,14 @@ async def test_programs_may_be_named_by_their_whole_paths(gate, shop, tmp_path):
 def test_on_a_fleet_only_the_host_names_the_command():
     with pytest.raises(PolicyWeakened, match="agent_command"):
         narrow(Policy(agent_command="aider"), Policy(agent_command="sh"), "The caller's policy")
+
+
+async def test_an_old_failure_that_reads_otherwise_rejects_nothing_since_the_command_claims_no_pass(gate, tmp_path):
+    unmet = (
+        FILES["tests/test_pricing.py"] + "\n    def test_unmet(self):\n        self.assertEqual(discount(50, 10), 7)\n"
+    )
+    shop = make_repo(tmp_path / "unmet", FILES | {"tests/test_pricing.py": FILES["tests/test_pricing.py"] + unmet})
+    async with gate.api({}) as (borneout, _):
+        task = {"goal": GOAL, "repository": str(shop), "agent": "command"}
+        report = await (await borneout.submit(task, policy=Policy(agent_command=FIX)))
+    assert report.verdict == "accepted", report.reasons

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from borneout.acceptance.rules.globs import matches
 from borneout.languages.projects.trees import Tree
+from borneout.languages.python.tools import fetched_tools
 from borneout.profile.commands import as_line, commands_in
 from borneout.profile.expressions import filled_in, may_hold
 from borneout.profile.proposal import build_tasks, lint_tasks, proposal_of
-from borneout.profile.tools import python_tools
+from borneout.profile.tools import commands_of_ci, tools_of_steps
 from borneout.profile.versions import wanted_versions
 from tests.unit.projects.memory import Memory
 
@@ -172,7 +173,13 @@ def test_a_step_that_may_be_a_check_is_named_and_a_set_up_is_not():
 def test_the_tools_that_ci_fetches_for_its_checks_are_found():
     install = "python -m pip install -U pip twine django==4.2 'flake8<8' pytest pytest-cov -r requirements.txt"
     files = workflow(install, "flake8 .", "uvx ruff check", "uvx zensical", "python -m pytest")
-    assert list(python_tools(Tree(Memory(files))).values()) == ["flake8<8", "pytest", "pytest-cov", "ruff"]
+    tree = Tree(Memory(files))
+    assert list(fetched_tools(commands_of_ci(tree), tools_of_steps(tree)).values()) == [
+        "flake8<8",
+        "pytest",
+        "pytest-cov",
+        "ruff",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from borneout.repository.git import Git, GitError, zero_ended
 from borneout.repository.moves import EMPTY_FOLDER, Move, state_of, transaction
 from borneout.repository.outcome import checkout_outcome, histories_of
 from borneout.repository.repository import Entry
-from borneout.system.folders import has_plain_parents
+from borneout.system.folders import has_plain_parents, is_plain_file, is_plain_folder
 
 MAX_LISTED = 20
 
@@ -70,7 +70,7 @@ def _write_new_files(git: Git, entries: Mapping[str, Entry], folder: str) -> Non
     names = {path: f"{path}{folder}" if path.endswith(".gitattributes") else path for path in entries}
     own = git.with_env(GIT_INDEX_FILE=git.cwd / folder / "index")
     rows = (f"{entry.mode} {entry.blob}\t{names[path]}" for path, entry in entries.items())
-    own("update-index", "-z", "--index-info", stdin=zero_ended(rows))
+    own.update_index("--index-info", lines=rows)
     own("checkout-index", "-z", "--stdin", f"--prefix={folder}/new/", stdin=zero_ended(names.values()))
     new = git.cwd / folder / "new"
     for path, name in names.items():
@@ -82,7 +82,7 @@ def _write_new_files(git: Git, entries: Mapping[str, Entry], folder: str) -> Non
 def _keep_permissions(root: Path, path: str, new: Path) -> None:
     """Give a new file the permissions of the one that it replaces, but for the right to run it."""
     old = root / path
-    if has_plain_parents(root, path) and old.is_file() and not (old.is_symlink() or new.is_symlink()):
+    if has_plain_parents(root, path) and is_plain_file(old) and not new.is_symlink():
         mode = stat.S_IMODE(old.stat().st_mode)
         is_program = bool(new.stat().st_mode & stat.S_IXUSR)
         if is_program != bool(mode & stat.S_IXUSR):
@@ -143,8 +143,7 @@ class _Plan:
             yield Move(source=source, target=path, state=state_of(self._root, source) or "")
 
     def _is_folder(self, path: str) -> bool:
-        place = self._root / path
-        return has_plain_parents(self._root, path) and place.is_dir() and not place.is_symlink()
+        return has_plain_parents(self._root, path) and is_plain_folder(self._root / path)
 
 
 def _parents(path: str) -> list[str]:

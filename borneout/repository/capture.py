@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from borneout.repository.git import Git, zero_ended
 from borneout.repository.secret_files import is_secret_file
-from borneout.system.folders import has_plain_parents
+from borneout.system.folders import has_plain_parents, is_plain_file
 
 NEVER_KEPT = ("__pycache__/", "*.pyc", "node_modules/", ".venv/")
 """Ignored whatever the repository says: bytecode can contradict its source, and the others hold the runner."""
@@ -43,7 +43,7 @@ def capture(git: Git, *, agents: bool, without: Collection[str] = (), indexed: s
             break
         # git looks inside a repository once the index has an entry there. The next pass drops the entry.
         blob, indexed = git.text(*_EMPTY_BLOB_OF), None
-        git("update-index", "-z", "--index-info", stdin=zero_ended(f"100644 {blob}\t{path}.entry" for path in entered))
+        git.update_index("--index-info", lines=(f"100644 {blob}\t{path}.entry" for path in entered))
 
     ignored, gone, changed = set(nested), list[str](), list[str]()
     for state, path in ((row[:2], row[3:]) for row in rows if row[1] != " " and row[3:] not in nested):
@@ -57,12 +57,11 @@ def capture(git: Git, *, agents: bool, without: Collection[str] = (), indexed: s
             ignored.add(path)
         elif path not in without:
             (gone if state[1] == "D" and "U" not in state else changed).append(path)
-    unindex(git, gone)
-    if changed:
-        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=zero_ended(changed))
+    git.update_index("--force-remove", lines=gone)
+    git.update_index("--add", "--remove", "--replace", lines=changed)
     if new_rules := agents and any(row.endswith(".gitignore") and row[:2] != "!!" for row in rows):
         # An earlier capture may have taken in a file that the agent has ignored since.
-        unindex(git, ignored_among(git, (row[3:] for row in rows if row[0] == "A")))
+        git.update_index("--force-remove", lines=ignored_among(git, (row[3:] for row in rows if row[0] == "A")))
     tree = indexed if indexed and not (gone or changed or new_rules) else git.text("write-tree")
     kept = [path for path in _folded(git, ignored) if not is_cache(path)]
     folders = tuple(path[:-1] for path in kept if path.endswith("/"))
@@ -86,14 +85,9 @@ def ignored_among(git: Git, paths: Iterable[str]) -> set[str]:
     return {path.removeprefix("./") for path in found}
 
 
-def unindex(git: Git, paths: Collection[str]) -> None:
-    if paths:
-        git("update-index", "--force-remove", "-z", "--stdin", stdin=zero_ended(paths))
-
-
 def _is_worktree(folder: Path) -> bool:
     pointer = folder / ".git"
-    if pointer.is_symlink() or not pointer.is_file():
+    if not is_plain_file(pointer):
         return False
     with pointer.open("rb") as file:
         return b"/.git/worktrees/" in file.read(4096)

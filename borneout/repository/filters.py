@@ -13,9 +13,9 @@ from pathlib import Path
 from borneout.acceptance.records.base import Refusal
 from borneout.repository.git import Git, GitError, zero_ended
 from borneout.repository.origin import FilteredFile
-from borneout.repository.repository import Entry, Repository
+from borneout.repository.repository import Entry, Repository, indexed_entries
 from borneout.repository.secret_files import is_secret_file
-from borneout.system.folders import has_plain_parents
+from borneout.system.folders import has_plain_parents, is_plain_file
 from borneout.system.scratch import scratch_folder
 
 
@@ -92,7 +92,7 @@ def _smudged_blobs(repository: Repository, files: Sequence[FilteredFile]) -> dic
         chosen = {file.path: f"{file.mode} {file.stored}\t{file.path}" for file in files if file.filter == name}
         with scratch_folder(repository.home) as scratch:
             git = _users_git(repository, scratch)
-            git("update-index", "-z", "--index-info", stdin=zero_ended(chosen.values()))
+            git.update_index("--index-info", lines=chosen.values())
             try:
                 git(*_only_filter(name, scratch), "checkout-index", "-a", f"--prefix={scratch}/files/")
             except GitError as error:
@@ -116,10 +116,9 @@ def _working_blobs(repository: Repository, paths: Collection[str]) -> dict[str, 
 
 
 def _blobs(git: Git, paths: Collection[str]) -> dict[str, str]:
-    git("update-index", "--add", "--replace", "-z", "--stdin", stdin=zero_ended(paths))
-    rows = (row.partition("\t") for row in git.fields("ls-files", "-s", "-z"))
-    blobs = {path: facts.split()[1] for facts, _, path in rows}
-    return {path: blobs[path] for path in paths}
+    git.update_index("--add", "--replace", lines=paths)
+    entries = indexed_entries(git)
+    return {path: entries[path].blob for path in paths}
 
 
 def _users_git(repository: Repository, scratch: Path) -> Git:
@@ -144,4 +143,4 @@ def _only_filter(name: str, scratch: Path) -> tuple[str, str]:
 
 
 def _is_file(folder: Path, path: str) -> bool:
-    return (folder / path).is_file() and not (folder / path).is_symlink() and has_plain_parents(folder, path)
+    return is_plain_file(folder / path) and has_plain_parents(folder, path)

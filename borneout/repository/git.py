@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -83,6 +83,16 @@ class Git:
     def fields(self, *args: str | Path, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> list[str]:
         """Return the output of a command that was given `-z`."""
         return os.fsdecode(self(*args, stdin=stdin, ok=ok)).split("\0")[:-1]
+
+    def rows(self, *args: str | Path) -> Iterator[tuple[list[str], str]]:
+        """Give the facts and the path of each entry that `ls-tree -z` or `ls-files -z --stage` lists."""
+        rows = (row.partition("\t") for row in self.fields(*args))
+        return ((facts.split(), path) for facts, _, path in rows)
+
+    def update_index(self, *options: str, lines: Iterable[str]) -> None:
+        """Give `update-index` paths or, with `--index-info`, entries. With no lines, git is not started."""
+        if stdin := zero_ended(lines):
+            self("update-index", "-z", *options, *([] if "--index-info" in options else ["--stdin"]), stdin=stdin)
 
     def config(self) -> dict[str, str]:
         return {row.partition("\n")[0]: row.partition("\n")[2] for row in self.fields("config", "-z", "--list")}

@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from borneout.acceptance.records.base import Record, Refusal
-from borneout.repository.git import Git, GitError, zero_ended
+from borneout.repository.git import Git, GitError
 from borneout.system.folders import has_plain_parents
 from borneout.system.scratch import remove
 
@@ -70,8 +70,7 @@ class Transaction:
             if not _move(root, move.source, move.target, move.state):
                 path = move.target if move.source.startswith(self.folder) else move.source
                 raise FileExistsError(f"{path} changed meanwhile.")
-        if sparse:
-            self._git("update-index", "--no-skip-worktree", "-z", "--stdin", stdin=zero_ended(sparse))
+        self._git.update_index("--no-skip-worktree", lines=sparse)
         self._record(MoveJournal(folder=self.folder))  # from here on, there is nothing to undo
 
     def settle(self) -> None:
@@ -82,9 +81,9 @@ class Transaction:
         journal = MoveJournal.model_validate(json.loads(self._journal_file.read_bytes()))
         for move in reversed(journal.moves):
             _move(root, move.target, move.source, move.state)
-        if absent := [path for path in journal.sparse if state_of(root, path) is None]:
-            with suppress(GitError):  # the index is locked, in which case it was not changed either
-                self._git("update-index", "--skip-worktree", "-z", "--stdin", stdin=zero_ended(absent))
+        absent = [path for path in journal.sparse if state_of(root, path) is None]
+        with suppress(GitError):  # the index is locked, in which case it was not changed either
+            self._git.update_index("--skip-worktree", lines=absent)
         set_aside = (move for move in journal.moves if move.target.startswith(journal.folder))
         kept = [move for move in set_aside if state_of(root, move.target) not in (None, EMPTY_FOLDER)]
         if not kept:

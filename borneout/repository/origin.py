@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from borneout.acceptance.records.base import Record, Refusal
 from borneout.repository.capture import Captured, capture, is_environment
-from borneout.repository.git import Git, GitError, zero_ended
+from borneout.repository.git import Git, GitError
 from borneout.repository.secret_files import secret_files_under
 from borneout.system.container import is_inside
 from borneout.system.folders import PRIVATE
@@ -174,9 +174,8 @@ def fetch(url: str, mirror: Path, environ: Mapping[str, str], wanted: str | None
         for stale in mirror.glob("refs/**/*.lock"):  # of a fetch that was killed
             stale.unlink()
         specs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-        specs += (
-            [f"+{wanted}:{wanted}"] if wanted and re.fullmatch(r"refs/(pull|merge-requests)/[\w/]+", wanted) else []
-        )
+        is_a_pull_request = re.fullmatch(r"refs/(pull|merge-requests)/[\w/]+", wanted or "")
+        specs += [f"+{wanted}:{wanted}"] if is_a_pull_request else []
         specs += [] if wanted else ["+HEAD:refs/borneout-default"]
         git("fetch", "-q", "--prune", "--no-write-fetch-head", "--", url, *specs)
         if pinned and not git.has(pinned):
@@ -189,18 +188,17 @@ def _capture_checkout(git: Git, index: Path, copy: Path) -> Captured:
         shutil.copy2(index, copy)  # with its time, by which git knows which entries to doubt
     rows = git.fields("ls-files", "-z", "-v")
     unwatched = [row[2:] for row in rows if (row[0].islower() or row[0] == "S") and os.path.lexists(git.cwd / row[2:])]
-    for flag in ("--no-assume-unchanged", "--no-skip-worktree") if unwatched else ():
-        git("update-index", flag, "-z", "--stdin", stdin=zero_ended(unwatched))
+    for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+        git.update_index(flag, lines=unwatched)
     return capture(git, agents=False)
 
 
 def _submodule_secrets(git: Git) -> tuple[str, ...]:
     if not (git.cwd / ".gitmodules").exists():
         return ()
-    rows = (row.partition("\t") for row in git.fields("ls-files", "-z", "--stage"))
     found: list[str] = []
-    for path in (path for facts, _, path in rows if facts.startswith("160000")):
-        if (git.cwd / path / ".git").exists():
+    for (mode, _, _), path in git.rows("ls-files", "-z", "--stage"):
+        if mode == "160000" and (git.cwd / path / ".git").exists():
             inner = Git.of_user(git.cwd / path, git.env)
             files = {str(file.relative_to(inner.cwd)) for file in secret_files_under(inner.cwd)}
             tracked = inner.fields("ls-files", "-z", "--recurse-submodules", ok=(0, 128)) if files else ()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from borneout.repository.git import Git, GitError, zero_ended
-from borneout.repository.repository import SUBMODULE, Entry
+from borneout.repository.repository import SUBMODULE, Entry, indexed_entries
 from borneout.system.folders import has_plain_parents
 
 _NO_MODE = "000000"
@@ -119,15 +119,15 @@ def _lines(git: Git, entry: Entry | None) -> Counter[bytes]:
 def _local_entries(git: Git, paths: Collection[str], scratch: Path) -> tuple[dict[str, Entry], set[str]]:
     """Return what the checkout has at `paths`, ignored or not, and which of them a sparse checkout has left out."""
     root = git.cwd
-    indexed = {path: facts for facts, path in _rows(git, "-t") if path in paths}
+    indexed = {path: facts for facts, path in git.rows("ls-files", "-z", "--stage", "-t") if path in paths}
     reachable = [path for path in paths if has_plain_parents(root, path) and os.path.lexists(root / path)]
     files = [path for path in reachable if (root / path).is_symlink() or (root / path).is_file()]
     # A new index has no times and no flags, so git reads every file, and still knows its mode and its line endings.
     own = git.with_env(GIT_INDEX_FILE=scratch / "local")
     known = (f"{indexed[path][1]} {indexed[path][2]}\t{path}" for path in files if path in indexed)
-    own("update-index", "-z", "--index-info", stdin=zero_ended(known))
+    own.update_index("--index-info", lines=known)
     own("-c", "core.safecrlf=false", "update-index", "--add", "--replace", "-z", "--stdin", stdin=zero_ended(files))
-    local = {path: Entry(facts[0], facts[1]) for facts, path in _rows(own)}
+    local = indexed_entries(own)
     for path in set(reachable) - set(files):
         if (root / path / ".git").exists():
             local[path] = Entry(SUBMODULE, Git.of_user(root / path, git.env).text("rev-parse", "HEAD", ok=(0, 128)))
@@ -138,11 +138,6 @@ def _local_entries(git: Git, paths: Collection[str], scratch: Path) -> tuple[dic
     local |= {path: Entry(indexed[path][1], indexed[path][2]) for path in sparse}
     local |= {path: _OTHER for path, facts in indexed.items() if facts[3] != "0"}
     return local, sparse
-
-
-def _rows(git: Git, *options: str) -> list[tuple[list[str], str]]:
-    rows = (row.partition("\t") for row in git.fields("ls-files", "-z", "--stage", *options))
-    return [(facts.split(), path) for facts, _, path in rows]
 
 
 def _merged(git: Git, local: Entry | None, edit: FileEdit, scratch: Path) -> Entry | None:

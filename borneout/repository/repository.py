@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO, NamedTuple
 
-from borneout.repository.git import ANYONE, Git, GitError, zero_ended
+from borneout.repository.git import ANYONE, Git, GitError
 from borneout.repository.origin import Origin, fetch, folder_name, mirror_of
 from borneout.system.folders import rename_unless_there
 from borneout.system.scratch import scratch_folder
@@ -134,8 +134,8 @@ class Repository:
 
     def copy_tree(self, tree: str) -> None:
         """Copy a tree from the origin, with all that is in it."""
-        rows = (row.split(None, 3) for row in self.origins_git.fields("ls-tree", "-r", "-t", "-z", tree))
-        self.copy_objects({tree, *(row[2] for row in rows if row[0] != SUBMODULE)})
+        rows = self.origins_git.rows("ls-tree", "-r", "-t", "-z", tree)
+        self.copy_objects({tree, *(name for (mode, _, name), _ in rows if mode != SUBMODULE)})
 
     def copy_objects(self, objects: Iterable[str]) -> None:
         """Copy objects from the origin. A partial clone fetches those that it lacks."""
@@ -145,9 +145,8 @@ class Repository:
         with scratch_folder(self.home) as scratch, (scratch / "pack").open("w+b", buffering=0) as pack:
             self.origins_git("pack-objects", "-q", "--stdout", "--window=0", stdin=_lines(wanted), into=pack)
             pack.seek(0)
-            self.git(
-                *(("index-pack", "--stdin") if len(wanted) > LOOSE_UP_TO else ("unpack-objects", "-q")), stdin=pack
-            )
+            taking_in = ("index-pack", "--stdin") if len(wanted) > LOOSE_UP_TO else ("unpack-objects", "-q")
+            self.git(*taking_in, stdin=pack)
 
     def origin_has_head(self) -> bool:
         """Say whether the origin is still there, with the commit that the run stands on."""
@@ -177,7 +176,7 @@ class Repository:
         with scratch_folder(self.home) as scratch:
             git = self.git.with_env(GIT_INDEX_FILE=scratch / "index")
             git("read-tree", tree)
-            git("update-index", "-z", "--replace", "--index-info", stdin=zero_ended(lines))
+            git.update_index("--replace", "--index-info", lines=lines)
             return git.text("write-tree")
 
     def blob(self, content: bytes) -> str:
@@ -236,6 +235,10 @@ class Repository:
             (scratch / "shallow").rename(copied)
 
 
+def indexed_entries(git: Git) -> dict[str, Entry]:
+    return {path: Entry(mode, blob) for (mode, blob, _), path in git.rows("ls-files", "-z", "--stage")}
+
+
 def merged_tree(git: Git, ours: str, base: str, theirs: str) -> MergedTree:
     """Bring the change from the commit `base` to its descendant `theirs` into the tree `ours`."""
     beside = git.text(*ANYONE, "commit-tree", ours, "-p", base, "-m", "Ours")
@@ -273,13 +276,17 @@ class TreeFiles:
 
     def __init__(self, git: Git, tree: str, blobs: dict[str, bytes]) -> None:
         """`blobs` holds what has been read, of this tree or another."""
-        rows = (row.partition("\t") for row in git.fields("ls-tree", "-r", "-z", tree))
-        self.entries = {path: Entry(facts[:6], facts.rpartition(" ")[2]) for facts, _, path in rows}
+        self.entries = {path: Entry(mode, blob) for (mode, _, blob), path in git.rows("ls-tree", "-r", "-z", tree)}
         self._git, self._blobs = git, blobs
 
     @property
     def paths(self) -> Collection[str]:
         return self.entries.keys()
+
+    @property
+    def submodules(self) -> dict[str, str]:
+        """The commit of each submodule, by its path."""
+        return {path: entry.blob for path, entry in self.entries.items() if entry.mode == SUBMODULE}
 
     def read(self, path: str) -> bytes | None:
         """Return a file's content. For a large file, which no rule parses, a few bytes that name it stand in."""

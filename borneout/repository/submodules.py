@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from borneout.acceptance.records.reasons import CannotJudge
 from borneout.acceptance.rules.allowed import check_allowed, is_url
 from borneout.repository.git import Git, GitError
 from borneout.repository.origin import fetch, mirror_of
-from borneout.repository.repository import SUBMODULE, Repository
+from borneout.repository.repository import Repository, TreeFiles
 from borneout.system.folders import rename_unless_there
 from borneout.system.scratch import scratch_folder
 
@@ -96,17 +95,10 @@ def _write(repository: Repository, submodule: _Submodule, commit: str, folder: P
     with scratch_folder(repository.home) as scratch:
         writing = git.at(folder, scratch / "index").with_env(GIT_DIR=git.text("rev-parse", "--absolute-git-dir"))
         writing("-c", "core.sparseCheckout=false", "read-tree", "--no-recurse-submodules", "--reset", "-u", commit)
-    for path, inner_commit in _submodules_in(git, commit):
+    for path, inner_commit in TreeFiles(git, commit, {}).submodules.items():
         inner = _repository_of(repository, submodule.url or git, _settings(git, commit, path), path, inner_commit)
         if inner:
             _write(repository, inner, inner_commit, folder / path)
-
-
-def _submodules_in(git: Git, tree: str) -> Iterator[tuple[str, str]]:
-    for row in git.fields("ls-tree", "-r", "-z", tree):
-        facts, _, path = row.partition("\t")
-        if facts.startswith(SUBMODULE):
-            yield path, facts.split()[2]
 
 
 def _settings(git: Git, tree: str, path: str) -> dict[str, str]:

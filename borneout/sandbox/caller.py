@@ -9,11 +9,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
-
 from borneout.repository.git import LOCATING
 from borneout.sandbox.mounts import Link, Mask, Mount, Overlay, Shown
 from borneout.sandbox.sandbox import Sandbox
+from borneout.sandbox.volumes import folders_above_mounts
 
 PLACES_OF_THE_SHELL = ("PWD", "OLDPWD", "TMPDIR", "TMP", "TEMP", *LOCATING)
 """A sandbox has its own working folder, temporary folder and `.git`."""
@@ -29,10 +28,10 @@ def as_caller(usual: Sandbox, variables: Mapping[str, str], hidden: Collection[P
     hidden = {Path(os.path.realpath(path)) for path in hidden}
     hidden = {path for path in hidden if path.is_relative_to(home) and path != home}
     # The kernel takes no folder as a layer that holds another mount, or the overlay's own writes.
-    apart = [*(Path(disk.mountpoint) for disk in psutil.disk_partitions(all=True)), *filter(None, [usual.state])]
+    unlayered = folders_above_mounts().union(usual.state.parents if usual.state else ())
     mounts = (
         *(mount for mount in usual.mounts if home not in mount.target.parents),
-        *_entries(home, {parent for path in apart for parent in path.parents}, hidden),
+        *_entries(home, unlayered, hidden),
         *(Mask(path) for path in hidden if not path.is_relative_to(usual.root)),
     )
     return replace(sandbox, mounts=mounts)

@@ -8,9 +8,9 @@ import shutil
 from collections import defaultdict
 from pathlib import Path
 
-from borneout.repository.capture import DEPENDENCY_FOLDERS, ignored_among, is_cache, unindex
-from borneout.repository.git import Git, zero_ended
-from borneout.repository.repository import Entry
+from borneout.repository.capture import DEPENDENCY_FOLDERS, ignored_among, is_cache
+from borneout.repository.git import Git
+from borneout.repository.repository import Entry, indexed_entries
 from borneout.repository.secret_files import is_secret_file
 from borneout.sandbox.agents_git import AgentsGit
 from borneout.sandbox.extras import Extras
@@ -47,7 +47,7 @@ class ForcedFiles:
         if not self._at_start:
             return False
         self._unindexed = self._at_start - self._indexed()
-        unindex(self._git, self._at_start)
+        self._git.update_index("--force-remove", lines=self._at_start)
         for path, folder in hidden.items():
             if layers := self._layers.get(self._views.root / folder):
                 target = layers[0] / Path(path).relative_to(folder)
@@ -75,9 +75,8 @@ class ForcedFiles:
         for (prefix, layer), paths in by_place.items():
             (index := self._scratch / "forced").unlink(missing_ok=True)
             git = self._git.at(layer, index)
-            git("update-index", "--add", "--remove", "-z", "--stdin", stdin=zero_ended(paths))
-            rows = (row.partition("\t") for row in git.fields("ls-files", "-z", "--stage"))
-            entries |= {prefix + path: Entry(*facts.split()[:2]) for facts, _, path in rows}
+            git.update_index("--add", "--remove", lines=paths)
+            entries |= {prefix + path: entry for path, entry in indexed_entries(git).items()}
         return entries
 
     def _indexed(self) -> set[str]:

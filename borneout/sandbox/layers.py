@@ -60,13 +60,7 @@ def write_layer(repository: Repository, anchor: Path, tree: str, layer: Path, in
     rows = [(facts[1:].split(), path) for facts, path in zip(words[::2], words[1::2], strict=True)]
     files = [(new, blob, path) for (old, new, _, blob, _), path in rows if FOLDER not in (old, new)]
     if files:
-        git(
-            "update-index",
-            "-z",
-            "--replace",
-            "--index-info",
-            stdin=zero_ended("{} {}\t{}".format(*f) for f in sorted(files)),
-        )
+        git.update_index("--replace", "--index-info", lines=("{} {}\t{}".format(*file) for file in sorted(files)))
         git("checkout-index", "-z", "--stdin", stdin=zero_ended(path for mode, _, path in files if mode != GONE))
     for path in (path for facts, path in rows if facts[1] == GONE):  # a folder comes before its files
         if has_plain_parents(layer, path) and not os.path.lexists(layer / path):

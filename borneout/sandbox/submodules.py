@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache, partial
 
-from borneout.repository.repository import SUBMODULE, Repository
+from borneout.repository.repository import Repository
 from borneout.repository.submodules import submodule_folder
 from borneout.sandbox.extras import Extras
 
@@ -18,9 +18,9 @@ class Submodules:
     def added_to(self, extras: Extras, tree: str) -> Extras:
         """Return `extras` with the submodules of `tree`. What an install wrote in one stays on top of it."""
         root = self._repository.origin.root
-        named = self._commits(tree)
+        named = self._repository.files(tree).submodules
         folders = dict(extras.folders)
-        for path in self._commits(self._base_tree).keys() - named.keys():
+        for path in self._repository.files(self._base_tree).submodules.keys() - named.keys():
             # A folder that does not exist is not shown. The entry stays, since installs know each by its number.
             folders[root / path] = (self._repository.folder / "submodules" / "removed",)
         for path, commit in named.items():
@@ -28,7 +28,3 @@ class Submodules:
                 installed = folders.get(root / path, ())[1:]
                 folders[root / path] = (folder, *installed)
         return replace(extras, folders=folders)
-
-    def _commits(self, tree: str) -> dict[str, str]:
-        entries = self._repository.files(tree).entries
-        return {path: entry.blob for path, entry in entries.items() if entry.mode == SUBMODULE}

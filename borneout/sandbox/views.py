@@ -15,7 +15,7 @@ from pathlib import Path
 
 from borneout.acceptance.records.request import Snapshot
 from borneout.repository.capture import DEPENDENCY_FOLDERS
-from borneout.repository.repository import SUBMODULE, Entry, Repository
+from borneout.repository.repository import SUBMODULE, Repository
 from borneout.sandbox.extras import Extras
 from borneout.sandbox.layers import anchor_for, keep_as_new_as, write_layer
 from borneout.sandbox.mounts import Bind, Blank, Mask, Mount, Overlay
@@ -63,8 +63,7 @@ class Views:
         """It has the caller's variables and home folder, which no worker of a fleet has."""
         self._hidden = repository.files(base.tree).under(held_out)
         self.base_tree = self.visible(base.tree)
-        entries = repository.files(self.base_tree).entries
-        self.submodules = [path for path, entry in entries.items() if entry.mode == SUBMODULE]
+        self.submodules = list(repository.files(self.base_tree).submodules)
         self.submodule_files = Submodules(repository, self.base_tree, tainted=tainted)
         self.secret_files = SecretFiles(repository, self.base_tree)
 
@@ -76,8 +75,7 @@ class Views:
 
     def whole(self, visible: str) -> str:
         """Return a visible tree with the base's held-out files put back."""
-        entries: dict[str, Entry | None] = {**self._hidden}
-        return self.repository.edited(visible, entries)
+        return self.repository.edited(visible, self._hidden)
 
     @cached_property
     def extras(self) -> Extras:

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import psutil
 
+from borneout.system.folders import is_plain_folder
+
 
 def folders_above_mounts() -> set[Path]:
     return {parent for disk in psutil.disk_partitions(all=True) for parent in Path(disk.mountpoint).parents}
@@ -45,7 +47,7 @@ class Stacking:
                 continue
             if not os.path.lexists(upper / name):
                 _stand_in(found[0], upper / name)
-            if _is_folder(upper / name) and (folders := list(takewhile(_is_folder, found))):
+            if is_plain_folder(upper / name) and (folders := list(takewhile(is_plain_folder, found))):
                 if work:
                     work.mkdir(exist_ok=True)
                 yield from self.arguments(folders[::-1], target / name, upper / name, work and work / name)
@@ -54,11 +56,7 @@ class Stacking:
 def _stand_in(entry: Path, place: Path) -> None:
     """What is no folder, file or link is left out, and with it a layer's mark for a removed path."""
     with suppress(FileNotFoundError, PermissionError):
-        if _is_folder(entry):
+        if is_plain_folder(entry):
             place.mkdir()
         elif entry.is_symlink() or entry.is_file():
             shutil.copy2(entry, place, follow_symlinks=False)
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()

@@ -16,6 +16,14 @@ def has_plain_parents(folder: Path, path: str) -> bool:
     return all(not parent.is_symlink() and (parent.is_dir() or not parent.exists()) for parent in parents)
 
 
+def is_plain_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
+
+
+def is_plain_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
 def rename_unless_there(made: Path, wanted: Path) -> None:
     """Move a finished folder into place. Of two runs that made the same one, the quicker one's stays."""
     try:

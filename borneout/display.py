@@ -6,7 +6,7 @@ They do not rely on redaction, since a report that an earlier release stored may
 
 import re
 
-_UNPRINTABLE = re.compile(
+CONTROL_CHARACTER = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f"  # controls, but for the tab and the newline
     "\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069"  # direction marks
     "\u2028\u2029\ud800-\udfff\ufffe\uffff]"  # line separators, and what UTF-8 or XML cannot hold
@@ -19,7 +19,7 @@ _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\w)")
 
 def printable(text: str) -> str:
     """Spell out each control and direction character. JSON stays valid, and keeps its meaning."""
-    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
+    return CONTROL_CHARACTER.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, limit: int | None = None) -> str:

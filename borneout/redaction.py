@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, MutableSet, Sequence
 
 from borneout.acceptance.records.ledger import Check
-from borneout.display import printable
+from borneout.display import CONTROL_CHARACTER, printable
 from borneout.shell.heredocs import lift
 from borneout.shell.literals import code_of
 from borneout.shell.secrets import SHELL_WORD, Span, is_secret_name, secret_spans, token_spans
@@ -29,13 +29,10 @@ PLAIN_VARIABLES = re.compile(
     r"|CGO_ENABLED|RUST(FLAGS|_BACKTRACE|_LOG)|CARGO_TARGET_DIR|JAVA_HOME|UV_CACHE_DIR"
 )
 
-_CONTROL = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
 _RANDOM_WORD = re.compile(r"(?=\D*+\d)(?=[^A-Za-z]*+[A-Za-z])[^\s()\[\]{}]{8,}+")
 _UNPRINTABLE = re.compile(
     r"\x1b\[[0-?]*+[ -/]*+[@-~]|\x1b[\]P_^][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\x1b[ -/]*+[0-~]"
-    rf"|{_CONTROL.pattern}"
+    rf"|{CONTROL_CHARACTER.pattern}"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;:]*+m(?:\x1b\[K)?|\x1b\(B|\r(?=\n)")
 """Colour codes, and the carriage return that ends a line."""
@@ -116,7 +113,7 @@ def redact_source(text: str, known: Collection[str] = ()) -> str:
     Only the literals in `known` and the shapes of real tokens are masked. `auth: optional` stays as it is.
     """
     text = text.replace("\r\n", "\n")
-    return _masked(text, lambda plain: [*token_spans(plain), *_known_spans(plain, [known])], _CONTROL)
+    return _masked(text, lambda plain: [*token_spans(plain), *_known_spans(plain, [known])], CONTROL_CHARACTER)
 
 
 def random_words(typed: Iterable[str]) -> set[str]:

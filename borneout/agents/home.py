@@ -1,14 +1,14 @@
 """A CLI's configuration folder for one turn. The agent can write there, so nothing in it is taken on trust."""
 
 import os
-import stat
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import BinaryIO
 
 from borneout.sandbox.sandbox import Bind
-from borneout.system.folders import PRIVATE
+from borneout.system.folders import PRIVATE, plain_files
 
 INSIDE = PRIVATE / "agent"
 SESSION_LIMIT = 256 * 2**20
@@ -40,31 +40,23 @@ class Home:
     def files(self, pattern: str) -> dict[str, bytes]:
         """Return the plain files whose paths match, up to the limit of a session in all. No link is followed."""
         found, room = {}, SESSION_LIMIT
-        for parent, _, names, folder in os.fwalk(self.path):
-            for name in names:
-                if fnmatch(path := str(Path(parent, name).relative_to(self.path)), pattern):
-                    with suppress(OSError):
-                        found[path] = _read(name, folder, None)
-                        room -= len(found[path])
-                if room < 0:
-                    return {}
+        for path, file in plain_files(self.path, lambda path: fnmatch(path, pattern)):
+            found[path] = _read(file, None)
+            room -= len(found[path])
+            if room < 0:
+                return {}
         return found
 
     def lines(self, pattern: str, *, last: int | None = None) -> bytes:
         """Return the whole lines of the file so named, or of its `last` bytes. No link is followed."""
         with suppress(OSError):
-            for _, _, names, folder in os.fwalk(self.path):
-                for name in names:
-                    if fnmatch(name, pattern):
-                        content = _read(name, folder, last)
-                        return content[: content.rfind(b"\n") + 1]
+            for _, file in plain_files(self.path, lambda path: fnmatch(os.path.basename(path), pattern)):
+                content = _read(file, last)
+                return content[: content.rfind(b"\n") + 1]
         return b""
 
 
-def _read(name: str, folder: int, last: int | None) -> bytes:
-    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
-        status = os.fstat(file.fileno())
-        if not stat.S_ISREG(status.st_mode) or status.st_size > SESSION_LIMIT:
-            return b""
-        file.seek(max(0, status.st_size - (last or status.st_size)))
-        return file.read(status.st_size)
+def _read(file: BinaryIO, last: int | None) -> bytes:
+    size = os.fstat(file.fileno()).st_size
+    file.seek(max(0, size - (last or size)))
+    return file.read(size) if size <= SESSION_LIMIT else b""

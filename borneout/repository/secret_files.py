@@ -12,6 +12,7 @@ from pathlib import Path
 
 from borneout.redaction import MIN_SECRET, secrets_in
 from borneout.shell.secrets import PRIVATE_KEY, is_secret_name
+from borneout.system.folders import entries_of
 
 READ_BYTES = 2**18
 MAX_VALUES = 500
@@ -73,7 +74,7 @@ def secret_files_under(folder: Path, levels: int = SEARCHED_DEPTH) -> Iterator[P
     """Find the secret files near the top of a folder. Installed packages are not searched."""
     level, left = [folder], SEARCHED_ENTRIES
     for depth in range(levels):
-        entries = [entry for parent in level for entry in _entries(parent)][:left]
+        entries = [entry for parent in level for entry in entries_of(parent)][:left]
         left -= len(entries)
         level = [Path(e.path) for e in entries if e.is_dir(follow_symlinks=False) and e.name not in _NOT_SEARCHED]
         # Further down, no file is opened unless its name or its folder's speaks of secrets.
@@ -139,13 +140,6 @@ def _key_lines(text: str) -> Iterator[str]:
     for key in PRIVATE_KEY.finditer(text):
         lines = re.findall(r"[A-Za-z0-9+/]{40,}", key[1].replace("\\n", "\n"))
         yield from (line for line in lines if not line.startswith(_OPENSSH_HEADER))
-
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []
 
 
 def _text(path: Path, size: int) -> str:

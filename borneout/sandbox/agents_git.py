@@ -8,14 +8,13 @@ import hashlib
 import os
 import re
 import shutil
-import stat
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 from zipfile import ZipFile
 
 from borneout.repository.git import Git, GitError
+from borneout.system.folders import open_plain, plain_files
 
 MAX_BYTES = 2**30
 _KEPT = re.compile(
@@ -47,7 +46,7 @@ class AgentsGit:
     def refs(self) -> str:
         """Return a digest that changes with each commit, branch, stash and worktree."""
         digest = hashlib.sha256()
-        for path, file in self._files(_REFS, objects=False):
+        for path, file in plain_files(self._folder, _REFS.fullmatch, lambda folders: sorted({*folders} - {"objects"})):
             digest.update(os.fsencode(path) + file.read(2**24))
         return digest.hexdigest()
 
@@ -67,7 +66,7 @@ class AgentsGit:
         size = 0
         with ZipFile(target, "w") as archive:
             archive.comment = self._start
-            for path, file in self._files(_KEPT, objects=True):
+            for path, file in plain_files(self._folder, _KEPT.fullmatch, _objects_last):
                 size += os.fstat(file.fileno()).st_size
                 if size > MAX_BYTES:
                     return False
@@ -75,24 +74,7 @@ class AgentsGit:
                     shutil.copyfileobj(file, entry)
         return True
 
-    def _files(self, wanted: re.Pattern[str], *, objects: bool) -> Iterator[tuple[str, BinaryIO]]:
-        """Open each plain file. The objects come last, so that no ref is newer than they are."""
-        for parent, folders, names, descriptor in os.fwalk(self._folder):
-            folders[:] = sorted(set(folders) - (set() if objects else {"objects"}), key=lambda n: (n == "objects", n))
-            for name in sorted(names):
-                path = str(Path(parent, name).relative_to(self._folder))
-                try:
-                    file = open_plain(name, descriptor) if wanted.fullmatch(path) else None
-                except OSError:
-                    continue
-                if file:
-                    with file:
-                        yield path, file
 
-
-def open_plain(path: str | Path, folder: int | None = None) -> BinaryIO:
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-        os.close(descriptor)
-        raise OSError(f"{path} is no plain file.")
-    return open(descriptor, "rb")
+def _objects_last(folders: list[str]) -> list[str]:
+    """The objects are copied last, so that no ref is newer than they are."""
+    return sorted(folders, key=lambda name: (name == "objects", name))

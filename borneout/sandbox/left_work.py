@@ -10,10 +10,9 @@ from pathlib import Path
 
 from borneout.repository.capture import NEVER_KEPT
 from borneout.repository.repository import Repository
-from borneout.sandbox.agents_git import open_plain
 from borneout.sandbox.mounts import Bind
 from borneout.sandbox.sandbox import Sandbox
-from borneout.system.folders import PRIVATE
+from borneout.system.folders import PRIVATE, open_plain
 from borneout.system.threads import in_thread
 
 MAX_PLACES = 20

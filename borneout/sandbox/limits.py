@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from borneout.acceptance.records.reasons import CannotJudge
@@ -52,7 +53,7 @@ async def held_to(
 
     It writes to `folders` on the worker's disk, and to the file systems that it sees at the paths `in_memory`.
     """
-    meter = _Meter(limits, first_process, folders, in_memory)
+    meter = _Meter(limits, first_process, folders, in_memory, shutil.disk_usage(folders[0]).free)
     over = threading.Event()
     excesses: list[str] = []
 
@@ -79,21 +80,15 @@ async def held_to(
         raise LimitExceeded(excess)
 
 
+@dataclass
 class _Meter:
-    def __init__(
-        self,
-        limits: Limits,
-        first_process: Callable[[], int | None],
-        folders: Sequence[Path],
-        in_memory: Sequence[Path],
-    ) -> None:
-        self._limits = limits
-        self._first_process = first_process
-        self._folders = folders
-        self._in_memory = in_memory
-        self._free = shutil.disk_usage(folders[0]).free
-        self._lost = 0
-        self._next_count = 0.0
+    _limits: Limits
+    _first_process: Callable[[], int | None]
+    _folders: Sequence[Path]
+    _in_memory: Sequence[Path]
+    _free: int
+    _lost: int = 0
+    _next_count: float = 0.0
 
     def end_sandbox(self) -> None:
         if pid := self._first_process():

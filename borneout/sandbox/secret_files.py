@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from borneout.repository import secret_files as rules
-from borneout.repository.capture import DEPENDENCY_FOLDERS
+from borneout.repository.capture import is_environment
 from borneout.repository.git import Git
 from borneout.repository.origin import Origin
 from borneout.repository.repository import Repository
@@ -25,22 +25,21 @@ class SecretFiles:
         self.paths = frozenset(_secret_paths(repository.origin))
         """From the repository's root."""
         self._values = {path: rules.secret_values(self._file(path)) for path in self.paths}
+        self._all_values = set[str]().union(*self._values.values())
 
     def to_redact(self) -> set[str]:
         """The values that no prompt or report may hold. What the base tracks is no secret, unless it looks like one."""
         private = {value for path in self.paths for value in rules.private_values(self._file(path))}
-        secret = set[str]().union(*self._values.values())
-        return secret | self._not_in_base(private - secret)
+        return self._all_values | self._not_in_base(private - self._all_values)
 
     def kept_from_models(self) -> set[str]:
         """The keys and passwords alone. An agent could not work if a model's name or a folder were masked too."""
         worded = {value for path in self.paths for value in rules.worded_values(self._file(path))}
-        return set[str]().union(*self._values.values()) | self._not_in_base(worded)
+        return self._all_values | self._not_in_base(worded)
 
     def copied_into(self, tree: str) -> list[str]:
         """The paths in `tree` that hold a secret value, or a whole key file, that the base does not."""
-        values = set[str]().union(*self._values.values())
-        copied = self._not_in_base(values - self._not_in(tree, values))
+        copied = self._not_in_base(self._all_values - self._not_in(tree, self._all_values))
         paths = {row.removeprefix(f"{tree}:") for row in self._search(tree, copied, "-l", "-z").split("\0")[:-1]}
         if self._blobs:
             entries = self._repository.files(tree).entries
@@ -59,7 +58,7 @@ class SecretFiles:
 
     def _were_committed(self) -> bool:
         """Whether an earlier version of one, in a commit or a stash, has a value that is still in use."""
-        values = self._not_in_base(set[str]().union(*self._values.values()))
+        values = self._not_in_base(self._all_values)
         if not values:
             return False
         git = Git.of_user(self._repository.origin.root, self._repository.environ).with_env(GIT_LITERAL_PATHSPECS="1")
@@ -106,5 +105,5 @@ def _secret_paths(origin: Origin) -> Iterator[str]:
     yield from (path for path in origin.ignored_files if rules.is_secret_file(root / path))
     yield from origin.submodule_secrets
     for folder in (root / path for path in origin.ignored_folders):
-        if folder.name not in DEPENDENCY_FOLDERS and not os.path.exists(folder / "pyvenv.cfg"):
+        if not is_environment(folder):
             yield from (str(file.relative_to(root)) for file in rules.secret_files_under(folder))

@@ -14,6 +14,7 @@ from typing import Any
 from borneout.repository.secret_files import has_telling_name, is_key_file, is_secret_file, secret_values
 from borneout.sandbox.caches import folder_named, home_of
 from borneout.shell.secrets import is_secret_name
+from borneout.system.folders import entries_of
 
 DEPTH = 4
 MAX_FOLDERS = 1000
@@ -31,10 +32,9 @@ def settings_in(toolchain: Path) -> Iterator[Path]:
     """Find the files to hide in an installation, or in a folder of installations."""
     level, left = [str(toolchain)], MAX_FOLDERS
     for _ in range(DEPTH + 1):
-        entries = [entry for folder in level for entry in _entries(folder)]
-        yield from (
-            Path(entry.path) for entry in entries if entry.is_file(follow_symlinks=False) and _is_private(entry)
-        )
+        entries = [entry for folder in level for entry in entries_of(folder)]
+        files = (entry for entry in entries if entry.is_file(follow_symlinks=False))
+        yield from (Path(file.path) for file in files if _is_private(file))
         folders = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
         level = [entry.path for entry in folders if not _PARTS_THAT_RUN.fullmatch(entry.name)][:left]
         left -= len(level)
@@ -42,12 +42,10 @@ def settings_in(toolchain: Path) -> Iterator[Path]:
 
 def texts_beside_programs(folder: Path) -> Iterator[Path]:
     """Find the text files that are no programs and no parts of one, in a folder such as `~/bin`."""
-    for entry in _entries(str(folder)):
+    for file in (Path(entry.path) for entry in entries_of(folder) if entry.is_file(follow_symlinks=False)):
         with suppress(OSError):
-            if entry.is_file(follow_symlinks=False) and not (
-                entry.stat().st_mode & 0o111 or _is_a_part(Path(entry.path))
-            ):
-                yield Path(entry.path)
+            if not (file.stat().st_mode & 0o111 or _is_a_part(file)):
+                yield file
 
 
 def _is_a_part(path: Path) -> bool:
@@ -97,10 +95,3 @@ def _is_private(file: os.DirEntry[str]) -> bool:
     if not (has_telling_name(file.path) and is_secret_file(path := Path(file.path))):
         return False
     return file.name.startswith(".") or is_key_file(path) or bool(secret_values(path))  # Go has a harmless `go.env`
-
-
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []

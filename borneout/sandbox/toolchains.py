@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from borneout.sandbox.caches import folder_named, home_of
+from borneout.system.folders import entries_of
 
 IN_THE_HOME = """
     .pyenv .rustup .nvm .volta .asdf .sdkman .rbenv .local/lib .local/pipx .conda/envs .tool-versions
@@ -34,9 +35,9 @@ def toolchains(environ: Mapping[str, str], environments: Collection[Path]) -> se
     paths.update(Path(os.path.realpath(environment)) for environment in environments)
     folders = {*_listed(environ.get("PATH", "")), *(environment / "bin" for environment in environments)}
     for folder in (folder for folder in folders if str(folder) not in PACKAGED):
-        links = list(_links_in(folder))
-        paths |= {folder, *links, *_installation(folder, home, is_linked=False)}
-        for linked in {Path(os.path.realpath(link)).parent for link in links}:
+        links_out = [Path(e.path) for e in entries_of(folder) if e.is_symlink() and "/" in os.readlink(e)]
+        paths |= {folder, *links_out, *_installation(folder, home, is_linked=False)}
+        for linked in {Path(os.path.realpath(link)).parent for link in links_out}:
             paths.update(_installation(linked, home, is_linked=True))
     return {path for path in paths if os.path.exists(path)}
 
@@ -77,13 +78,6 @@ def _is_in_a_checkout(folder: Path, home: Path) -> bool:
         if os.path.exists(place / ".git"):
             return True
     return False
-
-
-def _links_in(folder: Path) -> Iterator[Path]:
-    """List the links that lead out of a folder."""
-    if os.access(folder, os.R_OK) and os.path.isdir(folder):
-        links = (entry.path for entry in os.scandir(folder) if entry.is_symlink())
-        yield from (Path(link) for link in links if "/" in os.readlink(link))
 
 
 def _listed(value: str) -> list[Path]:

@@ -1,8 +1,11 @@
-"""Careful changes to folders that an agent wrote, or that runs share."""
+"""Careful reading and changing of folders that an agent wrote, or that runs share."""
 
 import os
-from collections.abc import Collection
+import stat
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from borneout.system.scratch import remove
 
@@ -22,6 +25,35 @@ def is_plain_file(path: Path) -> bool:
 
 def is_plain_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
+
+
+def entries_of(folder: str | Path) -> list[os.DirEntry[str]]:
+    """List a folder. One that is gone or unreadable has no entries."""
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
+
+
+def open_plain(path: str | Path, folder: int | None = None) -> BinaryIO:
+    """Open a file that an agent may have swapped for a link or a pipe. Raise OSError if it has."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError(f"{path} is no plain file.")
+    return open(descriptor, "rb")
+
+
+def plain_files(
+    folder: Path, is_wanted: Callable[[str], object], entered: Callable[[list[str]], list[str]] = sorted
+) -> Iterator[tuple[str, BinaryIO]]:
+    """Open each wanted file under `folder` in turn, following no link. `entered` picks and orders the subfolders."""
+    for parent, folders, names, descriptor in os.fwalk(folder):
+        folders[:] = entered(folders)
+        for name in sorted(names):
+            if is_wanted(path := str(Path(parent, name).relative_to(folder))):
+                with suppress(OSError), open_plain(name, descriptor) as file:
+                    yield path, file
 
 
 def rename_unless_there(made: Path, wanted: Path) -> None:

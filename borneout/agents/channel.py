@@ -11,6 +11,7 @@ from typing import IO, Any
 from borneout.agents.fields import Json, parsed
 from borneout.agents.protocol import Prompting
 from borneout.sandbox.sandbox import Sandbox
+from borneout.system.threads import alongside
 
 EXIT_SECONDS = 10
 
@@ -60,17 +61,13 @@ class Channel:
     async def _line(self) -> bytes:
         if not self._serving:
             return await self._read()
-        reading = asyncio.create_task(self._read())
-        try:
+        async with alongside(self._read()) as reading:
             while not reading.done():
                 await asyncio.wait([reading, *self._serving], return_when=asyncio.FIRST_COMPLETED)
                 for task in [task for task in self._serving if task.done()]:
                     self._serving.remove(task)
                     task.result()
             return reading.result()
-        finally:
-            reading.cancel()
-            await asyncio.wait([reading])
 
     async def _read(self) -> bytes:
         try:

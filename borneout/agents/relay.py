@@ -32,7 +32,7 @@ from borneout.agents.model_errors import (
 )
 from borneout.agents.model_replies import is_complete
 from borneout.agents.protocol import Prompting
-from borneout.system.threads import in_thread
+from borneout.system.threads import alongside, in_thread
 
 REQUEST_BYTES = 64 * 2**20
 MODEL_CALL = re.compile(
@@ -84,11 +84,11 @@ class Relay:
         return self.failure in self._given_up_on.values() and not may_do_without
 
     @asynccontextmanager
-    async def listening(self) -> AsyncIterator[None]:
+    async def listening(self) -> AsyncIterator["Relay"]:
         server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
         self.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}{self._prefix}"
         try:
-            yield
+            yield self
         finally:
             server.close()
             for task in self._connections:
@@ -222,15 +222,9 @@ class _Caller:
 
     async def while_connected(self, work: Awaitable[None]) -> None:
         """Do `work`, but stop if the CLI hangs up, so that nobody pays for a reply that is not read."""
-        working = asyncio.ensure_future(work)
-        hanging_up = asyncio.ensure_future(self._reader.read(1))
-        try:
+        async with alongside(self._reader.read(1)) as hanging_up, alongside(work) as working:
             done, _ = await asyncio.wait([working, hanging_up], return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
-        finally:
-            working.cancel()
-            hanging_up.cancel()
-            await asyncio.gather(working, hanging_up, return_exceptions=True)
 
     async def stream(self, reply: httpx.Response) -> None:
         """Pass a reply on as it comes."""
@@ -270,7 +264,5 @@ def _end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
 
 @asynccontextmanager
 async def open_relay(upstream: Upstream, environ: Mapping[str, str], turn: Prompting) -> AsyncIterator[Relay]:
-    async with model_client(upstream.url, environ, turn) as client:
-        relay = Relay(client, upstream)
-        async with relay.listening():
-            yield relay
+    async with model_client(upstream.url, environ, turn) as client, Relay(client, upstream).listening() as relay:
+        yield relay

@@ -6,7 +6,7 @@ import os
 import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
@@ -14,6 +14,7 @@ from urllib.request import getproxies_environment
 
 from borneout.sandbox.destinations import Endpoint, address_of, endpoints
 from borneout.sandbox.proxy import Proxy, Stream, ended, splice
+from borneout.system.threads import alongside
 
 Handler = Callable[[Stream], Awaitable[None]]
 
@@ -63,15 +64,11 @@ class Gateway:
     @asynccontextmanager
     async def serving(self, info: BinaryIO) -> AsyncIterator[None]:
         """Serve the sandbox that bubblewrap describes in `info`. Leaving cuts every connection."""
-        with ExitStack() as sockets:
-            made = {place: sockets.enter_context(made) for place, made in await _listen(info, self._handlers)}
-            tasks = [asyncio.create_task(_accept(listener, self._handlers[place])) for place, listener in made.items()]
-            try:
-                yield
-            finally:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.wait(tasks)
+        async with AsyncExitStack() as held:
+            listeners = {place: held.enter_context(made) for place, made in await _listen(info, self._handlers)}
+            for place, listener in listeners.items():
+                await held.enter_async_context(alongside(_accept(listener, self._handlers[place])))
+            yield
 
 
 def _inside(local: Endpoint) -> tuple[str, ...]:

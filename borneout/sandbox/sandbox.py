@@ -27,6 +27,7 @@ from borneout.sandbox.volumes import Stacking, folders_above_mounts
 from borneout.sandbox.writes import discarded_writes
 from borneout.system.peers import SHARES_NETWORK
 from borneout.system.processes import MAKER, own_mark
+from borneout.system.threads import alongside
 
 __all__ = ["Bind", "Blank", "Finished", "Mount", "Network", "Overlay", "Sandbox", "SandboxError"]
 
@@ -119,19 +120,14 @@ class Sandbox:
     ) -> Finished:
         """Run `argv` to its end, for at most `limit` seconds or until `stop` is set, and keep `keep` bytes."""
         output = KeptOutput(keep)
+        stop = stop or asyncio.Event()
         try:
             async with self.spawn(argv, cwd=cwd) as process:
                 began = time.monotonic()
-                work = asyncio.ensure_future(_converse(process, stdin, output))
-                stopped = asyncio.ensure_future((stop or asyncio.Event()).wait())
-                try:
+                async with alongside(stop.wait()) as stopped, alongside(_converse(process, stdin, output)) as work:
                     await asyncio.wait([work, stopped], timeout=limit, return_when=asyncio.FIRST_COMPLETED)
                     code = work.result() if work.done() else None
                     seconds = time.monotonic() - began
-                finally:
-                    work.cancel()
-                    stopped.cancel()
-                    await asyncio.wait([work, stopped])
         except SandboxError as error:
             raise SandboxError(f"{error} {output.text()[-500:]}") from None
         except LimitExceeded as error:

@@ -21,6 +21,7 @@ from borneout.acceptance.records.reasons import CannotJudge
 from borneout.acceptance.records.sandbox_policy import Service
 from borneout.sandbox.listeners import NS_GET_USERNS
 from borneout.sandbox.process import KeptOutput
+from borneout.system.threads import alongside
 
 NOBODY = 65_534
 """The user and the group that root's services run as. PostgreSQL refuses root, and needs a user with a name."""
@@ -62,21 +63,15 @@ async def once_ready(
     """Wait until each service is ready. With `must_last`, one that fails later is an error too."""
     assert supervisor.stdout and supervisor.stderr
     log = KeptOutput(LOG_BYTES)
-    tasks: list[asyncio.Task[str | None] | asyncio.Task[None]] = [asyncio.create_task(log.read(supervisor.stderr))]
-    try:
+    async with alongside(log.read(supervisor.stderr)) as logging:
         failure = await _first_failure(services, supervisor.stdout)
         if failure is None:
-            later = asyncio.create_task(_next_report(supervisor.stdout))
-            tasks.append(later)
-            yield
-            failure = later.result() if must_last and later.done() else None
+            async with alongside(_next_report(supervisor.stdout)) as later:
+                yield
+                failure = later.result() if must_last and later.done() else None
         if failure:
-            await asyncio.wait(tasks[:1], timeout=TURN_SECONDS)  # for its last words
+            await asyncio.wait([logging], timeout=TURN_SECONDS)  # for its last words
             raise CannotJudge("service_failed", failure, log.text())
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
 
 
 async def _first_failure(services: Sequence[Service], reports: asyncio.StreamReader) -> str | None:

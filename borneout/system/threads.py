@@ -1,7 +1,8 @@
-"""Blocking work, kept off the event loop."""
+"""Work that runs beside its caller, in a thread or a task, and never outlives it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
@@ -17,3 +18,14 @@ async def in_thread(work: Callable[Arguments, Result], *args: Arguments.args, **
         await asyncio.wait([running])
         running.exception()
         raise
+
+
+@asynccontextmanager
+async def alongside(work: Awaitable[Result]) -> AsyncIterator[asyncio.Future[Result]]:
+    """Run `work` while the block runs. On leaving it is cancelled, and has ended."""
+    task = asyncio.ensure_future(work)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)

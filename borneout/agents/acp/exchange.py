@@ -16,6 +16,7 @@ from borneout.agents.channel import Channel, CliFailure
 from borneout.agents.fields import Json
 from borneout.agents.model_replies import tokens_in
 from borneout.agents.protocol import SessionMessage, TurnWatcher
+from borneout.system.threads import alongside
 
 AUTH_REQUIRED = acp.RequestError.auth_required().code
 UNCOUNTED = (
@@ -41,8 +42,8 @@ class AcpExchange:
     """An agent replays a session that it loads, and may still be at it when it takes the prompt."""
 
     async def run(self, channel: Channel, instructions: str, prompt: str) -> None:
-        async with acp.connect_to_agent(cast(acp.Client, self), *channel.streams) as agent:
-            asking = asyncio.create_task(self._ask(agent, instructions, prompt))
+        connection = acp.connect_to_agent(cast(acp.Client, self), *channel.streams)
+        async with connection as agent, alongside(self._ask(agent, instructions, prompt)) as asking:
             asking.add_done_callback(lambda _: self._heard.put_nowait(None))
             try:
                 while (heard := await self._heard.get()) is not None:
@@ -58,9 +59,6 @@ class AcpExchange:
                     self.progress.failure += f". {self._how_to_sign_in()}"
             except ConnectionError:
                 raise CliFailure(await channel.last_words()) from None
-            finally:
-                asking.cancel()
-                await asyncio.gather(asking, return_exceptions=True)
         self.progress.keep_text()
 
     def hear_call(self) -> None:

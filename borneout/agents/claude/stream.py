@@ -4,11 +4,9 @@ from dataclasses import dataclass, field
 
 from borneout.acceptance.records.usage import Tokens, total_of
 from borneout.agents.claude.messages import blocks
-from borneout.agents.fields import Json, count, mapping, string
+from borneout.agents.fields import Json, mapping, string
 from borneout.agents.invocation import TurnProgress
-
-INPUT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-MODEL_INPUT = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+from borneout.agents.model_replies import counts_in, tokens_of
 
 
 @dataclass
@@ -34,15 +32,14 @@ class ClaudeProgress(TurnProgress):
                 self._conclude(event)
 
     def _count(self, usage: Json) -> None:
-        self._request |= {name: value for name, value in usage.items() if count(value)}
-        request = _tokens(self._request, INPUT, "output_tokens")
+        self._request |= counts_in(usage)
+        request = tokens_of(self._request)
         self.tokens = total_of([self._earlier, request]).model_copy(update={"cost_usd": self.tokens.cost_usd})
         self.context_tokens = request.input_tokens
 
     def _conclude(self, result: Json) -> None:
         self.done = True
-        models = mapping(result.get("modelUsage")).values()
-        whole = total_of(_tokens(mapping(usage), MODEL_INPUT, "outputTokens") for usage in models)
+        whole = total_of(map(tokens_of, mapping(result.get("modelUsage")).values()))
         cost = result.get("total_cost_usd")
         counted = max(whole, self.tokens, key=lambda tokens: tokens.total)
         self.tokens = counted.model_copy(update={"cost_usd": float(cost) if isinstance(cost, int | float) else None})
@@ -52,10 +49,3 @@ class ClaudeProgress(TurnProgress):
             self.failure = f"Claude Code failed: {cause}"
         else:
             self.text = string(result.get("result"))
-
-
-def _tokens(usage: Json, inputs: tuple[str, ...], output: str) -> Tokens:
-    fresh, cached, written = (count(usage.get(name)) for name in inputs)
-    return Tokens(
-        input_tokens=fresh + cached + written, cached_input_tokens=cached, output_tokens=count(usage.get(output))
-    )

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from borneout.acceptance.records.usage import Tokens
 from borneout.agents.channel import CliFailure
-from borneout.agents.fields import Json, count, mapping, parsed, string
+from borneout.agents.fields import Json, mapping, parsed, string
 from borneout.agents.home import Home
+from borneout.agents.model_replies import tokens_of
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 
@@ -45,11 +46,7 @@ class CodexSession:
 def _spent(rows: bytes) -> Tokens:
     for line in reversed(rows.split(b"\n")):
         if total := mapping(mapping(_payload(line).get("info")).get("total_token_usage")):
-            return Tokens(
-                input_tokens=count(total.get("input_tokens")),
-                cached_input_tokens=count(total.get("cached_input_tokens")),
-                output_tokens=count(total.get("output_tokens")),
-            )
+            return tokens_of(total)
     return Tokens()
 
 

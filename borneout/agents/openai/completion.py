@@ -6,8 +6,9 @@ import uuid
 from dataclasses import dataclass, field
 
 from borneout.acceptance.records.usage import Tokens
-from borneout.agents.fields import Json, count, mapping, mappings, parsed, prose, string
+from borneout.agents.fields import Json, mapping, mappings, parsed, prose, string
 from borneout.agents.model_errors import error_for_shape, error_in
+from borneout.agents.model_replies import tokens_of
 
 REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 # Some chat templates open the block themselves, and a reply that is cut short never closes it.
@@ -49,16 +50,10 @@ def read_completion(body: bytes) -> Completion:
     choice = next(iter(mappings(response.get("choices"))), {})
     if not isinstance(message := choice.get("message"), dict):
         raise error_for_shape(body, "chat completion")
-    usage = mapping(response.get("usage"))
-    cached = mapping(usage.get("prompt_tokens_details")).get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
     return Completion(
         text=_THINKING.sub("", prose(message.get("content")) or string(message.get("refusal"))).strip(),
         calls=tuple(map(_tool_call, mappings(message.get("tool_calls")))),
-        tokens=Tokens(
-            input_tokens=count(usage.get("prompt_tokens")),
-            cached_input_tokens=count(cached),
-            output_tokens=count(usage.get("completion_tokens")),
-        ),
+        tokens=tokens_of(response.get("usage")),
         cut_short=choice.get("finish_reason") == "length",
         reasoning={name: message[name] for name in REASONING_FIELDS if message.get(name) is not None},
     )

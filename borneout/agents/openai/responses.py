@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from borneout.acceptance.records.usage import Tokens
-from borneout.agents.fields import Json, count, mapping, mappings, parsed, prose, string
+from borneout.agents.fields import Json, mapping, mappings, parsed, prose, string
 from borneout.agents.model_errors import ServerUnavailable, error_for_shape, error_in, last_event
+from borneout.agents.model_replies import tokens_of
 from borneout.agents.openai.completion import Completion, ToolCall
 from borneout.agents.openai.shell import BASH
 
@@ -48,17 +48,12 @@ def read_response(body: bytes) -> Completion:
             raise ServerUnavailable("The model's reply ended before it was complete.")
         raise error_for_shape(body, "response")
     output = mappings(response.get("output"))
-    usage = mapping(response.get("usage"))
     thoughts = [item for item in output if item.get("type") == "reasoning" and item.get("encrypted_content")]
     texts = [prose(item.get("content")) for item in output if item.get("type") == "message"]
     return Completion(
         text="".join(texts[-1:]).strip(),
         calls=tuple(_tool_call(item) for item in output if item.get("type") == "function_call"),
-        tokens=Tokens(
-            input_tokens=count(usage.get("input_tokens")),
-            cached_input_tokens=count(mapping(usage.get("input_tokens_details")).get("cached_tokens")),
-            output_tokens=count(usage.get("output_tokens")),
-        ),
+        tokens=tokens_of(response.get("usage")),
         cut_short=response["status"] == "incomplete",
         reasoning={REASONING_ITEMS: thoughts} if thoughts else {},
     )

@@ -23,3 +23,14 @@ def test_each_api_gives_its_tokens_and_says_when_a_reply_is_whole(events):
 
     assert tokens_in(body.encode()) == Tokens(input_tokens=90, cached_input_tokens=60, output_tokens=7)
     assert (is_complete(events[0]), is_complete(events[-1])) == (len(events) == 1, True)
+
+
+@pytest.mark.parametrize(
+    "again",
+    [{"cache_read_input_tokens": 60, "cache_creation_input_tokens": 20}, {"input_tokens": 90, "output_tokens": 7}],
+)
+def test_tokens_that_a_gateway_reports_under_two_apis_names_count_once(again):
+    reply = wire.chat_completion(STEP, "m")
+    reply["usage"] |= again
+
+    assert tokens_in(json.dumps(reply).encode()) == Tokens(input_tokens=90, cached_input_tokens=60, output_tokens=7)

@@ -2,20 +2,9 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from borneout.acceptance.records.ledger import CallResult, ShellCall
 from borneout.agents.fields import mapping, parsed, string
-
-
-class CallListener(Protocol):
-    """The part of a `TurnWatcher` that a parser needs."""
-
-    def began(self, call_id: str, command: str, cwd: str | None) -> None: ...
-
-    def ended(self, call_id: str, result: CallResult) -> None: ...
-
-    def edited(self) -> None: ...
 
 
 @dataclass

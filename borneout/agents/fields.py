@@ -1,6 +1,7 @@
 """Reading JSON that another program wrote. A field of the wrong type reads as an absent one."""
 
 import json
+from collections.abc import Collection
 from typing import Any
 
 Json = dict[str, Any]
@@ -17,6 +18,10 @@ def parsed(line: bytes | str) -> Json | None:
 
 def mapping(value: object) -> Json:
     return value if isinstance(value, dict) else {}
+
+
+def picked(fields: Json, keys: Collection[str]) -> Json:
+    return {key: value for key, value in fields.items() if key in keys}
 
 
 def mappings(value: object) -> list[Json]:

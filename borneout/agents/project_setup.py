@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 from borneout.acceptance.records.agent_policy import ProjectSetup
 from borneout.agents.base_files import BaseFiles
-from borneout.agents.fields import Json, mapping
+from borneout.agents.fields import Json, mapping, picked
+from borneout.agents.instructions import Instructions, instructions_in
+from borneout.agents.protocol import Prompting
 
 NAMED_IN_A_NOTE = 20
 
@@ -39,7 +41,7 @@ class SetupFilter:
         """Return the harmless settings. Any other might run a program, change a variable or move the model's server."""
         if others := sorted(found.keys() - {*harmless, "$schema"}):
             self.left_out.append(f"the settings {', '.join(others)} in {path}")
-        return {key: value for key, value in found.items() if key in harmless}
+        return picked(found, harmless)
 
     def hooks(self, found: object, path: str) -> Json:
         if found and not self.allowed.hooks:
@@ -51,8 +53,11 @@ class SetupFilter:
         if others := sorted(servers.keys() - self.allowed.mcp_servers):
             names = ", ".join(others)
             self.left_out.append(f"the MCP servers {names} in {path} (`project_setup.mcp_servers` allows them)")
-        return {name: server for name, server in servers.items() if name in self.allowed.mcp_servers}
+        return picked(servers, self.allowed.mcp_servers)
 
-    def leave_out_all(self, *paths: str) -> None:
-        """Note those of these files and folders that the base has."""
-        self.left_out += [path for path in paths if path in self.base.paths or self.base.under(path)]
+
+def project_setup(turn: Prompting, *ignored: str) -> tuple[Instructions, SetupFilter]:
+    """Return the project's instructions, and a filter for the rest. It notes the `ignored` paths that the base has."""
+    instructions = instructions_in(turn.base)
+    present = [path for path in ignored if path in turn.base.paths or turn.base.under(path)]
+    return instructions, SetupFilter(turn.base, turn.policy.project_setup, [*instructions.left_out, *present])

@@ -15,9 +15,14 @@ from borneout.agents.base_files import BaseFiles
 from borneout.agents.settings_files import NO_PROJECT, Project
 from borneout.sandbox.sandbox import Sandbox
 
+CARRY_ON = (
+    "You were interrupted, and your last command may not have finished. "
+    "Look at the state of the repository, then carry on with the task."
+)
 
-class TurnWatcher(Protocol):
-    """Hears of a primary turn as it happens. Any method may raise to end the turn: let that through."""
+
+class CallListener(Protocol):
+    """Hears of an agent's calls, from its stream or its session file."""
 
     def began(self, call_id: str, command: str, cwd: str | None) -> None:
         """A shell call started. It stays `unknown` until `ended` says otherwise."""
@@ -26,6 +31,10 @@ class TurnWatcher(Protocol):
 
     def edited(self) -> None:
         """One of the agent's own editing tools changed a file."""
+
+
+class TurnWatcher(CallListener, Protocol):
+    """Hears of a primary turn as it happens. Any method may raise to end the turn: let that through."""
 
     def spent(self, tokens: Tokens) -> None:
         """What this turn has used so far, in all."""
@@ -67,6 +76,11 @@ class Prompting:
     """The project's instructions and settings are read from these files."""
     secrets: Collection[str] = field(kw_only=True, repr=False)
     """These values are masked in every request to the model. There is no default, so no caller can forget them."""
+
+    @property
+    def message(self) -> str:
+        """What the agent is told. A turn that is resumed has no new prompt."""
+        return self.prompt or CARRY_ON
 
     @property
     def project(self) -> Project:

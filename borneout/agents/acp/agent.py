@@ -15,15 +15,13 @@ from borneout.acceptance.records.base import NotReady
 from borneout.agents.acp.exchange import AcpExchange
 from borneout.agents.acp.session import AcpSession
 from borneout.agents.acp.updates import AcpProgress
-from borneout.agents.briefing import prompt_of
 from borneout.agents.calls import CallLog
 from borneout.agents.channel import open_channel
 from borneout.agents.credentials import setting
 from borneout.agents.home import Home
 from borneout.agents.installation import CliInstallation, on_path
-from borneout.agents.instructions import instructions_in
 from borneout.agents.invocation import invocation, relayed
-from borneout.agents.project_setup import SetupFilter
+from borneout.agents.project_setup import project_setup
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
 from borneout.agents.relayed_vendors import GOOGLE, PLACEHOLDER_KEY, VENDORS, ModelVendor
 from borneout.agents.settings_files import NO_PROJECT, Project
@@ -81,9 +79,7 @@ class AcpProgram:
 
     async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
         """The protocol has no way to serve `tool` on the same channel, so it is not offered."""
-        instructions = await in_thread(instructions_in, turn.base)
-        setup = SetupFilter(turn.base, turn.policy.project_setup, [*instructions.left_out])
-        setup.leave_out_all(*self.ignored_setup)
+        instructions, setup = await in_thread(project_setup, turn, *self.ignored_setup)
         progress, session = await self._turn(turn, watcher, instructions.with_index(instructions.skills))
         went_past_the_relay = progress.called_tool and not progress.called_model
         return progress.reply(session, notes=(*setup.notes, UNMASKED) if went_past_the_relay else setup.notes)
@@ -129,7 +125,7 @@ class AcpProgram:
             sandbox = self.variables.given(turn.sandbox, home, launch.env)
             sandbox = sandbox.plus(*installation.mounts, home.mount, *launch.mounts, reach=[*urls.values()])
             async with open_channel(sandbox, [str(installation.program), *launch.arguments], turn) as channel:
-                await exchange.run(channel, instructions, prompt_of(turn))
+                await exchange.run(channel, instructions, turn.message)
                 if exchange.watcher:
                     await channel.finish()
             # Gemini CLI ends its turn as usual when the model's reply breaks off or is blocked on every try.

@@ -9,11 +9,10 @@ import re
 from dataclasses import dataclass, field
 
 from borneout.acceptance.records.ledger import CallResult
-from borneout.agents.calls import CallListener
 from borneout.agents.codex.items import command_of
 from borneout.agents.fields import Json, mapping, mappings, string
 from borneout.agents.invocation import TurnProgress
-from borneout.agents.protocol import SessionMessage
+from borneout.agents.protocol import CallListener, SessionMessage
 
 EDITS = ("edit", "delete", "move")
 EXIT_FIELDS = ("exit", "exit_code", "exitCode")

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from borneout.acceptance.records.base import NotReady
-from borneout.agents.briefing import prompt_of
 from borneout.agents.channel import Channel, open_channel
 from borneout.agents.claude import CLAUDE
 from borneout.agents.claude.control import answer_request
@@ -132,7 +131,7 @@ class Claude:
                 sandbox = CLI_VARIABLES.given(turn.sandbox, home, SETTINGS | _host_settings(settings, turn) | env)
                 sandbox = sandbox.plus(*mounts, reach=[relay.url])
                 async with open_channel(sandbox, argv, turn, fds=[*pipes.values()]) as channel:
-                    await exchange.run(channel, prompt_of(turn), follows_cost=turn.budget.cost is not None)
+                    await exchange.run(channel, turn.message, follows_cost=turn.budget.cost is not None)
 
     def _installation(self) -> CliInstallation:
         return find_installation("claude", "claude_agent_sdk", "_bundled/claude", self._environ)

@@ -6,8 +6,8 @@ There is no exit code. A call passed only if nothing marks it as an error, a tol
 from dataclasses import dataclass, field
 
 from borneout.acceptance.records.ledger import CallResult
-from borneout.agents.calls import CallListener
 from borneout.agents.fields import Json, mapping, mappings, string
+from borneout.agents.protocol import CallListener
 
 EDITORS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 UNFINISHED = ("backgroundTaskId", "timedOutAfterMs", "interrupted")

@@ -10,15 +10,18 @@ from dataclasses import dataclass
 
 from borneout.agents.claude.control import SERVER
 from borneout.agents.claude.settings import ClaudeSettings
-from borneout.agents.fields import Json, mapping
+from borneout.agents.fields import Json, mapping, picked
 from borneout.agents.home import Home
-from borneout.agents.instructions import instructions_in
-from borneout.agents.project_setup import SetupFilter
+from borneout.agents.project_setup import SetupFilter, project_setup
 from borneout.agents.protocol import Prompting
 from borneout.sandbox.sandbox import Bind
 
+TOOLS = "Bash,Read,Edit,Write"
 SETTINGS_FILE = ".claude/settings.json"
+IGNORED = (".claude/agents", ".claude/commands", ".claude/output-styles", ".claude/settings.local.json")
 MODEL_SETTINGS = ("model", "effortLevel", "alwaysThinkingEnabled")
+USERS_SETTINGS = (*MODEL_SETTINGS, "modelOverrides")
+"""`modelOverrides` names a cloud account's own models, so a project cannot set it."""
 HARMLESS = (
     *MODEL_SETTINGS,
     *("permissions", "language", "attribution", "includeCoAuthoredBy", "includeGitInstructions", "respectGitignore"),
@@ -34,24 +37,20 @@ class ClaudeSetup:
 
 def setup_for_answer(home: Home, turn: Prompting, own: ClaudeSettings) -> ClaudeSetup:
     project = SetupFilter(turn.base, turn.policy.project_setup).read(SETTINGS_FILE)
-    settings = _users_settings(own) | _model_settings(project)
+    settings = picked(own.users, USERS_SETTINGS) | picked(project, MODEL_SETTINGS)
     flags = ("--tools", "", "--max-turns", "1", "--disable-slash-commands")
     return ClaudeSetup(flags, (home.fixed("settings.json", json.dumps(settings).encode()),))
 
 
 def setup_for_work(home: Home, turn: Prompting, own: ClaudeSettings, *, with_tool: bool) -> ClaudeSetup:
-    instructions = instructions_in(turn.base)
-    chosen = SetupFilter(turn.base, turn.policy.project_setup, [*instructions.left_out])
-    settings = _users_settings(own) | _project_settings(chosen)
+    instructions, chosen = project_setup(turn, *IGNORED)
+    settings = picked(own.users, USERS_SETTINGS) | _project_settings(chosen)
     servers = chosen.mcp_servers(chosen.read(".mcp.json").get("mcpServers"), ".mcp.json")
     if with_tool:
         servers[SERVER] = {"type": "sdk", "name": SERVER}
-    chosen.leave_out_all(".claude/agents", ".claude/commands", ".claude/output-styles", ".claude/settings.local.json")
 
     flags = ["--permission-mode", "bypassPermissions", "--tools"]
-    flags += (
-        ["Bash,Read,Edit,Write,Skill"] if instructions.skills else ["Bash,Read,Edit,Write", "--disable-slash-commands"]
-    )
+    flags += [f"{TOOLS},Skill"] if instructions.skills else [TOOLS, "--disable-slash-commands"]
     if instructions.text:
         flags += ["--append-system-prompt-file", str(home.write("instructions.md", instructions.text.encode()))]
     if servers:
@@ -62,15 +61,6 @@ def setup_for_work(home: Home, turn: Prompting, own: ClaudeSettings, *, with_too
     for skill in instructions.skills:
         (home.path / "skills" / skill.name).symlink_to(turn.sandbox.root / skill.folder)
     return ClaudeSetup(tuple(flags), (home.fixed("settings.json", json.dumps(settings).encode()),), chosen.notes)
-
-
-def _users_settings(own: ClaudeSettings) -> Json:
-    """`modelOverrides` names a cloud account's own models, so a project cannot set it."""
-    return {key: value for key, value in own.users.items() if key in (*MODEL_SETTINGS, "modelOverrides")}
-
-
-def _model_settings(settings: Json) -> Json:
-    return {key: value for key, value in settings.items() if key in MODEL_SETTINGS}
 
 
 def _project_settings(chosen: SetupFilter) -> Json:

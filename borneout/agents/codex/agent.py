@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, supp
 from dataclasses import dataclass, field
 
 from borneout.acceptance.records.base import NotReady
-from borneout.agents.briefing import prompt_of
 from borneout.agents.calls import CallLog
 from borneout.agents.channel import CliFailure, open_channel
 from borneout.agents.codex.config import NO_TOOLS, PROVIDER, catalog_without_tools, flags, settings_for
@@ -17,7 +16,7 @@ from borneout.agents.codex.session import CodexSession
 from borneout.agents.codex.setup import CodexSetup, setup_for_answer, setup_for_work
 from borneout.agents.codex.stream import USAGE, CodexProgress
 from borneout.agents.credentials import keys_among
-from borneout.agents.fields import Json, mapping, string
+from borneout.agents.fields import Json, mapping, picked, string
 from borneout.agents.home import INSIDE, Home
 from borneout.agents.installation import CliInstallation, find_installation
 from borneout.agents.invocation import invocation, relayed
@@ -71,7 +70,7 @@ class Codex:
             try:
                 async with self._server(turn, home, own, setup, progress, tool) as server:
                     await _open_thread(server, turn, session, progress, options)
-                    async for _ in _requests(server, progress, prompt_of(turn)):
+                    async for _ in _requests(server, progress, turn.message):
                         watcher.spent(progress.tokens)
                         await watcher.checkpoint(lambda: session.read(progress.thread))
                     await server.finish()
@@ -89,7 +88,7 @@ class Codex:
             no_tools = NO_TOOLS | {"model_catalog_json": str(home.write("catalog.json", catalog))}
             async with self._server(turn, home, own, CodexSetup(setup.settings | no_tools), progress) as server:
                 await _open_thread(server, turn, session, progress, {})
-                async for _ in _requests(server, progress, prompt_of(turn)):
+                async for _ in _requests(server, progress, turn.message):
                     if used_tool := session.called_tool(progress.thread):
                         break  # Codex would refuse the call and ask again, without end
         return progress.reply(turn.session, used_tool=used_tool)
@@ -110,7 +109,7 @@ class Codex:
         async with AsyncExitStack() as running:
             relay = await running.enter_async_context(relayed(route.upstream, own.environ, turn, progress))
             settings = settings_for(turn.sandbox.root, relay.url, hosts_server=not route.leads_to_openai)
-            settings |= setup.settings | {key: own.files[key] for key in ACCOUNT_SETTINGS if key in own.files}
+            settings |= setup.settings | picked(own.files, ACCOUNT_SETTINGS)
             settings["cli_auth_credentials_store"] = "ephemeral" if isinstance(credential, ApiKey) else "file"
             argv = [str(self._installation().program), "app-server", *flags(settings)]
             mounts = (home.fixed("config.toml", b""), *setup.mounts, *own.managed_mounts(home))

@@ -7,10 +7,9 @@ safe in it is read from the base, and given to Codex as settings of ours.
 import json
 from dataclasses import dataclass, field
 
-from borneout.agents.fields import Json, mappings, string
+from borneout.agents.fields import Json, mappings, picked, string
 from borneout.agents.home import Home
-from borneout.agents.instructions import instructions_in
-from borneout.agents.project_setup import SetupFilter
+from borneout.agents.project_setup import SetupFilter, project_setup
 from borneout.agents.protocol import Prompting
 from borneout.sandbox.sandbox import Bind
 
@@ -34,20 +33,18 @@ class CodexSetup:
 
 def setup_for_answer(turn: Prompting, users: Json) -> CodexSetup:
     project = SetupFilter(turn.base, turn.policy.project_setup).read(CONFIG_FILE)
-    return CodexSetup(_model_settings(users | project) | _effort(turn))
+    return CodexSetup(picked(users | project, MODEL_SETTINGS) | _effort(turn))
 
 
 def setup_for_work(home: Home, turn: Prompting, users: Json) -> CodexSetup:
-    instructions = instructions_in(turn.base)
-    chosen = SetupFilter(turn.base, turn.policy.project_setup, [*instructions.left_out])
+    instructions, chosen = project_setup(turn, ".codex/agents", ".codex/rules")
     found = chosen.read(CONFIG_FILE)
     servers = chosen.mcp_servers(found.pop("mcp_servers", None), CONFIG_FILE)
     hook_tables = [
         chosen.hooks(found.pop("hooks", None), CONFIG_FILE),
         chosen.hooks(chosen.read(HOOKS_FILE).get("hooks"), HOOKS_FILE),
     ]
-    settings = _model_settings(users) | chosen.settings(found, HARMLESS, CONFIG_FILE) | _effort(turn)
-    chosen.leave_out_all(".codex/agents", ".codex/rules")
+    settings = picked(users, MODEL_SETTINGS) | chosen.settings(found, HARMLESS, CONFIG_FILE) | _effort(turn)
 
     unseen_skills = tuple(skill for skill in instructions.skills if skill.folder.startswith(".claude/"))
     text = f"{instructions.with_index(unseen_skills)}\n\n{string(settings.pop('developer_instructions', ''))}".strip()
@@ -61,10 +58,6 @@ def setup_for_work(home: Home, turn: Prompting, users: Json) -> CodexSetup:
     # Codex skips a hook that no person has approved in its own interface. Here the host's policy has approved them.
     options["config"] = {"bypass_hook_trust": True}
     return CodexSetup(settings | {"features.hooks": True}, options, (mount,), chosen.notes)
-
-
-def _model_settings(settings: Json) -> Json:
-    return {key: value for key, value in settings.items() if key in MODEL_SETTINGS}
 
 
 def _effort(turn: Prompting) -> Json:

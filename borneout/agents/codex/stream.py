@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from borneout.acceptance.records.usage import Tokens
-from borneout.agents.calls import CallListener
 from borneout.agents.codex.items import command_of, folder_of, is_call, result_of
 from borneout.agents.fields import Json, count, mapping, string
 from borneout.agents.invocation import TurnProgress
+from borneout.agents.protocol import CallListener
 
 USAGE = "thread/tokenUsage/updated"
 

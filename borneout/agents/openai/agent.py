@@ -9,17 +9,15 @@ from dataclasses import dataclass, field, replace
 
 from borneout.acceptance.records.base import NotReady
 from borneout.acceptance.records.usage import total_of
-from borneout.agents.briefing import prompt_of
 from borneout.agents.credentials import check_key, check_url, setting, without
 from borneout.agents.fields import Json, string
-from borneout.agents.instructions import instructions_in
 from borneout.agents.invocation import TurnProgress
 from borneout.agents.model_errors import ModelError
 from borneout.agents.openai.completion import Completion, ToolCall
 from borneout.agents.openai.conversation import Conversation
 from borneout.agents.openai.server import ModelServer, connect
 from borneout.agents.openai.shell import BASH, run_command
-from borneout.agents.project_setup import SetupFilter
+from borneout.agents.project_setup import project_setup
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
 from borneout.agents.relayed_vendors import OPENAI
 from borneout.agents.settings_files import NO_PROJECT, Project
@@ -60,9 +58,7 @@ class ShellAgent:
 
     async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
         self.ready(turn.model)
-        instructions = await in_thread(instructions_in, turn.base)
-        setup = SetupFilter(turn.base, turn.policy.project_setup, [*instructions.left_out])
-        setup.leave_out_all(*OTHER_AGENTS_SETTINGS)
+        instructions, setup = await in_thread(project_setup, turn, *OTHER_AGENTS_SETTINGS)
         work = _Work(turn, watcher, tool)
         try:
             work.open(instructions.with_index(instructions.skills))
@@ -76,7 +72,7 @@ class ShellAgent:
         self.ready(turn.model)
         try:
             conversation = Conversation() if turn.session is None else Conversation.load(turn.session)
-            conversation.say("user", prompt_of(turn))
+            conversation.say("user", turn.message)
             async with connect(self._environ, turn) as server:
                 completion = await _short_answer(server, conversation, turn.prompt)
         except ModelError as error:
@@ -124,7 +120,7 @@ class _Work:
         if not self.turn.prompt and (finished := self.conversation.final_message) is not None:
             return finished
         if self.turn.prompt or self.conversation.messages[-1]["role"] != "user":
-            self.conversation.say("user", prompt_of(self.turn))
+            self.conversation.say("user", self.turn.message)
         for _ in range(STEP_LIMIT):
             await self._step(server)
             if (final := self.conversation.final_message) is not None:

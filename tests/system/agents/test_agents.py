@@ -9,8 +9,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from borneout.agents.briefing import CARRY_ON
-from borneout.agents.protocol import ControllerTool
+from borneout.agents.protocol import CARRY_ON, ControllerTool
 from borneout.agents.registry import session_messages
 from borneout.agents.scripted.server import KEY
 from borneout.sandbox.sandbox import Bind

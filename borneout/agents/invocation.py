@@ -8,9 +8,10 @@ from borneout.acceptance.records.base import NotReady
 from borneout.acceptance.records.usage import Tokens
 from borneout.agents.channel import CliFailure
 from borneout.agents.credentials import without
+from borneout.agents.model_client import Upstream
 from borneout.agents.model_errors import ModelError, ServerUnavailable
 from borneout.agents.protocol import Agent, Prompting, Reply
-from borneout.agents.relay import Relay, Upstream, open_relay
+from borneout.agents.relay import Relay, open_relay
 from borneout.agents.spans import model_span
 
 

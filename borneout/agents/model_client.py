@@ -8,7 +8,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import TypeVar
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
@@ -44,21 +44,37 @@ _servers_heard_from: set[bytes] = set()
 
 
 @dataclass(frozen=True)
+class Upstream:
+    """A model's server, and how a request to it gets its credentials."""
+
+    url: str
+    authorize: Callable[[httpx.Request], Awaitable[None]] | None = None
+    """Changes a request's credentials, or raises `ModelError`. Without it, the CLI's own are passed on."""
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The user's own headers for this server, which outrank any other."""
+
+
+@dataclass(frozen=True)
 class ModelClient:
     base: httpx.URL
+    _upstream: Upstream
     _http: httpx.AsyncClient
     _resuming: bool
     """The server has answered before, so a refused connection is no wrong address."""
     _mask: RequestMask
 
     async def request(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> httpx.Request:
-        """Return a masked request for `path`, which lies under the server's base and may have a query of its own."""
+        """Return a masked and authorized request. `path` lies under the server's base, and may have its own query."""
         body = await in_thread(self._mask.applied, body)
         base_path, _, base_query = self.base.raw_path.partition(b"?")
         own_path, _, own_query = path.encode().partition(b"?")
         query = b"&".join(filter(None, (base_query, own_query)))
         url = self.base.copy_with(raw_path=base_path.rstrip(b"/") + own_path + (b"?" + query if query else b""))
-        return self._http.build_request(method, url, headers={**headers, "accept-encoding": "identity"}, content=body)
+        built = self._http.build_request(method, url, headers={**headers, "accept-encoding": "identity"}, content=body)
+        if self._upstream.authorize:
+            await self._upstream.authorize(built)
+        built.headers.update(self._upstream.headers)
+        return built
 
     @asynccontextmanager
     async def sent(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
@@ -100,8 +116,8 @@ async def retried(attempt: Callable[[], Awaitable[Result]]) -> Result:
 
 
 @asynccontextmanager
-async def model_client(url: str, environ: Mapping[str, str], turn: Prompting) -> AsyncIterator[ModelClient]:
-    base = httpx.URL(url)
+async def model_client(upstream: Upstream, environ: Mapping[str, str], turn: Prompting) -> AsyncIterator[ModelClient]:
+    base = httpx.URL(upstream.url)
     try:
         http = httpx.AsyncClient(
             timeout=TIMEOUT, verify=_trust(base, environ), proxy=_proxy(base, environ), trust_env=False
@@ -111,7 +127,7 @@ async def model_client(url: str, environ: Mapping[str, str], turn: Prompting) ->
             f"A certificate file or the proxy's address cannot be used ({type(error).__name__})."
         ) from None
     async with http:
-        yield ModelClient(base, http, turn.session is not None, RequestMask(turn.secrets))
+        yield ModelClient(base, upstream, http, turn.session is not None, RequestMask(turn.secrets))
 
 
 def _may_pass_soon(error: BaseException) -> bool:

@@ -12,7 +12,6 @@ import secrets
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import unquote
 
@@ -20,7 +19,7 @@ import h11
 import httpx
 
 from borneout.agents.fields import parsed, string
-from borneout.agents.model_client import ModelClient, body_of, chunks_of, model_client, retried
+from borneout.agents.model_client import ModelClient, Upstream, body_of, chunks_of, model_client, retried
 from borneout.agents.model_errors import (
     ModelError,
     NotPermitted,
@@ -47,21 +46,9 @@ GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 BuildRequest = Callable[[], Awaitable[httpx.Request]]
 
 
-@dataclass(frozen=True)
-class Upstream:
-    """The server that a relay passes requests to."""
-
-    url: str
-    authorize: Callable[[httpx.Request], Awaitable[None]] | None = None
-    """Changes a request's credentials, or raises `ModelError`. Without it, the CLI's own are passed on."""
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The user's own headers for this server, which outrank any other."""
-
-
 class Relay:
-    def __init__(self, client: ModelClient, upstream: Upstream) -> None:
+    def __init__(self, client: ModelClient) -> None:
         self._client = client
-        self._upstream = upstream
         self._prefix = f"/{secrets.token_hex(16)}"  # other users of the machine can reach the port
         self._connections: set[asyncio.Task[None]] = set()
         self._given_up_on: dict[str, ModelError] = {}
@@ -119,7 +106,7 @@ class Relay:
 
     async def _pass_on(self, caller: "_Caller", build: BuildRequest) -> None:
         try:
-            async with self._client.sent(await self._authorized(await build())) as reply:
+            async with self._client.sent(await build()) as reply:
                 await caller.answer(reply.status_code, reply.headers, await body_of(reply))
         except ModelError as error:
             await caller.refuse(403 if isinstance(error, NotPermitted) else 502, str(error))
@@ -152,7 +139,7 @@ class Relay:
     async def _attempt(self, caller: "_Caller", build: BuildRequest) -> ModelError | None:
         """Return a failure that the CLI has been shown, and may mend. Raise one that it has not been shown."""
         try:
-            async with self._client.sent(await self._authorized(await build())) as reply:
+            async with self._client.sent(await build()) as reply:
                 if reply.is_success:
                     await caller.stream(reply)
                     return _fault_in(caller.streamed)
@@ -167,12 +154,6 @@ class Relay:
         status = 400 if reply.status_code == 429 else reply.status_code  # waiting does not make a request smaller
         await caller.answer(status, reply.headers, body)  # it compacts a session that is too long
         return failure
-
-    async def _authorized(self, request: httpx.Request) -> httpx.Request:
-        if self._upstream.authorize:
-            await self._upstream.authorize(request)
-        request.headers.update(self._upstream.headers)
-        return request
 
 
 def _model_of(path: str, body: bytes) -> str:
@@ -264,5 +245,5 @@ def _end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
 
 @asynccontextmanager
 async def open_relay(upstream: Upstream, environ: Mapping[str, str], turn: Prompting) -> AsyncIterator[Relay]:
-    async with model_client(upstream.url, environ, turn) as client, Relay(client, upstream).listening() as relay:
+    async with model_client(upstream, environ, turn) as client, Relay(client).listening() as relay:
         yield relay

@@ -1,12 +1,12 @@
 """The model vendors whose keys a relay adds, so that an agent and its commands hold only a placeholder."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import httpx
 
 from borneout.agents.credentials import check_key, check_url, setting
-from borneout.agents.relay import Upstream
+from borneout.agents.model_client import Upstream
 
 PLACEHOLDER_KEY = "the-relay-adds-the-key"
 
@@ -19,12 +19,10 @@ class ModelVendor:
     header: str
     prefix: str = ""
 
-    def check(self, environ: Mapping[str, str]) -> None:
+    def is_set_up(self, environ: Mapping[str, str]) -> bool:
+        """Raise `NotReady` if its key or its address cannot be used."""
         check_key(environ, self.key_variable)
         check_url(environ, self.url_variable)
-
-    def is_set_up(self, environ: Mapping[str, str]) -> bool:
-        self.check(environ)
         return bool(setting(environ, self.key_variable) or setting(environ, self.url_variable))
 
     def upstream(self, environ: Mapping[str, str]) -> Upstream:
@@ -42,3 +40,22 @@ GOOGLE = ModelVendor(
     "GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com", "x-goog-api-key"
 )
 VENDORS = (OPENAI, ANTHROPIC, GOOGLE)
+
+
+class VendorAgent:
+    """An agent that takes its keys and its servers from the vendors' usual variables, and from nowhere else."""
+
+    reports_cost = False
+    known_vendors: Sequence[ModelVendor] = VENDORS
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+
+    def vendors_set_up(self) -> list[ModelVendor]:
+        return [vendor for vendor in self.known_vendors if vendor.is_set_up(self._environ)]
+
+    def servers(self) -> list[str]:
+        return [vendor.upstream(self._environ).url for vendor in self.vendors_set_up()]
+
+    def secrets(self) -> set[str]:
+        return {key for vendor in VENDORS if (key := setting(self._environ, vendor.key_variable))}

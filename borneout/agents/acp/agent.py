@@ -17,13 +17,12 @@ from borneout.agents.acp.session import AcpSession
 from borneout.agents.acp.updates import AcpProgress
 from borneout.agents.calls import CallLog
 from borneout.agents.channel import open_channel
-from borneout.agents.credentials import setting
 from borneout.agents.home import Home
 from borneout.agents.installation import CliInstallation, on_path
 from borneout.agents.invocation import invocation, relayed
 from borneout.agents.project_setup import project_setup
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
-from borneout.agents.relayed_vendors import GOOGLE, PLACEHOLDER_KEY, VENDORS, ModelVendor
+from borneout.agents.relayed_vendors import GOOGLE, PLACEHOLDER_KEY, ModelVendor, VendorAgent
 from borneout.agents.settings_files import NO_PROJECT, Project
 from borneout.agents.variables import CliVariables
 from borneout.sandbox.sandbox import Bind
@@ -39,18 +38,13 @@ class AcpLaunch:
     mounts: Sequence[Bind] = ()
 
 
-class AcpProgram:
-    reports_cost = False
-    known_vendors: Sequence[ModelVendor] = VENDORS
+class AcpProgram(VendorAgent):
     auth_method: str | None = None
     session_files = ""
     """This pattern matches the files in the configuration folder that `session/load` needs. Empty is none."""
     ignored_setup: tuple[str, ...] = ()
     """The program is kept from loading these files of the project's."""
     variables = CliVariables(steering=re.compile(r"(?!)"), added=(), script_variable="BASH_ENV")
-
-    def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = environ
 
     def installation(self) -> CliInstallation:
         raise NotImplementedError
@@ -70,12 +64,6 @@ class AcpProgram:
         self.installation()
         self.require_same_route(model, project)
         self.vendors(model)
-
-    def servers(self) -> list[str]:
-        return [vendor.upstream(self._environ).url for vendor in self.known_vendors if vendor.is_set_up(self._environ)]
-
-    def secrets(self) -> set[str]:
-        return {key for vendor in VENDORS if (key := setting(self._environ, vendor.key_variable))}
 
     async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
         """The protocol has no way to serve `tool` on the same channel, so it is not offered."""
@@ -150,7 +138,7 @@ class HostsAcpProgram(AcpProgram):
         return on_path(self._words[0], self._environ, "Put it on PATH, or mend its `run` in the policy's `acp_agents`.")
 
     def vendors(self, model: str | None) -> Sequence[ModelVendor]:
-        return [vendor for vendor in VENDORS if vendor.is_set_up(self._environ)]
+        return self.vendors_set_up()
 
     def launch(self, turn: Prompting, home: Home, urls: Mapping[ModelVendor, str], *, tools: bool) -> AcpLaunch:
         env = {vendor.url_variable: url for vendor, url in urls.items()}

@@ -14,7 +14,7 @@ from borneout.agents.claude.settings import MANAGED, ClaudeSettings
 from borneout.agents.credentials import check_headers, check_key, check_url, setting
 from borneout.agents.fields import mapping
 from borneout.agents.key_helper import KEY_LASTS_SECONDS, KeyHelper
-from borneout.agents.relay import Upstream
+from borneout.agents.model_client import Upstream
 from borneout.agents.settings_files import RouteRefused
 from borneout.system.container import is_inside
 

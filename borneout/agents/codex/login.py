@@ -11,11 +11,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from borneout.agents.codex import CODEX
 from borneout.agents.credentials import setting
 from borneout.agents.fields import Json, count, mapping, parsed, string
 from borneout.agents.settings_files import read_settings, users_folder
-
-VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def codex_home(environ: Mapping[str, str]) -> Path:
 
 def find_credential(environ: Mapping[str, str], only: str = "") -> ApiKey | ChatGptLogin | None:
     """`only` is Codex's `forced_login_method`: `api`, `chatgpt` or nothing."""
-    named = next(filter(None, (setting(environ, name) for name in VARIABLES)), None)
+    named = next(filter(None, (setting(environ, name) for name in CODEX.key_variables)), None)
     if named and only != "chatgpt":
         return ApiKey(named)
     saved = read_settings(codex_home(environ) / "auth.json")

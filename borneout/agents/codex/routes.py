@@ -9,17 +9,18 @@ import httpx
 import tomlkit
 
 from borneout.acceptance.records.base import NotReady
-from borneout.agents.codex.login import VARIABLES, ApiKey, ChatGptLogin, codex_home, find_credential
+from borneout.agents.codex import CODEX
+from borneout.agents.codex.login import ApiKey, ChatGptLogin, codex_home, find_credential
 from borneout.agents.credentials import check_headers, check_key, check_url, setting
 from borneout.agents.fields import Json, count, mapping, string
 from borneout.agents.home import Home
 from borneout.agents.key_helper import KEY_LASTS_SECONDS, KeyHelper
-from borneout.agents.relay import Upstream
+from borneout.agents.model_client import Upstream
+from borneout.agents.relayed_vendors import OPENAI
 from borneout.agents.settings_files import RouteRefused, managed_copies, merged, on_machine, read_settings
 from borneout.sandbox.sandbox import Bind
 from borneout.system.container import is_inside
 
-KEY_SERVER = "https://api.openai.com/v1"
 LOGIN_SERVER = "https://chatgpt.com/backend-api/codex"
 DEFAULTS, MANAGED, REQUIRED = (f"/etc/codex/{name}.toml" for name in ("config", "managed_config", "requirements"))
 ROUTE_SETTINGS = ("model_provider", "model_providers", "openai_base_url")
@@ -109,7 +110,7 @@ def route_of(settings: CodexSettings) -> Route:
     if credential or helper:
         headers = {name: value for name, value in headers.items() if name.lower() != "authorization"}
     if credential and not helper:
-        default = KEY_SERVER if isinstance(credential, ApiKey) else LOGIN_SERVER
+        default = OPENAI.url if isinstance(credential, ApiKey) else LOGIN_SERVER
         return Route(Upstream(url or default, None, headers), credential, leads_to_openai=not provider.get("base_url"))
     stand_in = ApiKey(secrets.token_hex(16))
 
@@ -172,7 +173,7 @@ def _credential_of(settings: CodexSettings) -> ApiKey | ChatGptLogin | None:
         raise NotReady(f"Set {variable}, from which Codex's provider `{settings.provider_name}` takes its key.")
     if not provider.get("requires_openai_auth"):
         return None
-    for name in VARIABLES:
+    for name in CODEX.key_variables:
         check_key(environ, name)
     shells_server = setting(environ, "OPENAI_BASE_URL")
     key_is_another_servers = shells_server and shells_server.rstrip("/") != str(provider["base_url"]).rstrip("/")

@@ -7,16 +7,15 @@ command gets a placeholder, and the address of a relay that adds the real one.
 import math
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from borneout.acceptance.records.outcomes import Errored, Failed
-from borneout.agents.credentials import setting
 from borneout.agents.home import Home
 from borneout.agents.invocation import TurnProgress, relayed
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
-from borneout.agents.relayed_vendors import PLACEHOLDER_KEY, VENDORS
+from borneout.agents.relayed_vendors import PLACEHOLDER_KEY, VendorAgent
 from borneout.agents.settings_files import NO_PROJECT, Project
 from borneout.sandbox.mounts import Blank, Mask, covering, planned
 from borneout.sandbox.sandbox import Bind, Sandbox
@@ -24,21 +23,10 @@ from borneout.sandbox.sandbox import Bind, Sandbox
 KEPT_BYTES = 16_000
 
 
-class CommandAgent:
-    reports_cost = False
-
-    def __init__(self, environ: Mapping[str, str]) -> None:
-        self._environ = environ
-
+class CommandAgent(VendorAgent):
     def ready(self, model: str | None, project: Project = NO_PROJECT) -> None:
-        for vendor in VENDORS:
-            vendor.check(self._environ)
-
-    def servers(self) -> list[str]:
-        return [vendor.upstream(self._environ).url for vendor in VENDORS if vendor.is_set_up(self._environ)]
-
-    def secrets(self) -> set[str]:
-        return {key for vendor in VENDORS if (key := setting(self._environ, vendor.key_variable))}
+        """A command needs no vendor, but one that is set up must be usable."""
+        self.vendors_set_up()
 
     async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
         """Run the command once. The end of its output stands as its last message."""
@@ -50,10 +38,9 @@ class CommandAgent:
         sandbox = turn.sandbox.plus(file, *_files_named_in(command, turn.sandbox))
         progress = TurnProgress()
         async with AsyncExitStack() as running:
-            for vendor in (vendor for vendor in VENDORS if vendor.is_set_up(self._environ)):
-                relay = await running.enter_async_context(
-                    relayed(vendor.upstream(self._environ), self._environ, turn, progress)
-                )
+            for vendor in self.vendors_set_up():
+                upstream = vendor.upstream(self._environ)
+                relay = await running.enter_async_context(relayed(upstream, self._environ, turn, progress))
                 as_aider_names_it = vendor.key_variable.replace("_API_KEY", "_API_BASE")
                 env = dict.fromkeys((vendor.url_variable, as_aider_names_it), relay.url)
                 sandbox = sandbox.plus(env=env | {vendor.key_variable: PLACEHOLDER_KEY}, reach=[relay.url])

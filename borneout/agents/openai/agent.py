@@ -4,22 +4,22 @@ A request's `max_tokens` overrides a local server's own cap, so an answer's cap 
 relied on, since llama.cpp's server accepts it and does not enforce it.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from borneout.acceptance.records.base import NotReady
 from borneout.acceptance.records.usage import total_of
-from borneout.agents.credentials import check_key, check_url, setting, without
+from borneout.agents.credentials import without
 from borneout.agents.fields import Json, string
 from borneout.agents.invocation import TurnProgress
+from borneout.agents.model_client import model_client
 from borneout.agents.model_errors import ModelError
 from borneout.agents.openai.completion import Completion, ToolCall
 from borneout.agents.openai.conversation import Conversation
-from borneout.agents.openai.server import ModelServer, connect
+from borneout.agents.openai.server import ModelServer
 from borneout.agents.openai.shell import BASH, run_command
 from borneout.agents.project_setup import project_setup
 from borneout.agents.protocol import ControllerTool, Prompting, Reply, TurnWatcher
-from borneout.agents.relayed_vendors import OPENAI
+from borneout.agents.relayed_vendors import OPENAI, VendorAgent
 from borneout.agents.settings_files import NO_PROJECT, Project
 from borneout.system.threads import in_thread
 
@@ -37,24 +37,14 @@ ROLE = (
 )
 
 
-@dataclass(frozen=True)
-class ShellAgent:
-    _environ: Mapping[str, str] = field(repr=False)
-    reports_cost = False
+class ShellAgent(VendorAgent):
+    known_vendors = (OPENAI,)
 
     def ready(self, model: str | None, project: Project = NO_PROJECT) -> None:
-        if not (self.secrets() or setting(self._environ, "OPENAI_BASE_URL")):
+        if not self.vendors_set_up():
             raise NotReady("Set OPENAI_API_KEY, or OPENAI_BASE_URL for a Chat Completions server of your own.")
-        check_key(self._environ, "OPENAI_API_KEY")
-        check_url(self._environ, "OPENAI_BASE_URL")
         if not model:
             raise NotReady("The openai agent has no default model. Name one with --model.")
-
-    def servers(self) -> list[str]:
-        return [OPENAI.upstream(self._environ).url]
-
-    def secrets(self) -> set[str]:
-        return {key} if (key := setting(self._environ, "OPENAI_API_KEY")) else set()
 
     async def work(self, turn: Prompting, watcher: TurnWatcher, tool: ControllerTool | None = None) -> Reply:
         self.ready(turn.model)
@@ -62,8 +52,8 @@ class ShellAgent:
         work = _Work(turn, watcher, tool)
         try:
             work.open(instructions.with_index(instructions.skills))
-            async with connect(self._environ, turn) as server:
-                work.progress.text = await work.run(server)
+            async with model_client(OPENAI.upstream(self._environ), self._environ, turn) as client:
+                work.progress.text = await work.run(ModelServer(client, turn))
         except ModelError as error:
             self._fail(work.progress, error)
         return work.progress.reply(work.session(), notes=setup.notes)
@@ -73,8 +63,8 @@ class ShellAgent:
         try:
             conversation = Conversation() if turn.session is None else Conversation.load(turn.session)
             conversation.say("user", turn.message)
-            async with connect(self._environ, turn) as server:
-                completion = await _short_answer(server, conversation, turn.prompt)
+            async with model_client(OPENAI.upstream(self._environ), self._environ, turn) as client:
+                completion = await _short_answer(ModelServer(client, turn), conversation, turn.prompt)
         except ModelError as error:
             self._fail(progress := TurnProgress(), error)
             return progress.reply(turn.session)
@@ -143,10 +133,8 @@ class _Work:
     def _offered(self) -> list[Json]:
         if self.tool is None:
             return [BASH]
-        return [
-            BASH,
-            {"name": self.tool.name, "description": self.tool.description, "parameters": dict(self.tool.schema)},
-        ]
+        own = {"name": self.tool.name, "description": self.tool.description, "parameters": dict(self.tool.schema)}
+        return [BASH, own]
 
     async def _serve(self, call: ToolCall) -> str:
         if call.arguments is None:

@@ -6,37 +6,34 @@ speaks Responses to OpenAI itself, and to any server that refuses a request and 
 
 import json
 import re
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
 import httpx
 
-from borneout.agents.credentials import setting
 from borneout.agents.fields import Json
-from borneout.agents.model_client import ModelClient, body_of, model_client, retried
+from borneout.agents.model_client import ModelClient, body_of, retried
 from borneout.agents.model_errors import CONTEXT_FULL, RequestRefused, error_for_status
 from borneout.agents.openai.completion import Completion, read_completion
 from borneout.agents.openai.conversation import Conversation
 from borneout.agents.openai.responses import REASONING_ITEMS, read_response, responses_request
 from borneout.agents.protocol import Prompting
+from borneout.agents.relayed_vendors import OPENAI
 from borneout.agents.spans import model_span
 
-DEFAULT_URL = "https://api.openai.com/v1"
+HEADERS = {"content-type": "application/json"}
 NAMES_RESPONSES = re.compile(r"v1/responses|responses api", re.IGNORECASE)
 
 
 @dataclass
 class ModelServer:
     _client: ModelClient
-    _headers: Mapping[str, str]
     _turn: Prompting
     _includes_reasoning: bool = True
 
     async def complete(self, conversation: Conversation, functions: list[Json], cap: int | None = None) -> Completion:
         """Return the model's next message. A refused request is changed as the refusal asks, and sent again."""
-        if self._client.base.host == httpx.URL(DEFAULT_URL).host:
+        if self._client.base.host == httpx.URL(OPENAI.url).host:
             conversation.uses_responses = True
         with model_span("chat", "openai", self._turn.model) as span:
             while True:
@@ -65,7 +62,7 @@ class ModelServer:
 
     async def _send(self, path: str, request: Json) -> bytes:
         content = json.dumps({"model": self._turn.model, **request}).encode()
-        async with self._client.sent(await self._client.request("POST", path, self._headers, content)) as reply:
+        async with self._client.sent(await self._client.request("POST", path, HEADERS, content)) as reply:
             body = await body_of(reply)
         if not reply.is_success:
             raise error_for_status(reply.status_code, reply.headers, body)
@@ -77,12 +74,3 @@ def _chat_request(messages: list[Json], functions: list[Json], effort: str | Non
     optional = {"tools": tools, "reasoning_effort": effort, "max_tokens": cap}
     plain = [{key: value for key, value in message.items() if key != REASONING_ITEMS} for message in messages]
     return {"messages": plain, **{name: value for name, value in optional.items() if value}}
-
-
-@asynccontextmanager
-async def connect(environ: Mapping[str, str], turn: Prompting) -> AsyncIterator[ModelServer]:
-    key = setting(environ, "OPENAI_API_KEY")
-    headers = {"content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
-    url = setting(environ, "OPENAI_BASE_URL") or DEFAULT_URL
-    async with model_client(url, environ, turn) as client:
-        yield ModelServer(client, headers, turn)

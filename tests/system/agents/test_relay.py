@@ -7,6 +7,7 @@ import httpx
 import pytest
 
 from borneout.agents import relay
+from borneout.agents.model_client import Upstream
 from borneout.agents.protocol import Prompting
 from borneout.agents.scripted.server import scripted_model
 
@@ -32,7 +33,7 @@ async def post(body, headers):
     with scripted_model({}) as model:
         turn = Prompting("", None, None, None, secrets=[SECRET])
         async with (
-            relay.open_relay(relay.Upstream(model.url), {}, turn) as opened,
+            relay.open_relay(Upstream(model.url), {}, turn) as opened,
             httpx.AsyncClient(trust_env=False) as http,
         ):
             reply = await http.post(f"{opened.url}/v1/messages", content=body, headers=headers)

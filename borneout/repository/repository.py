@@ -9,7 +9,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO, NamedTuple
@@ -67,8 +67,7 @@ class Repository:
             GIT_CONFIG_KEY_0="core.bigFileThreshold",
             GIT_CONFIG_VALUE_0=str(LARGE),
         )
-        self.files = lru_cache(maxsize=8)(self._files)
-        self._blobs: dict[str, bytes] = {}
+        self.files = lru_cache(maxsize=8)(partial(TreeFiles, self.git, blobs={}))
         self._copy_head()
 
     @property
@@ -193,9 +192,6 @@ class Repository:
     def merge(self, ours: str, theirs: str) -> MergedTree:
         """Bring what the commit `theirs` changed into the tree `ours`."""
         return merged_tree(self.git, ours, f"{theirs}^", theirs)
-
-    def _files(self, tree: str) -> "TreeFiles":
-        return TreeFiles(self.git, tree, self._blobs)
 
     def _find_origin(self, checkout: Path | None) -> Path:
         """Return the git folder of the checkout, or of the mirror once that has the head."""

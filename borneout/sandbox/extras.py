@@ -8,7 +8,7 @@ from pathlib import Path
 
 from borneout.repository.capture import DEPENDENCY_FOLDERS
 from borneout.sandbox.mounts import Bind, Mount, Overlay, writable_layer
-from borneout.system.folders import has_plain_parents
+from borneout.system.folders import has_plain_parents, is_plain_file
 
 COPIED_UP_TO = 2**22
 """A larger ignored file is shown read-only."""
@@ -32,9 +32,7 @@ class Extras:
     def is_mounted(self, path: str) -> bool:
         """Say whether this is an ignored file that is too large to be copied."""
         source = self.files.get(path)
-        return (
-            source is not None and not source.is_symlink() and source.is_file() and source.stat().st_size > COPIED_UP_TO
-        )
+        return source is not None and is_plain_file(source) and source.stat().st_size > COPIED_UP_TO
 
     def program_folders(self, root: Path) -> list[Path]:
         """The folders of the programs that the project's own environment has, as a sandbox sees them."""

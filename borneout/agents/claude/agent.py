@@ -97,7 +97,7 @@ class Claude:
         with invocation(self, "anthropic", turn, progress):
             settings = await in_thread(self._settings, turn)
             require_unattended_work(settings)
-            setup = await in_thread(partial(setup_for_work, home, turn, settings, with_tool=tool is not None))
+            setup = await in_thread(setup_for_work, home, turn, settings, with_tool=tool is not None)
             session = ClaudeSession.open(home, turn.sandbox.root, turn.session)
             await self._drive(turn, settings, setup, _Exchange(session, progress, watcher, tool))
         return progress.reply(session.read() if session else turn.session, notes=setup.notes if setup else ())

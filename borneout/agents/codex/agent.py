@@ -122,9 +122,8 @@ class Codex:
             yield server
 
     def _furnished(self, sandbox: Sandbox, home: Home) -> Sandbox:
-        return CLI_VARIABLES.given(sandbox, home, {"CODEX_HOME": str(INSIDE)}).plus(
-            *self._installation().mounts, home.mount
-        )
+        sandbox = CLI_VARIABLES.given(sandbox, home, {"CODEX_HOME": str(INSIDE)})
+        return sandbox.plus(*self._installation().mounts, home.mount)
 
     def _installation(self) -> CliInstallation:
         return find_installation("codex", "codex_cli_bin", "bin/codex", self._environ)

@@ -70,14 +70,10 @@ def blocks(item: Json) -> list[Json]:
 
 def offered_tools(body: Json) -> list[str]:
     """Name every tool offered, at the top level or inside a conversation item."""
-    names: list[str] = []
-    for holder in (body, *conversation(body)):
-        for tool in holder.get("tools") or []:
-            for leaf in (
-                tool.get("functionDeclarations", tool.get("tools") or [tool]) if tool else ()
-            ):  # a namespace groups several
-                names.append(leaf.get("function", leaf).get("name") or leaf["type"])
-    return names
+    tools = [tool for holder in (body, *conversation(body)) for tool in holder.get("tools") or [] if tool]
+    # A namespace groups several, and so does Gemini.
+    groups = (tool.get("functionDeclarations", tool.get("tools") or [tool]) for tool in tools)
+    return [leaf.get("function", leaf).get("name") or leaf["type"] for group in groups for leaf in group]
 
 
 def is_fresh(body: Json) -> bool:

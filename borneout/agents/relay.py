@@ -10,7 +10,7 @@ import json
 import re
 import secrets
 import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from urllib.parse import unquote
@@ -201,7 +201,7 @@ class _Caller:
                 raise ConnectionAbortedError
         return bytes(body)
 
-    async def while_connected(self, work: Awaitable[None]) -> None:
+    async def while_connected(self, work: Coroutine[object, object, None]) -> None:
         """Do `work`, but stop if the CLI hangs up, so that nobody pays for a reply that is not read."""
         async with alongside(self._reader.read(1)) as hanging_up, alongside(work) as working:
             done, _ = await asyncio.wait([working, hanging_up], return_when=asyncio.FIRST_COMPLETED)

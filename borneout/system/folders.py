@@ -20,11 +20,11 @@ def has_plain_parents(folder: Path, path: str) -> bool:
 
 
 def is_plain_file(path: Path) -> bool:
-    return path.is_file() and not path.is_symlink()
+    return not path.is_symlink() and path.is_file()
 
 
 def is_plain_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
+    return not path.is_symlink() and path.is_dir()
 
 
 def entries_of(folder: str | Path) -> list[os.DirEntry[str]]:

@@ -1,9 +1,9 @@
 """Work that runs beside its caller, in a thread or a task, and never outlives it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -21,9 +21,9 @@ async def in_thread(work: Callable[Arguments, Result], *args: Arguments.args, **
 
 
 @asynccontextmanager
-async def alongside(work: Awaitable[Result]) -> AsyncIterator[asyncio.Future[Result]]:
+async def alongside(work: Coroutine[Any, Any, Result]) -> AsyncIterator[asyncio.Task[Result]]:
     """Run `work` while the block runs. On leaving it is cancelled, and has ended."""
-    task = asyncio.ensure_future(work)
+    task = asyncio.create_task(work)
     try:
         yield task
     finally:

@@ -17,15 +17,7 @@ from borneout.cli.expectations import rows_of, table_of
 from borneout.display import goal_line, one_line, printable
 from borneout.reporting.changed import changed_tests, names_of_changed_tests, need_reading, what_is_left_out
 from borneout.reporting.hunks import hunks_of
-from borneout.reporting.report_text import (
-    LAST_MESSAGE,
-    agents_words,
-    criterion_line,
-    facts,
-    grounds,
-    headline,
-    next_commands,
-)
+from borneout.reporting.report_text import LAST_MESSAGE, agents_words, criterion_line, facts, grounds, headline
 
 if TYPE_CHECKING:
     from borneout.client.transcript import TranscriptEntry
@@ -66,7 +58,7 @@ def print_report(report: Report, *, next_steps: bool = True) -> None:
         console.print(f"\n{LAST_MESSAGE}", style="bold")
         _print_quoted(console, words)
     console.print()
-    commands = next_commands(report) if next_steps else []
+    commands = [step.command for step in report.next] if next_steps else []
     lines = [*facts(report), *(("" if place else "Next", command) for place, command in enumerate(commands))]
     for label, text in lines:  # not wrapped, so that links and commands can be copied
         console.print(Text.assemble((f"{label:10}", "bold"), one_line(text, 400)), soft_wrap=True)

@@ -10,7 +10,6 @@ from borneout.cli.session import as_json, connected
 from borneout.cli.terminal import say
 
 if TYPE_CHECKING:
-    from borneout.client import Borneout
     from borneout.client.stats import Stats
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -59,15 +58,10 @@ def moment(text: str, now: datetime) -> datetime:
 @as_json
 def stats(since: str | None, as_json: bool) -> None:
     """Count tasks, verdicts, reasons, tokens and times. A task counts once, in its latest state."""
+    from borneout.client.stats import stats_of
+
     start = moment(since, datetime.now().astimezone()) if since else None
-
-    from borneout.client.stats import stats_of, task_counts
-
-    async def work(borneout: "Borneout") -> "Stats":
-        of_runs = await stats_of(borneout.temporal, start)
-        return of_runs.model_copy(update={"tasks": await task_counts(borneout, start)})
-
-    found = connected(work)
+    found = connected(lambda borneout: stats_of(borneout, start))
     if as_json:
         say(found.model_dump_json())
     else:

@@ -9,7 +9,7 @@ from borneout.acceptance.records.batch import MAX_BATCH_TASKS, BatchLimits
 from borneout.acceptance.records.task import Task
 from borneout.acceptance.rules.parsing import MAX_BYTES, Model, parse_toml, validated
 from borneout.client.batch_lists import MARKDOWN, goals_in
-from borneout.client.files import anchored
+from borneout.client.files import anchored, read_limited
 
 _TASK_HEADER = re.compile(r"""\s*\[\[\s*["']?tasks["']?\s*]]""")
 
@@ -60,14 +60,11 @@ def load_batch(path: Path, **defaults: object) -> BatchFile:
 
 
 def _content(path: Path) -> bytes:
+    content = read_limited(path)
+    if len(content) > MAX_BYTES:
+        raise Refusal(f"{path} is larger than {MAX_BYTES // 1024} KiB. Split it.")
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise Refusal(f"{path} is larger than {MAX_BYTES // 1024} KiB. Split it.")
         content.decode()
-    except OSError as error:
-        raise Refusal(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise Refusal(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from temporalio.client import WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from borneout.acceptance.records.base import PolicyWeakened, Refusal
 from borneout.acceptance.records.batch import (
@@ -29,7 +29,7 @@ from borneout.client.batch_file import BatchFile, ListedTask
 from borneout.client.batch_runs import BatchRuns, date_of, digest_of
 from borneout.client.batch_standing import standing, with_branch
 from borneout.client.files import anchored
-from borneout.client.silence import patiently
+from borneout.client.silence import patiently, unless_missing
 from borneout.client.supervisor import Borneout
 from borneout.context.redacted import without_checkout_secrets
 from borneout.display import goal_line, markdown_line
@@ -50,7 +50,7 @@ class Batch:
 
     async def describe(self) -> WorkflowExecutionDescription | None:
         """Return None if no batch has this id."""
-        described = await _described(self.borneout, self.id)
+        described = await unless_missing(self._handle.describe)
         return described if described and described.workflow_type == BATCH_WORKFLOW else None
 
     async def cancel(self) -> None:
@@ -122,7 +122,7 @@ async def submit_batch(
         raise Refusal("A batch's id is up to 40 letters, digits, dots, dashes and underscores. Use another.")
     policy = policy and anchored(policy, Path.cwd())
     batch = Batch(borneout, id or f"batch-{digest_of(str(file.path.resolve()), file.tasks[0].task.repository)}")
-    last = await _described(borneout, batch.id)
+    last = await unless_missing(borneout.temporal.get_workflow_handle(batch.id).describe)
     if last and last.workflow_type != BATCH_WORKFLOW:
         raise Refusal(f"The id {batch.id!r} is taken by a run or another workflow. Use another.")
     earlier: list[str] = await last.memo_value("runs", []) if last else []
@@ -179,15 +179,6 @@ def with_limits(file: BatchFile, limits: BatchLimits) -> BatchFile:
     stated = file.limits.model_dump() | limits.model_dump()
     stated["budget"] = file.limits.budget.model_dump() | limits.budget.model_dump()
     return file._replace(limits=BatchLimits.model_validate(stated))
-
-
-async def _described(borneout: Borneout, workflow_id: str) -> WorkflowExecutionDescription | None:
-    try:
-        return await patiently(borneout.temporal.get_workflow_handle(workflow_id).describe)
-    except RPCError as error:
-        if error.status not in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
-            raise
-        return None
 
 
 async def _summary(described: WorkflowExecutionDescription) -> BatchReport | None:

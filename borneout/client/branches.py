@@ -7,7 +7,6 @@ the run was not judged with.
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -17,18 +16,11 @@ from borneout.acceptance.records.report import Report
 from borneout.acceptance.records.request import plain
 from borneout.client.applying import report_to_land, unaccepted
 from borneout.client.branch_tips import commit_at, commits_of, is_ancestor, other_tasks_commits, tip_of
+from borneout.client.checkouts import tree_of
 from borneout.client.commits import Commit, agents_subject, commit_as_user, message_for, run_of, subject_of
-from borneout.client.results import (
-    Footing,
-    ResultInCheckout,
-    earlier_runs,
-    footing_of,
-    result_in_checkout,
-    stored_result,
-)
+from borneout.client.results import Footing, ResultInCheckout, earlier_runs, footing_of, result_in_checkout
 from borneout.client.supervisor import Borneout
 from borneout.client.unjudged import gained_since
-from borneout.context.stored import Sealed
 from borneout.context.task_notes import BranchCommit, TaskBranch, TaskNotes
 from borneout.redaction import redact
 from borneout.repository.applying import listed
@@ -94,15 +86,12 @@ async def make_branch(
     for refusal in () if force else (await unaccepted(borneout, run_id, earlier)).values():
         raise Refusal(refusal)
     footing = await footing_of(borneout.store, report, result.git, earlier[0].commit if earlier else result.commit)
-    sealed = None
-    with suppress(Refusal):  # the ref has outlived the artifacts
-        sealed = (await stored_result(borneout.store, report)).sealed
     notes = TaskNotes.of(borneout.store, report)
     known = await notes.get(TaskBranch)
     if name is None:
         name = known.name if known else _name_for(result.git, report, notes.task_id)
     included = [run.run_id for run in earlier]
-    landing = _Landing(report, sealed, result, footing, name, known, message, included, after, to_push)
+    landing = _Landing(report, result, footing, name, known, message, included, after, to_push)
     commit = await in_thread(landing.commit)
     made = BranchCommit(run_id=run_id, branch=name, commit=commit.id, base=footing.committed)
     await notes.put(_noted(known, made, root, is_to_be_the_tasks=to_push))
@@ -139,7 +128,6 @@ class _Landing:
     """One result on its way onto one branch."""
 
     report: Report
-    sealed: Sealed | None
     result: ResultInCheckout
     footing: Footing
     name: str
@@ -169,7 +157,7 @@ class _Landing:
         wanted = list(dict.fromkeys(filter(None, [tip, self.footing.committed, *self.after])))
         independent = git.text("merge-base", "--independent", *wanted).split()
         parents = sorted(independent, key=lambda commit: commit != tip)
-        if parents == [tip] and _tree_of(git, parents[0]) == tree:
+        if parents == [tip] and tree_of(git, parents[0]) == tree:
             return Commit(parents[0])
         is_checked_out = f"branch {ref}" in git.text("worktree", "list", "--porcelain").splitlines()
         if is_checked_out and not self.to_push:
@@ -194,7 +182,7 @@ class _Landing:
     def _tree(self) -> str:
         """Return the result's tree, without the user's uncommitted changes."""
         git, base, committed = self.git, self.footing.base, self.footing.committed
-        tree = _tree_of(git, self.result.commit)
+        tree = tree_of(git, self.result.commit)
         if committed != base:
             git.require_merging("Leaving your uncommitted changes out of a branch")
             tree, conflicts = merged_tree(git, f"{committed}^{{tree}}", base, self.result.commit)
@@ -203,7 +191,7 @@ class _Landing:
                     f"The work depends on your uncommitted changes in {listed(conflicts)}, so no branch can hold it "
                     "alone. Run `borneout apply` with no --branch, and commit both."
                 )
-        if tree == _tree_of(git, committed):
+        if tree == tree_of(git, committed):
             raise Refusal("The result changes nothing that is committed, so there is nothing to put on a branch.")
         return tree
 
@@ -213,21 +201,22 @@ class _Landing:
         commits = [made.commit for made in self.made_before if made.run_id == run_id]
         commits += [tip] if run_of(git, tip) == run_id else []
         on_branch = (commit for commit in reversed(commits) if is_ancestor(git, commit, tip))
-        return next((commit for commit in on_branch if _tree_of(git, commit) == tree), None)
+        return next((commit for commit in on_branch if tree_of(git, commit) == tree), None)
 
     def _require_judged_with(self, tip: str) -> None:
-        if not (self.made_before and self.sealed):
+        sealed = self.footing.sealed
+        if not (self.made_before and sealed):
             raise Refusal(f"The branch {self.name} exists already, with other work. Name another with --branch.")
         committed = self.footing.committed
-        own = [made.commit for made in self.made_before if made.run_id in self.sealed.runs]
-        unjudged = commits_of(self.git, tip, but=[committed, self.sealed.branch_tip, *own, *self.after])
+        own = [made.commit for made in self.made_before if made.run_id in sealed.runs]
+        unjudged = commits_of(self.git, tip, but=[committed, sealed.branch_tip, *own, *self.after])
         if unjudged or not is_ancestor(self.git, self.made_before[-1].base, committed):
             raise BranchMoved(
                 f"The branch {self.name} has commits that run {self.report.run_id} was not judged with. "
                 f"`borneout continue {self.report.run_id}` takes them in. Or name another branch with --branch."
             )
         # A merge of this branch would count as a merge of those commits too, and so lose what the result lacks of them.
-        beneath = {} if self.earlier_runs else other_tasks_commits(self.git, tip, committed, self.sealed.runs)
+        beneath = {} if self.earlier_runs else other_tasks_commits(self.git, tip, committed, sealed.runs)
         for commit, run_id in beneath.items():
             if not is_landed(self.git, commit, committed):
                 raise Refusal(
@@ -237,7 +226,7 @@ class _Landing:
 
     def _messages(self, tip: str | None, parents: Sequence[str]) -> list[str]:
         """Return the messages to try on the user's hooks, the best first."""
-        report, sealed = self.report, self.sealed
+        report, sealed = self.report, self.footing.sealed
         if self.message:
             first_line, _, rest = self.message.strip().partition("\n")
             return [message_for(report, first_line, [rest])]
@@ -253,7 +242,3 @@ class _Landing:
             *(f"It includes the work of run {run_id}." for run_id in self.earlier_runs if not (tip or self.after)),
         ]
         return [message_for(report, subject, body) for subject in dict.fromkeys(subjects) if subject]
-
-
-def _tree_of(git: Git, commit: str) -> str:
-    return git.text("rev-parse", f"{commit}^{{tree}}")

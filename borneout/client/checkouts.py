@@ -29,6 +29,15 @@ def survey(root: Path, revision: str | None = None) -> CheckoutState:
 def as_commit(root: Path, state: CheckoutState) -> str:
     """HEAD itself if nothing is uncommitted, else a commit on top of it that no ref names."""
     git = Git.of_user(root, os.environ)
-    if git.text("rev-parse", f"{state.head}^{{tree}}") == state.tree:
+    if tree_of(git, state.head) == state.tree:
         return state.head
     return git.text(*ANYONE, "commit-tree", "--no-gpg-sign", state.tree, "-p", state.head, "-m", SESSION_START)
+
+
+def tree_of(git: Git, commit: str) -> str:
+    return git.text("rev-parse", f"{commit}^{{tree}}")
+
+
+def differing(git: Git, old: str, new: str) -> set[str]:
+    """Return the paths at which two trees differ. A renamed file is two."""
+    return set(git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))

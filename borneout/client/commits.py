@@ -16,6 +16,7 @@ from typing import NamedTuple
 from borneout.acceptance.records.base import Refusal
 from borneout.acceptance.records.report import Report
 from borneout.acceptance.rules.replies import value_in
+from borneout.client.checkouts import differing
 from borneout.display import one_line, printable
 from borneout.redaction import redact
 from borneout.repository.applying import listed
@@ -88,17 +89,13 @@ def hook_named(git: Git, name: str) -> Path | None:
 
 def results_files_in_checkout(git: Git, result: str) -> list[str]:
     """List the files that a result changes, and that the checkout has with that change or with an uncommitted one."""
-
-    def differing(*commits: str) -> set[str]:
-        return set(git.fields("diff-tree", "-r", "-z", "--no-renames", "--name-only", *commits))
-
-    present = [path for path in differing(f"{result}^", result) if os.path.lexists(git.cwd / path)]
+    present = [path for path in differing(git, f"{result}^", result) if os.path.lexists(git.cwd / path)]
     files = [path for path in present if (git.cwd / path).is_symlink() or (git.cwd / path).is_file()]
     with TemporaryDirectory() as scratch:
         own = git.with_env(GIT_INDEX_FILE=Path(scratch, "index"))
         own("update-index", "--add", "--replace", "-z", "--stdin", stdin=zero_ended(files), ok=(0, 128))
         standing = own.text("write-tree")
-    unlike_base, unlike_head, unlike_result = (differing(standing, one) for one in (f"{result}^", "HEAD", result))
+    unlike_base, unlike_head, unlike_result = (differing(git, standing, one) for one in (f"{result}^", "HEAD", result))
     return sorted(path for path in unlike_base.intersection(files) if path in unlike_head or path not in unlike_result)
 
 

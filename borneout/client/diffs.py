@@ -17,7 +17,7 @@ from borneout.system.threads import in_thread
 
 
 async def result_diff(
-    store: Store, report: Report, paths: Sequence[str] = (), *, stat: bool = False, folder: Path | None = None
+    store: Store, report: Report, paths: Sequence[str] = (), *, stat: bool = False, folder: Path = Path()
 ) -> str:
     """Return the change from a run's base to its result, redacted and without held-out files.
 
@@ -26,7 +26,7 @@ async def result_diff(
     """
     result = await stored_result(store, report)
     sealed = result.sealed
-    repository = await _repository(store, result, folder or Path())
+    repository = await _repository(store, result, folder)
     git = repository.git.with_env(GIT_LITERAL_PATHSPECS="0")
     if outside := [path for path in paths if os.path.normpath(path).split("/")[0] in ("", "..")]:
         raise Refusal(f"{outside[0]} is not in the repository. Name paths from its root.")

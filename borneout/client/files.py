@@ -2,17 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import BaseModel
+from typing import Any
 
 from borneout.acceptance.records.base import Refusal
 from borneout.acceptance.records.policy import Policy
 from borneout.acceptance.records.task import Task
 from borneout.acceptance.rules.allowed import is_url
-from borneout.acceptance.rules.parsing import MAX_BYTES, parse_toml, validated
-
-Model = TypeVar("Model", bound=BaseModel)
+from borneout.acceptance.rules.parsing import MAX_BYTES, Model, parse_toml, validated
 
 
 def load_task(path: str | Path, **overrides: object) -> Task:
@@ -28,13 +24,18 @@ def anchored(record: Model, folder: Path) -> Model:
     return record.model_validate(_anchored(record.model_dump(), "", folder))
 
 
-def _load(model: type[Model], path: Path, overrides: dict[str, object]) -> Model:
+def read_limited(path: Path) -> bytes:
+    """Read one byte more than a file may hold, so that a larger one can be told."""
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise Refusal(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    return anchored(validated(model, parse_toml(content, str(path)) | overrides, str(path)), path.absolute().parent)
+
+
+def _load(model: type[Model], path: Path, overrides: dict[str, object]) -> Model:
+    keys = parse_toml(read_limited(path), str(path)) | overrides
+    return anchored(validated(model, keys, str(path)), path.absolute().parent)
 
 
 def _anchored(value: Any, key: str, folder: Path) -> Any:

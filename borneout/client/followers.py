@@ -13,13 +13,14 @@ from pathlib import Path
 from temporalio.client import (
     Schedule,
     ScheduleActionStartWorkflow,
+    ScheduleDescription,
     ScheduleIntervalSpec,
     ScheduleSpec,
     WorkflowExecutionDescription,
     WorkflowExecutionStatus,
 )
 from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from borneout.acceptance.records.base import Refusal
 from borneout.acceptance.records.batch import BatchLimits
@@ -39,7 +40,7 @@ from borneout.client.batch_runs import digest_of
 from borneout.client.batches import Batch
 from borneout.client.files import anchored
 from borneout.client.settings import Settings
-from borneout.client.silence import patiently
+from borneout.client.silence import patiently, unless_missing
 from borneout.client.supervisor import Borneout
 from borneout.client.tasks import latest_run, task_id_of
 from borneout.display import markdown_line
@@ -66,7 +67,8 @@ class Follower:
 
     async def queue(self) -> str | None:
         """Return the task queue that its work is on, or None if nothing has this id."""
-        if action := await self._scheduled():
+        scheduled = await self._scheduled()
+        if scheduled and isinstance(action := scheduled.schedule.action, ScheduleActionStartWorkflow):
             return action.task_queue
         described = await self._described(self.id)
         return described.task_queue if described else None
@@ -108,9 +110,8 @@ class Follower:
         _, followers = await self._followers(queue, set())
         if await self._scheduled():
             await self._temporal.get_schedule_handle(self.id).delete()
-        query = f"WorkflowType = '{BACKLOG_WORKFLOW}' AND TaskQueue = '{queue}' AND ExecutionStatus = 'Running'"
         is_one_task = [follower.id for follower in followers] == [self.id]
-        backlogs = [] if is_one_task else [one.id async for one in self._temporal.list_workflows(query)]
+        backlogs = () if is_one_task else await self._running(BACKLOG_WORKFLOW, queue)
         for workflow_id in {self.id, *backlogs, *(follower.id for follower in followers)}:
             with suppress(RPCError):  # it has ended
                 await self._temporal.get_workflow_handle(workflow_id).terminate(reason="It is no longer followed")
@@ -121,11 +122,9 @@ class Follower:
 
     async def _last_firing(self) -> str:
         """Return what the workflow that makes or awaits a batch last had to say, such as why it failed."""
-        workflow_id = self.id
-        if await self._scheduled():
-            firings = (await patiently(self._temporal.get_schedule_handle(self.id).describe)).info.recent_actions
-            workflow_id = getattr(firings[-1].action, "workflow_id", self.id) if firings else self.id
-        described = await self._described(workflow_id)
+        scheduled = await self._scheduled()
+        firings = scheduled.info.recent_actions if scheduled else ()
+        described = await self._described(getattr(firings[-1].action, "workflow_id", self.id) if firings else self.id)
         is_backlog = described and described.workflow_type == BACKLOG_WORKFLOW
         return str(await described.memo_value(STATUS, "")) if described and is_backlog else ""
 
@@ -143,33 +142,22 @@ class Follower:
             is_complete, ids = True, await patiently(self._temporal.get_workflow_handle(self.id).result)
         else:
             is_open = described.status == WorkflowExecutionStatus.RUNNING if described else await self._scheduled()
-            query = f"WorkflowType = '{FOLLOW_WORKFLOW}' AND TaskQueue = '{queue}' AND ExecutionStatus = 'Running'"
-
-            async def listed() -> set[str]:
-                return {one.id async for one in self._temporal.list_workflows(query)}
-
-            is_complete, ids = not is_open, sorted(seen | await patiently(listed))
+            running = await patiently(lambda: self._running(FOLLOW_WORKFLOW, queue))
+            is_complete, ids = not is_open, sorted(seen | running)
         return is_complete, list(filter(None, [await self._described(one) for one in ids]))
 
     async def _described(self, workflow_id: str) -> WorkflowExecutionDescription | None:
-        try:
-            described = await patiently(self._temporal.get_workflow_handle(workflow_id).describe)
-        except RPCError as error:
-            if error.status not in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
-                raise
-            return None
-        return described if described.workflow_type in (FOLLOW_WORKFLOW, BACKLOG_WORKFLOW) else None
+        described = await unless_missing(self._temporal.get_workflow_handle(workflow_id).describe)
+        return described if described and described.workflow_type in (FOLLOW_WORKFLOW, BACKLOG_WORKFLOW) else None
 
-    async def _scheduled(self) -> ScheduleActionStartWorkflow | None:
+    async def _scheduled(self) -> ScheduleDescription | None:
         if not self.id.startswith(follower_of("label-")):
             return None
-        try:
-            action = (await patiently(self._temporal.get_schedule_handle(self.id).describe)).schedule.action
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
-            return None
-        return action if isinstance(action, ScheduleActionStartWorkflow) else None
+        return await unless_missing(self._temporal.get_schedule_handle(self.id).describe)
+
+    async def _running(self, workflow_type: str, queue: str) -> set[str]:
+        query = f"WorkflowType = '{workflow_type}' AND TaskQueue = '{queue}' AND ExecutionStatus = 'Running'"
+        return {one.id async for one in self._temporal.list_workflows(query)}
 
 
 def options_for(**stated: object) -> FollowOptions:

@@ -29,7 +29,7 @@ from borneout.acceptance.records.runs import Attachments
 from borneout.activities.contracts import ENVELOPE_WORKFLOW, RUN_WORKFLOW, Progress, Ruling
 from borneout.client.kept import UnknownRun, cut_short, forgotten_report, found_verdict
 from borneout.client.prefixes import full_id
-from borneout.client.silence import patiently
+from borneout.client.silence import patiently, unless_missing
 from borneout.client.workers import Workers
 from borneout.context.kept_runs import kept_verdict, kept_work
 from borneout.redaction import redact
@@ -152,6 +152,13 @@ class Run:
             return await forgotten_report(self._store, self.id) if await kept_work(self._store, self.id) else report
         return report
 
+    async def judged(self) -> Report:
+        """Return the verdict, or refuse if there is none yet."""
+        report = await self.report()
+        if report is None:
+            raise Refusal(f"Run {self.id} has no verdict yet. Follow it with `borneout wait {self.id}`.")
+        return report
+
     async def result(self, *, through_approval: bool = False) -> Report:
         """Wait for the verdict. `needs_approval` is one, unless `through_approval` says to wait for the answer."""
         described = await self.describe()
@@ -177,11 +184,7 @@ class Run:
         if described.status == WorkflowExecutionStatus.RUNNING:
             if await self._report(described):  # it waits for approval, so serving it first starts no step
                 await self._workers.serve(described.task_queue)
-            try:
-                await patiently(self._handle.cancel)
-            except RPCError as error:
-                if error.status != RPCStatusCode.NOT_FOUND:  # it has just ended
-                    raise
+            await unless_missing(self._handle.cancel)  # it may have just ended
             await self._workers.serve(described.task_queue)
         return await self.result(through_approval=True)
 
@@ -199,7 +202,7 @@ class Run:
 
     async def logs(self, *, held_out: bool = False) -> dict[str, str]:
         """Return the redacted logs behind the verdict, by reason code or verifier. Held-out ones are opt-in."""
-        report = await self._judged()
+        report = await self.judged()
         of_verifiers = {verifier.log_ref for verifier in report.verifiers}
         refs = [(reason.code, reason.log_ref) for reason in report.reasons if reason.log_ref not in of_verifiers]
         refs += [(v.name, v.log_ref) for v in report.verifiers if held_out or not v.held_out]
@@ -211,7 +214,7 @@ class Run:
 
     async def attachments(self) -> dict[str, Ref]:
         """Return the screenshots and traces of the checks, by a path that begins with the tree that they ran on."""
-        report = await self._judged()
+        report = await self.judged()
         found: dict[str, Ref] = {}
         owner = report.dossier.owner if report.dossier else self.id
         for note in await self._store.cache_names(owner, Attachments.folder(self.id)):
@@ -232,13 +235,13 @@ class Run:
         """Return what the run changed, as a redacted patch or as a summary of it. It needs no checkout."""
         from borneout.client.diffs import result_diff  # it loads the code for git and the sandbox
 
-        return await result_diff(self._store, await self._judged(), paths=paths, stat=stat)
+        return await result_diff(self._store, await self.judged(), paths=paths, stat=stat)
 
     async def transcript(self) -> "list[TranscriptEntry]":
         """Return the session's messages and numbered calls, redacted."""
         from borneout.client.transcript import transcript_of_run  # it loads the agents' readers
 
-        return await transcript_of_run(self._store, await self._judged())
+        return await transcript_of_run(self._store, await self.judged())
 
     async def describe(self) -> WorkflowExecutionDescription:
         described = await self._described(self._handle)
@@ -250,11 +253,8 @@ class Run:
         return await self._described(self._handle_on(earlier)) if earlier else described
 
     async def _described(self, handle: WorkflowHandle[Any, Report]) -> WorkflowExecutionDescription:
-        try:
-            return await patiently(handle.describe)
-        except RPCError as error:
-            if error.status not in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
-                raise
+        if described := await unless_missing(handle.describe):
+            return described
         if await found_verdict(self._store, self.id):
             raise UnknownRun(
                 f"Temporal no longer has run {self.id!r}. `show`, `diff` and `apply` still work on its result. "
@@ -264,12 +264,6 @@ class Run:
 
     def _handle_on(self, execution: str | None) -> WorkflowHandle[Any, Report]:
         return self._temporal.get_workflow_handle(self.id, run_id=execution, result_type=Report)
-
-    async def _judged(self) -> Report:
-        report = await self.report()
-        if report is None:
-            raise Refusal(f"Run {self.id} has no verdict yet. Follow it with `borneout wait {self.id}`.")
-        return report
 
     async def _while_served(self, queue: str, work: Awaitable[Answer]) -> Answer:
         task = asyncio.ensure_future(work)

@@ -93,7 +93,7 @@ async def open_pull_request(
         if pull is None:
             pull = await in_thread(_create, git, github, branch, owner, remote, into, body, draft or is_held)
             pull = pull.model_copy(update={"awaits_approval": is_held})
-        elif pull.describes != _describing(branch):
+        elif pull.describes != _described(branch.commit, report):
             await in_thread(_rewrite_body, github, pull.number, body)
         if pull.awaits_approval and not is_held:
             await in_thread(github.gh, "pr", "ready", str(pull.number))
@@ -101,7 +101,7 @@ async def open_pull_request(
     except Refusal as refusal:
         refusal.args = (f"{refusal}\nThe work is on the branch {branch.name}. Mend that, and apply again.",)
         raise
-    await notes.put(pull.model_copy(update={"describes": _describing(branch)}))
+    await notes.put(pull.model_copy(update={"describes": _described(branch.commit, report)}))
     return Opened(pull.url, is_new, branch)
 
 
@@ -212,10 +212,6 @@ def _rewrite_body(github: GitHub, number: int, body: str) -> None:
     _, end, after = rest.rpartition(BODY_END)
     if start and end:
         github.send("PATCH", f"pulls/{number}", body=before + body + after)
-
-
-def _describing(branch: Branch) -> str:
-    return _described(branch.commit, branch.report)
 
 
 def _described(commit: str, report: Report) -> str:

@@ -11,6 +11,7 @@ from borneout.acceptance.records.base import Ref, Refusal
 from borneout.acceptance.records.report import Report
 from borneout.acceptance.records.request import Snapshot, result_ref
 from borneout.activities.contracts import VerdictRecord
+from borneout.client.checkouts import differing
 from borneout.client.settings import Settings
 from borneout.context.kept_runs import beside, kept_work
 from borneout.context.packs import bring_pack
@@ -55,6 +56,8 @@ class Footing(NamedTuple):
     """The user's uncommitted and untracked files, which were there when the work was judged."""
     branch: str | None
     """The one that the checkout was on, if that is still known."""
+    sealed: Sealed | None
+    """None where the run's ref has outlived its artifacts."""
 
 
 async def stored_result(store: Store, report: Report) -> StoredResult:
@@ -127,13 +130,13 @@ def earlier_runs(result: ResultInCheckout, *unless_in: str) -> list[RunCommit]:
 async def footing_of(store: Store, report: Report, git: Git, first_commit: str) -> Footing:
     base = git.text("rev-parse", f"{first_commit}^")
     committed = git.text("rev-parse", f"{base}^") if message_of(git, base).strip() == AS_FOUND else base
-    uncommitted = set(git.fields("diff-tree", "-r", "-z", "--name-only", committed, base))
-    branch = None
-    with suppress(Refusal):  # the ref has outlived the artifacts
-        origin = (await stored_result(store, report)).sealed.origin
-        uncommitted.update(origin.untracked)
-        branch = origin.branch if origin.git_folder else None
-    return Footing(base, committed, tuple(sorted(uncommitted)), branch)
+    uncommitted = differing(git, committed, base)
+    branch = sealed = None
+    with suppress(Refusal):
+        sealed = (await stored_result(store, report)).sealed
+        uncommitted.update(sealed.origin.untracked)
+        branch = sealed.origin.branch if sealed.origin.git_folder else None
+    return Footing(base, committed, tuple(sorted(uncommitted)), branch, sealed)
 
 
 def message_of(git: Git, commit: str) -> str:

@@ -72,20 +72,21 @@ class Moves:
                 return task.model_copy(update={"move": "deliver"})
             return task.to("end", f"Run {run.id} is {report.verdict}, so nothing was pushed.", ending="not_accepted")
         is_stuck = not (self._may_push(report) or (pull and _changed_nothing(report)))
+        awaits_review = report.verdict == "needs_approval"
         question = _key_of(report) if is_stuck else None
         asked = await in_thread(conversation.requests, task.handled, question=question)
         onto = None
         beneath = await self._open_beneath() if pull else []
         if pull and not (is_stuck or beneath):  # a failure or a conflict may be that of a task beneath this one
             handled = {*task.handled, *conversation.answered}
-            asked += [] if _awaits_review(report) else await in_thread(failed_checks, self._github, pull, handled)
+            asked += [] if awaits_review else await in_thread(failed_checks, self._github, pull, handled)
             conflict, onto = await self._conflict(pull, handled)
             asked += conflict
         if asked:
             return await self._plan_round(report, asked, onto)
         if is_stuck:
             return await self._resting(f"Run {run.id} is {report.verdict}. It waits for an answer.", needs_person=True)
-        if _awaits_review(report):
+        if awaits_review:
             return await self._resting(f"Run {run.id} waits for an approving review.", needs_person=True)
         first = f" It goes after {', '.join(f'#{number}' for number in beneath)}." if beneath else ""
         return await self._resting(f"The pull request waits for its review.{first}")
@@ -264,10 +265,6 @@ class Moves:
 
 def _delivery_of(report: Report) -> str:
     return f"{report.run_id} {report.tree} {report.verdict}"
-
-
-def _awaits_review(report: Report) -> bool:
-    return report.verdict == "needs_approval"
 
 
 def _key_of(report: Report) -> str:

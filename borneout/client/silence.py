@@ -41,3 +41,13 @@ async def patiently(ask: Callable[[], Awaitable[Answer]]) -> Answer:
             if asyncio.get_running_loop().time() > deadline:
                 raise NoAnswer(f"Temporal has not answered for {OUTAGE_SECONDS} s: {error.message}") from None
         await asyncio.sleep(RETRY_SECONDS)
+
+
+async def unless_missing(ask: Callable[[], Awaitable[Answer]]) -> Answer | None:
+    """Ask patiently about a workflow or a schedule. None if Temporal has none with that id, or could have none."""
+    try:
+        return await patiently(ask)
+    except RPCError as error:
+        if error.status not in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
+            raise
+        return None

@@ -75,28 +75,22 @@ class Stats(Record):
     counts: dict[str, dict[str, int]]
     """By measure, then by its labels' values, joined with dots."""
     steps: dict[str, StepTimes]
-    tasks: TaskCounts = TaskCounts()
+    tasks: TaskCounts
 
 
-async def stats_of(temporal: Client, since: datetime | None = None) -> Stats:
+async def stats_of(borneout: Borneout, since: datetime | None) -> Stats:
     """Of the runs that have ended since then. Those still open are only numbered."""
-    query = f"WorkflowType IN ('{RUN_WORKFLOW}', '{ENVELOPE_WORKFLOW}'){_open_or_closed(since)}"
-    census, reading = _Census(temporal), list[WorkflowExecution]()
-    async for execution in temporal.list_workflows(query):
+    start = since and since.astimezone(UTC).isoformat()
+    recent = f" AND (ExecutionStatus = 'Running' OR CloseTime >= '{start}')" if start else ""
+    query = f"WorkflowType IN ('{RUN_WORKFLOW}', '{ENVELOPE_WORKFLOW}'){recent}"
+    census, reading = _Census(borneout.temporal), list[WorkflowExecution]()
+    async for execution in borneout.temporal.list_workflows(query):
         reading.append(execution)
         if len(reading) == READERS:
             await asyncio.gather(*map(census.add, reading))
             reading.clear()
     await asyncio.gather(*map(census.add, reading))
-    return census.stats(since)
-
-
-async def task_counts(borneout: Borneout, since: datetime | None = None) -> TaskCounts:
-    return TaskCounts.of([task async for task in latest_tasks(borneout, condition=_open_or_closed(since))])
-
-
-def _open_or_closed(since: datetime | None) -> str:
-    return f" AND (ExecutionStatus = 'Running' OR CloseTime >= '{since.astimezone(UTC).isoformat()}')" if since else ""
+    return census.stats(since, TaskCounts.of([task async for task in latest_tasks(borneout, condition=recent)]))
 
 
 class _Census:
@@ -126,7 +120,7 @@ class _Census:
         for step, seconds in _step_times(events):
             self._seconds[step].append(seconds)
 
-    def stats(self, since: datetime | None) -> Stats:
+    def stats(self, since: datetime | None, tasks: TaskCounts) -> Stats:
         counts: dict[str, dict[str, int]] = {name: {} for name in MEASURES}
         for (name, *values), amount in sorted(self._tally.items(), key=lambda item: (-item[1], item[0])):
             counts[name][".".join(values)] = amount
@@ -136,6 +130,7 @@ class _Census:
             **{state: self._states[state] for state in ("ended", "running", "waiting")},
             counts=counts,
             steps=dict(sorted(steps.items(), key=lambda item: -item[1].total)),
+            tasks=tasks,
         )
 
     async def _report(self, last: HistoryEvent, cancelled: bool, kept: Any) -> Report:

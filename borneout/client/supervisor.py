@@ -1,4 +1,4 @@
-"""Handing tasks over."""
+"""The Python API's `Borneout`. What loads the code for git is imported by the methods that need it."""
 
 import asyncio
 import hashlib
@@ -7,17 +7,19 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
 from borneout.acceptance.records.base import NotReady, PolicyWeakened, Ref, Refusal
+from borneout.acceptance.records.batch import MAX_BATCH_TASKS, BatchLimits
 from borneout.acceptance.records.envelope import Envelope
 from borneout.acceptance.records.policy import Budget, Kind, Policy
 from borneout.acceptance.records.request import ExistingWork, Request, Submission, is_plain
 from borneout.acceptance.records.task import GO_ON, NO_GOAL, Task
+from borneout.acceptance.rules.allowed import is_url
 from borneout.acceptance.rules.parsing import validated
 from borneout.activities.contracts import ENVELOPE_WORKFLOW, RUN_WORKFLOW, EnvelopeCase, EnvelopeSealing
 from borneout.client.connection import configured, store_of, temporal_client
@@ -26,7 +28,6 @@ from borneout.client.handle import Run, Status, execution_that_stands
 from borneout.client.kept import found_verdict
 from borneout.client.settings import Settings
 from borneout.client.tasks import TASK, TaskStatus, latest_tasks, task_of
-from borneout.client.verbs import Verbs, task_from
 from borneout.client.workers import Fleet, Workers, no_worker
 from borneout.context.redacted import task_for_history, without_checkout_secrets
 from borneout.context.task_notes import TaskBranch, TaskNotes
@@ -34,6 +35,14 @@ from borneout.display import markdown_line
 from borneout.redaction import redact
 from borneout.sandbox.held_out_files import pack_folder
 from borneout.store import Store
+
+if TYPE_CHECKING:
+    from borneout.client.batches import Batch
+    from borneout.client.branches import Branch
+    from borneout.client.followers import Follower
+    from borneout.client.pull_requests import Opened
+
+GivenTask = Task | Mapping[str, Any] | str
 
 PICK_UP_SECONDS = 12
 MAX_ENVELOPE_BYTES = 500_000
@@ -69,8 +78,11 @@ class _Start:
     """For a continuation."""
 
 
-class Borneout(Verbs):
-    """Its methods raise `Refusal` for bad input. A task that a worker refuses gets a `refused` report instead."""
+class Borneout:
+    """Its methods raise `Refusal` for bad input. A task that a worker refuses gets a `refused` report instead.
+
+    A `checkout` is the run's own, unless another is named.
+    """
 
     def __init__(self, temporal: Client, store: Store, workers: Workers) -> None:
         self.temporal, self.store, self.workers = temporal, store, workers
@@ -79,18 +91,13 @@ class Borneout(Verbs):
         return Run(self.temporal, self.store, self.workers, run_id)
 
     async def submit(
-        self,
-        task: Task | Mapping[str, Any] | str,
-        *,
-        id: str | None = None,
-        policy: Policy | None = None,
-        by_model: bool = False,
+        self, task: GivenTask, *, id: str | None = None, policy: Policy | None = None, by_model: bool = False
     ) -> Run:
         """Start a run, or join the one that has this id and this task. Paths are relative to the current folder.
 
         `policy` is the host's with a local server, and only tightens the workers' own with a configured one.
         """
-        run_id, task = _checked(id), task_from(task)
+        run_id, task = _checked(id), _task_from(task)
         if by_model and Submission(task=task).folders():  # they would be read from this machine, at a model's word
             raise PolicyWeakened("A task that a model wrote cannot name held-out `files`. Remove them.")
         request = await self.request_for(run_id, task, policy := _anchored(policy), by_model=by_model)
@@ -98,7 +105,7 @@ class Borneout(Verbs):
 
     async def check(
         self,
-        task: Task | Mapping[str, Any] | str,
+        task: GivenTask,
         *,
         transcript: Path | None = None,
         live: bool = False,
@@ -115,7 +122,7 @@ class Borneout(Verbs):
         from borneout.client.foreign import foreign_transcript
 
         run_id, ref = _checked(id), None
-        task = task_from({"goal": NO_GOAL, **task} if isinstance(task, Mapping) else task)
+        task = _task_from({"goal": NO_GOAL, **task} if isinstance(task, Mapping) else task)
         if transcript:
             calls = await asyncio.to_thread(foreign_transcript, transcript, task.repository or "", live=live)
             ref = await self.store.save(run_id, calls)
@@ -201,6 +208,76 @@ class Borneout(Verbs):
         policy = self._hosts_policy((await earlier.describe()).task_queue, policy)
         return await self._start(_Start(_checked(id), request, digest, policy, task_id=notes.task_id))
 
+    async def batch(
+        self,
+        tasks: Sequence[GivenTask] | Path,
+        *,
+        id: str | None = None,
+        policy: Policy | None = None,
+        branches: bool = False,
+        by_model: bool = False,
+        **limits: object,
+    ) -> "Batch":
+        """Start a batch of a list's or a file's tasks, or join it. `limits` may be `at_once` and `budget`."""
+        from borneout.client.batch_file import BatchFile, ListedTask, load_batch
+        from borneout.client.batch_runs import digest_of
+        from borneout.client.batches import submit_batch, with_limits
+
+        if isinstance(tasks, Path):
+            file = load_batch(tasks, repository=str(Path.cwd()))
+        else:
+            if isinstance(tasks, str) or not 0 < len(tasks) <= MAX_BATCH_TASKS:
+                raise Refusal(
+                    f"A batch is a list of 1 to {MAX_BATCH_TASKS} tasks, or a file's Path. Give one of those."
+                )
+            listed = [ListedTask(number, _task_from(task, f"Task {number}")) for number, task in enumerate(tasks, 1)]
+            texts = [one.task.model_dump_json() for one in listed]
+            if len(set(texts)) < len(texts):
+                raise Refusal("A task is in the list twice. Remove one.")
+            file = BatchFile(Path(f"list-{digest_of(texts)}"), BatchLimits(), listed)
+        file = with_limits(file, validated(BatchLimits, limits, "The limits"))
+        return await submit_batch(self, file, id=id, policy=policy, branches=branches, by_model=by_model)
+
+    async def submit_issue(
+        self, number: int, *, id: str | None = None, policy: Policy | None = None, **keys: object
+    ) -> Run:
+        """Start a run whose goal is a GitHub issue's text. `keys` are the task's others."""
+        from borneout.client.tickets import start_issue
+
+        task = _task_from({**keys, "goal": f"Issue {number}"})
+        return await start_issue(self, number, task, id=id, policy=policy)
+
+    async def make_branch(
+        self, run_id: str, name: str | None = None, *, checkout: Path | None = None, **how: Any
+    ) -> "Branch":
+        """Put a run's work on its task's branch. `how` may be `message` and `force`."""
+        from borneout.client.branches import make_branch
+
+        return await make_branch(self, run_id, await self._checkout(run_id, checkout), name, **how)
+
+    async def open_pull_request(
+        self, run_id: str, name: str | None = None, *, checkout: Path | None = None, **how: Any
+    ) -> "Opened":
+        """Also push the branch, and open or update its pull request. `how` may further be `into` and `draft`."""
+        from borneout.client.pull_requests import open_pull_request
+
+        return await open_pull_request(self, run_id, await self._checkout(run_id, checkout), name, **how)
+
+    async def follow(self, started: "str | Batch", *, checkout: Path | None = None, **options: object) -> "Follower":
+        """Have a run's task, or a batch's tasks, carried until merged. `options` may be `rounds` and `into`."""
+        from borneout.client.followers import checkout_to_follow, follow_batch, follow_task, options_for
+
+        if not isinstance(started, str):
+            return await follow_batch(self, started, options_for(**options))
+        root = await checkout_to_follow(self, await self._checkout(started, checkout))
+        return await follow_task(self, started, root, options_for(**options))
+
+    async def schedule(self, label: str, every: timedelta, *, checkout: Path = Path(), **how: Any) -> "Follower":
+        """Take the new issues with a label so often, and follow them. `how` may be `policy`, `agent` and `model`."""
+        from borneout.client.followers import options_for, schedule_label
+
+        return await schedule_label(self, checkout.absolute(), label, every, **{"follow": options_for(), **how})
+
     async def put_source(self, run_id: str, content: bytes) -> Ref:
         """Store what an envelope will cite, under the id with which it will be judged."""
         return await self.store.put(_checked(run_id), content)
@@ -252,6 +329,16 @@ class Borneout(Verbs):
             return request
         stored = await self.store.save(run_id, submission.model_copy(update={"held_out": held_out}))
         return request.model_copy(update={"submission": stored})
+
+    async def _checkout(self, run_id: str, named: Path | None) -> Path:
+        if named:
+            return Path(named).absolute()
+        run = self.run(run_id)
+        report = await run.report()
+        repository = report.repository if report else (await run.status()).repository
+        if not repository or is_url(repository):
+            raise Refusal(f"Run {run_id} did not work on a checkout. Name a clone of its repository.")
+        return Path(repository)
 
     def _hosts_policy(self, queue: str, mended: Policy | None) -> Policy | None:
         """Return the host's policy for a run that goes on from one on `queue`. `--command` is no part of its file."""
@@ -314,6 +401,12 @@ class Borneout(Verbs):
                 raise no_worker(self.temporal, queue)
             await asyncio.sleep(delay)
             waited, delay = waited + delay, min(2 * delay, 1)
+
+
+def _task_from(given: object, source: str = "The task") -> Task:
+    """Paths are relative to the current folder, which is also the repository if the task names none."""
+    task = validated(Task, {"goal": given} if isinstance(given, str) else given, source)
+    return anchored(task.model_copy(update={"repository": task.repository or "."}), Path.cwd())
 
 
 def _anchored(policy: Policy | None) -> Policy | None:

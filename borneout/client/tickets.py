@@ -18,7 +18,7 @@ from borneout.client.supervisor import Borneout
 from borneout.client.tasks import latest_run
 from borneout.context.task_notes import TaskNotes, Ticket
 from borneout.github.api import GitHub, GitHubError, RateLimited
-from borneout.github.tickets import Issue, issue_as_goal, labelled_issues
+from borneout.github.tickets import issue_as_goal, labelled_issues
 from borneout.repository.origin import checkout_root
 from borneout.system.threads import in_thread
 
@@ -55,12 +55,8 @@ async def start_issue(
     issue = await in_thread(issue_as_goal, github, number)
     with_goal = validated(Task, task.model_dump() | {"goal": issue.goal}, f"Issue {number}")
     run = await borneout.submit(with_goal, id=run_id, policy=policy)
-    await _note_ticket(borneout, run_id, issue)
+    await TaskNotes(borneout.store, run_id).put(Ticket(number=number, url=issue.url))
     return run
-
-
-async def _note_ticket(borneout: Borneout, run_id: str, issue: Issue) -> None:
-    await TaskNotes(borneout.store, run_id).put(Ticket(number=issue.number, url=issue.url))
 
 
 async def labelled_tasks(
@@ -83,6 +79,6 @@ async def labelled_tasks(
         except Refusal as refusal:
             passed_over.append(str(refusal))
             continue
-        await _note_ticket(borneout, run_id, issue)
+        await TaskNotes(borneout.store, run_id).put(Ticket(number=number, url=issue.url))
         tasks.append(ListedTask(number, task, run_id))
     return Tickets(BatchFile(checkout / f"issues labelled {label}", BatchLimits(), tasks), passed_over)

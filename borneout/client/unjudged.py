@@ -1,5 +1,6 @@
 """What a checkout has that a result was not judged with."""
 
+from borneout.client.checkouts import differing
 from borneout.display import one_line
 from borneout.redaction import redact
 from borneout.reporting.report_text import counted_as
@@ -11,7 +12,7 @@ def gained_since(git: Git, run_id: str, base: str, result: str) -> list[str]:
     gained = int(git.text("rev-list", "--count", "HEAD", "--not", base, "--", ok=(0, 128)) or 0)
     # A file that HEAD has as the result has it, or as its parent does, was there when the work was judged.
     judged_trees = (base, f"{result}^", result)
-    if not (gained and set.intersection(*(_differing(git, tree, "HEAD") for tree in judged_trees))):
+    if not (gained and set.intersection(*(differing(git, tree, "HEAD") for tree in judged_trees))):
         return []
     latest = one_line(redact(git.text("log", "-1", "--no-show-signature", "--format=%s", "HEAD", "--")), 60)
     branch = git.text("branch", "--show-current") or git.text("rev-parse", "HEAD")
@@ -19,7 +20,3 @@ def gained_since(git: Git, run_id: str, base: str, result: str) -> list[str]:
         f"Your checkout has gained {counted_as(gained, 'commit')} that this work was not judged with, "
         f'the latest "{latest}". Run your tests, or `borneout recheck {run_id} --onto {branch}`.'
     ]
-
-
-def _differing(git: Git, old: str, new: str) -> set[str]:
-    return set(git.fields("diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new))

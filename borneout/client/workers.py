@@ -51,14 +51,12 @@ class Fleet:
         self._client, self._queue, self._seen = client, queue, False
 
     async def queue_for(self, policy: Policy | None) -> str:
-        for _ in range(0 if self._seen else POLLS):
-            if await self._polled():
+        for _ in range(POLLS):
+            if self._seen or await self._polled():
                 self._seen = True
-                break
+                return self._queue
             await asyncio.sleep(0.5)
-        if not self._seen:
-            raise no_worker(self._client, self._queue)
-        return self._queue
+        raise no_worker(self._client, self._queue)
 
     async def idle_queue_for(self, policy: Policy | None) -> str:
         return await self.queue_for(policy)

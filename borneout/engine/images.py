@@ -7,10 +7,15 @@ only a build needs is imported only then.
 import hashlib
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import distribution
 from pathlib import Path
+
+from filelock import FileLock
+
+from borneout.client.settings import Settings
 
 PACKAGE = Path(__file__).parent.parent
 DOCKERFILE = PACKAGE / "engine" / "Dockerfile"
@@ -26,9 +31,6 @@ class Image:
 
     def ensure(self, program: str) -> None:
         """Build it, unless the engine has it. Of two commands that need it at once, one waits for the other."""
-        from filelock import FileLock
-
-        from borneout.client.settings import Settings
         from borneout.engine.building import has_image
 
         if not has_image(program, self.tag):
@@ -70,8 +72,6 @@ def write_source(folder: Path) -> None:
 
 
 def _build(program: str, tag: str) -> None:
-    import tempfile
-
     from borneout.engine.building import build
 
     options = ["--build-arg", f"EXTRAS={_extras()}"] if _extras() else []

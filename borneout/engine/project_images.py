@@ -9,15 +9,13 @@ import os
 from functools import partial
 from pathlib import Path
 
-from platformdirs import user_data_path
-
+from borneout.client.settings import Settings
 from borneout.engine.images import Image, own_image
 
 
 def note_of(root: Path) -> Path:
     """Return the file that holds a checkout's `ProjectImage`, if it has one."""
-    home = Path(os.environ.get("BORNEOUT_HOME") or user_data_path("borneout")).expanduser()
-    return home / "images" / f"{hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:16]}.json"
+    return Settings.load().home / "images" / f"{hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:16]}.json"
 
 
 def image_for(root: Path | None) -> Image:

@@ -15,10 +15,9 @@ from socketserver import BaseRequestHandler, ForkingMixIn, UnixStreamServer
 from typing import Any
 
 from borneout.acceptance.records.policy import Policy
-from borneout.client.supervisor import Borneout
 from borneout.engine.baggage import lay_out, unpacked
 from borneout.engine.places import RESIDENT
-from borneout.worker.local.hosting import LocalWorkers, open_borneout
+from borneout.worker.local.hosting import open_borneout
 
 LINE_BYTES = 2**31
 
@@ -28,15 +27,10 @@ class Requests:
 
     def __init__(self) -> None:
         self._opened = AsyncExitStack()
-        self._borneout: Borneout
-
-    @property
-    def _workers(self) -> LocalWorkers:
-        assert isinstance(self._borneout.workers, LocalWorkers)
-        return self._borneout.workers
 
     async def open(self) -> None:
-        self._borneout = await self._opened.enter_async_context(open_borneout())
+        borneout = await self._opened.enter_async_context(open_borneout())
+        self._workers, self._objects = borneout.workers, borneout.store.objects
 
     async def close(self) -> None:
         await self._opened.aclose()
@@ -63,20 +57,20 @@ class Requests:
         await self._workers.release(queue)
 
     async def put(self, path: str, content: str) -> None:
-        await self._borneout.store.objects.put(path, base64.b64decode(content))
+        await self._objects.put(path, base64.b64decode(content))
 
     async def get(self, path: str) -> str:
-        return base64.b64encode(b"".join([part async for part in self._borneout.store.objects.parts(path)])).decode()
+        return base64.b64encode(b"".join([part async for part in self._objects.parts(path)])).decode()
 
     async def listed(self, prefix: str) -> dict[str, tuple[int, str]]:
-        found = await self._borneout.store.objects.listed(prefix)
+        found = await self._objects.listed(prefix)
         return {path: (size, time.isoformat()) for path, (size, time) in found.items()}
 
     async def folders(self, prefix: str) -> list[str]:
-        return await self._borneout.store.objects.folders(prefix)
+        return await self._objects.folders(prefix)
 
     async def delete(self, paths: list[str]) -> None:
-        await self._borneout.store.objects.delete(paths)
+        await self._objects.delete(paths)
 
 
 async def serve(connection: socket.socket) -> None:

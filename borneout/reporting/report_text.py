@@ -164,11 +164,6 @@ def _usage_line(report: Report) -> str:
     return ", ".join([*parts, counted_as(report.attempts, "attempt"), f"{usage.seconds:.0f} s"])
 
 
-def next_commands(report: Report) -> list[str]:
-    """Return the commands that a person is most likely to want now."""
-    return [step.command for step in report.next]
-
-
 def some(names: tuple[str, ...], count: int, shown: int = 3) -> str:
     more = count - len(names[:shown])
     return ", ".join(one_line(name, 100) for name in names[:shown]) + (f" and {more} more" if more > 0 else "")

@@ -12,9 +12,9 @@ from urllib.parse import quote
 import httpx
 
 from borneout.acceptance.records.base import Record
-from borneout.cli.action.event import GitHubEvent, GitHubLabel, GitHubPullRequest, GitHubUser
+from borneout.cli.action.event import GitHubEvent, GitHubLabel, GitHubPullRequest
 from borneout.github.approvals import may_approve, standing_of
-from borneout.github.records import Review
+from borneout.github.records import Review, User
 
 PAGE_SIZE = 100
 
@@ -22,7 +22,7 @@ PAGE_SIZE = 100
 class GitHubIssueEvent(Record):
     event: str
     created_at: datetime
-    actor: GitHubUser | None = None
+    actor: User | None = None
     label: GitHubLabel | None = None
 
     def adds(self, label: GitHubLabel) -> bool:

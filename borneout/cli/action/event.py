@@ -5,10 +5,7 @@ import subprocess
 from pathlib import Path
 
 from borneout.acceptance.records.base import Record, Refusal
-
-
-class GitHubUser(Record):
-    login: str
+from borneout.github.records import User
 
 
 class GitHubLabel(Record):
@@ -21,7 +18,7 @@ class BranchTip(Record):
 
 class GitHubPullRequest(Record):
     number: int
-    user: GitHubUser
+    user: User
     head: BranchTip
     base: BranchTip
     labels: tuple[GitHubLabel, ...] = ()
@@ -42,7 +39,7 @@ class MergeGroup(Record):
 
 class GitHubEvent(Record):
     action: str | None = None
-    sender: GitHubUser | None = None
+    sender: User | None = None
     label: GitHubLabel | None = None
     pull_request: GitHubPullRequest | None = None
     merge_group: MergeGroup | None = None

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from borneout.acceptance.records.base import Record, Refusal
-from borneout.client.checkouts import as_commit, survey
+from borneout.client.checkouts import as_commit, survey, tree_of
 from borneout.client.settings import Settings
 from borneout.repository.git import Git
 from borneout.repository.origin import checkout_root
@@ -34,7 +34,7 @@ def begin(folder: Path, *, at_head: bool = False) -> Session | None:
         return None
     state = survey(root)
     base = state.head if at_head else as_commit(root, state)
-    tree = Git.of_user(root, os.environ).text("rev-parse", f"{base}^{{tree}}")
+    tree = tree_of(Git.of_user(root, os.environ), base)
     return Session(root=root, base=base, settled=(tree,))
 
 

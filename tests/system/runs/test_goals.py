@@ -8,7 +8,6 @@ from borneout import Policy
 from borneout.acceptance import Refusal
 from borneout.agents.model_client import ATTEMPTS
 from borneout.agents.scripted.steps import is_fresh
-from borneout.reporting.report_text import next_commands
 from tests.support.gate import task_for
 from tests.support.shop import FILES, FIX, GOAL, TEST, citing, git, make_repo, script, write
 
@@ -134,7 +133,7 @@ async def test_check_takes_the_kind_from_the_diff_only_when_there_is_no_goal(gat
     assert (corrected.verdict, corrected.run_id) == ("accepted", claimed.run_id)
     assert worded.verdict == "refused" and "--agent" in worded.reasons[0].message
     assert (untested.codes, mislabelled.codes) == (("passes_without_change",), ("not_a_chore",))
-    assert f"borneout recheck {untested.run_id} --kind refactor" in next_commands(untested)
+    assert f"borneout recheck {untested.run_id} --kind refactor" in [step.command for step in untested.next]
 
 
 async def test_what_the_agent_says_no_test_can_show_goes_to_a_person(gate, tmp_path):

@@ -18,7 +18,6 @@ from borneout.client import Status
 from borneout.client.transcript import numbered
 from borneout.reporting.for_reviewers import pull_request_body
 from borneout.reporting.markdown import LEFT_OUT, report_markdown
-from borneout.reporting.report_text import next_commands
 from borneout.worker.local.ui_columns import first_visit_reply
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
@@ -159,7 +158,7 @@ NEXT = {
 
 @pytest.mark.parametrize(("verdict", "code", "command"), NEXT.values(), ids=NEXT.keys())
 def test_the_next_command_fits_the_verdict(verdict, code, command):
-    assert next_commands(Report(verdict=verdict, reasons=[{"code": code, "message": ""}], **WORKED))[0] == command
+    assert Report(verdict=verdict, reasons=[{"code": code, "message": ""}], **WORKED).next[0].command == command
 
 
 def test_a_long_page_leaves_out_whole_sections():

@@ -1,9 +1,8 @@
 """The MCP server. It is built on the SDK's low-level one, since the high-level one ignores unknown arguments."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any, get_type_hints
 
 from mcp import types
 from mcp.server import Server
@@ -13,21 +12,6 @@ from borneout.acceptance.records.base import Refusal
 from borneout.acceptance.records.inputs import Input
 from borneout.acceptance.records.report import Report
 from borneout.acceptance.rules.parsing import validated
-from borneout.cli.mcp.arguments import (
-    Commit,
-    FollowUp,
-    InParts,
-    Listing,
-    Log,
-    OfRun,
-    Patch,
-    Publish,
-    Recheck,
-    Start,
-    StartBatch,
-    Wait,
-    WaitForBatch,
-)
 from borneout.cli.mcp.results import Answer, calling, encoded, finished
 from borneout.cli.mcp.tools import Options, Tools
 from borneout.cli.opening import open_borneout
@@ -42,60 +26,9 @@ INSTRUCTIONS = (
     "Only the verdict `accepted` means that the work is done."
 )
 
-
-class Offer(NamedTuple):
-    takes: type[Input]
-    call: Callable[[Tools, Any], Awaitable[Answer]]
-    description: str
-    read_only: bool = True
-
-
-OFFERS = {
-    "start_task": Offer(
-        Start,
-        Tools.start_task,
-        "Start an agent on a task, in a private copy of the repository as it is now. Returns the run's id.",
-        read_only=False,
-    ),
-    "continue_task": Offer(
-        FollowUp,
-        Tools.continue_task,
-        "Answer a run's agent, or ask it for more. A new run takes up its session and files. Returns the new run's id.",
-        read_only=False,
-    ),
-    "wait_task": Offer(Wait, Tools.wait_task, "Wait for a verdict. Returns within 45 seconds; if null, call it again."),
-    "get_result": Offer(OfRun, Tools.get_result, "A run's verdict and what to do next, without waiting."),
-    "get_log": Offer(Log, Tools.get_log, "The end of a log behind a verdict. Held-out checks have none."),
-    "get_diff": Offer(Patch, Tools.get_diff, "What a run changed, as a redacted patch, in parts."),
-    "get_transcript": Offer(InParts, Tools.get_transcript, "The agent's messages and numbered calls, in parts."),
-    "list_tasks": Offer(Listing, Tools.list_tasks, "The repository's latest tasks, each in its latest state."),
-    "cancel_task": Offer(
-        OfRun, Tools.cancel_task, "Stop a run and its subtasks. The work so far is kept.", read_only=False
-    ),
-    "recheck_task": Offer(
-        Recheck, Tools.recheck_task, "Judge a run's result again, with no new turn, as after an error.", read_only=False
-    ),
-    "start_batch": Offer(
-        StartBatch, Tools.start_batch, "Start several tasks, which are then judged together too.", read_only=False
-    ),
-    "wait_batch": Offer(WaitForBatch, Tools.wait_batch, "Wait for a batch's verdicts. Returns within 45 seconds."),
-    "make_branch": Offer(
-        Commit,
-        Tools.make_branch,
-        "Commit accepted work to its task's branch. The working files stay as they are.",
-        read_only=False,
-    ),
-    "open_pull_request": Offer(
-        Publish,
-        Tools.open_pull_request,
-        "Push the task's branch, and open its pull request or bring that up to date. Nothing is merged.",
-        read_only=False,
-    ),
-}
-
-
-def offers_of(tools: Tools) -> dict[str, Offer]:
-    return {name: offer for name, offer in OFFERS.items() if name != "open_pull_request" or tools.options.pull_requests}
+READING = ("wait_task", "get_result", "get_log", "get_diff", "get_transcript", "list_tasks", "wait_batch")
+ACTING = ("start_task", "continue_task", "cancel_task", "recheck_task", "start_batch", "make_branch")
+"""No other method of `Tools` can be called, but for `open_pull_request` where the host allows it."""
 
 
 async def serve(options: Options) -> None:
@@ -109,12 +42,18 @@ async def serve(options: Options) -> None:
 
 
 def server_of(tools: Tools) -> Server[Any]:
+    offered = [*ACTING, *(["open_pull_request"] if tools.options.pull_requests else []), *READING]
+
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_described(name, offer) for name, offer in offers_of(tools).items()])
+        return types.ListToolsResult(tools=[_described(name) for name in offered])
 
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            answer = await _answer(tools, params.name, params.arguments or {})
+            if params.name not in offered:
+                raise Refusal(f"There is no tool {params.name[:60]!r}. The tools are {', '.join(offered)}.")
+            asked = validated(_arguments_of(params.name), params.arguments or {}, "The arguments")
+            async with asyncio.timeout(CALL_SECONDS):  # a run's handle would wait out a server's restart
+                answer: Answer = await getattr(tools, params.name)(asked)
         except Refusal as refusal:
             answer = finished(Report.refused(type(refusal)(redact(str(refusal)))))
         except Exception as error:
@@ -130,31 +69,29 @@ def server_of(tools: Tools) -> Server[Any]:
     )
 
 
-def _described(name: str, offer: Offer) -> types.Tool:
+def _described(tool: str) -> types.Tool:
     return types.Tool(
-        name=name,
-        description=offer.description,
-        input_schema=offer.takes.model_json_schema(),
-        annotations=types.ToolAnnotations(read_only_hint=offer.read_only),
+        name=tool,
+        description=one_line(getattr(Tools, tool).__doc__ or ""),
+        input_schema=_arguments_of(tool).model_json_schema(),
+        annotations=types.ToolAnnotations(read_only_hint=tool in READING),
     )
 
 
-async def _answer(tools: Tools, name: str, arguments: object) -> Answer:
-    if (offer := offers_of(tools).get(name)) is None:
-        raise Refusal(f"There is no tool {name[:60]!r}. The tools are {', '.join(offers_of(tools))}.")
-    async with asyncio.timeout(CALL_SECONDS):  # a run's handle would wait out a server's restart
-        return await offer.call(tools, validated(offer.takes, arguments, "The arguments"))
+def _arguments_of(tool: str) -> type[Input]:
+    takes: type[Input] = get_type_hints(getattr(Tools, tool))["asked"]
+    return takes
 
 
 def _unanswered(tool: str, error: Exception) -> Answer:
     """A call that fails says nothing about the work, so its answer has no verdict."""
     is_slow = isinstance(error, TimeoutError) or is_silence(error)
     cause = "Temporal did not answer in time." if is_slow else one_line(redact(repr(error)), 1000)
-    if OFFERS[tool].read_only:
+    if tool in READING:
         advice = f"Call {tool} again."
     else:
         advice = f"It may have been carried out all the same, so see list_tasks before you call {tool} again."
-    step = calling(tool if OFFERS[tool].read_only else "list_tasks")
+    step = calling(tool if tool in READING else "list_tasks")
     advice = f"This is no verdict. {advice} If it lasts, tell the person."
     return {"verdict": None, "next": [step], "advice": advice, "error": cause}
 

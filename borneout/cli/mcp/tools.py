@@ -13,23 +13,8 @@ from borneout.acceptance.records.base import Refusal
 from borneout.acceptance.records.batch import BatchReport
 from borneout.acceptance.records.policy import Policy
 from borneout.acceptance.records.report import Report
-from borneout.cli.mcp.arguments import (
-    WAIT_SECONDS,
-    Commit,
-    FollowUp,
-    InParts,
-    Listing,
-    Log,
-    OfRun,
-    Patch,
-    Publish,
-    Recheck,
-    Start,
-    StartBatch,
-    Wait,
-    WaitForBatch,
-    Work,
-)
+from borneout.cli.mcp import arguments
+from borneout.cli.mcp.arguments import WAIT_SECONDS
 from borneout.cli.mcp.results import Answer, batch_standing, finished, unfinished
 from borneout.client.handle import Run, Status
 from borneout.client.supervisor import Borneout
@@ -65,22 +50,26 @@ class Options:
 
 
 class Tools:
+    """A tool's docstring is what the model reads of it, and the type of `asked` is what the model may say."""
+
     def __init__(self, borneout: Borneout, options: Options) -> None:
         self._borneout = borneout
         self.options = options
         self._started: set[str] = set()
         self._following: dict[str, asyncio.Task[Report]] = {}
-        self._batches: dict[str, tuple[asyncio.Task[BatchReport], list[BatchReport]]] = {}
-        """Each with its end, and how it last stood."""
+        self._batch_endings: dict[str, asyncio.Task[BatchReport]] = {}
+        self._batch_standings: dict[str, BatchReport] = {}
         self._background: set[asyncio.Task[Any]] = set()
 
-    async def start_task(self, asked: Start) -> Answer:
+    async def start_task(self, asked: arguments.Start) -> Answer:
+        """Start an agent on a task, in a private copy of the repository as it is now. Returns the run's id."""
         task = self._task(asked)
         task.pop("run_id", None)
         run = await self._borneout.submit(task, id=asked.run_id, policy=self.options.policy, by_model=True)
         return await self._once_sealed(run)
 
-    async def start_batch(self, asked: StartBatch) -> Answer:
+    async def start_batch(self, asked: arguments.StartBatch) -> Answer:
+        """Start several tasks, which are then judged together too."""
         batch = await self._borneout.batch(
             [self._task(work) for work in asked.tasks],
             policy=self.options.policy,
@@ -88,35 +77,33 @@ class Tools:
             by_model=True,
             at_once=asked.at_once,
         )
-        latest = [BatchReport(batch_id=batch.id)]
+        self._batch_standings[batch.id] = BatchReport(batch_id=batch.id)
+        self._batch_endings[batch.id] = self._in_background(batch.result(self._note_standing))
+        return await self.wait_batch(arguments.WaitForBatch(batch_id=batch.id, seconds=POLL_SECONDS))
 
-        def watch(report: BatchReport) -> None:
-            latest[0] = report
-            self._started.update(task.run_id for task in report.tasks)
-
-        self._batches[batch.id] = self._in_background(batch.result(watch)), latest
-        return await self.wait_batch(WaitForBatch(batch_id=batch.id, seconds=POLL_SECONDS))
-
-    async def wait_batch(self, asked: WaitForBatch) -> Answer:
-        if asked.batch_id not in self._batches:
+    async def wait_batch(self, asked: arguments.WaitForBatch) -> Answer:
+        """Wait for a batch's verdicts. Returns within 45 seconds."""
+        if (ending := self._batch_endings.get(asked.batch_id)) is None:
             raise Refusal("This server started no such batch. start_batch with the same tasks joins it.")
-        ending, latest = self._batches[asked.batch_id]
         await asyncio.wait([ending], timeout=min(asked.seconds, WAIT_SECONDS))
-        report = ending.result() if ending.done() else latest[0]
-        self._started.update(task.run_id for task in report.tasks)
-        return batch_standing(report, has_ended=ending.done())
+        if ending.done():
+            self._note_standing(ending.result())
+        return batch_standing(self._batch_standings[asked.batch_id], has_ended=ending.done())
 
-    async def recheck_task(self, asked: Recheck) -> Answer:
+    async def recheck_task(self, asked: arguments.Recheck) -> Answer:
+        """Judge a run's result again, with no new turn, as after an error."""
         earlier = await self._under_our_policy(asked)
         self._following.pop(earlier.id, None)
         return await self._once_sealed(await self._borneout.recheck(earlier.id, onto=asked.onto, by_model=True))
 
-    async def make_branch(self, asked: Commit) -> Answer:
+    async def make_branch(self, asked: arguments.Commit) -> Answer:
+        """Commit accepted work to its task's branch. The working files stay as they are."""
         run = await self._run(asked)
         branch = await self._borneout.make_branch(run.id, message=asked.message)
         return {"branch": branch.name, "commit": branch.commit, "said": branch.in_words()}
 
-    async def open_pull_request(self, asked: Publish) -> Answer:
+    async def open_pull_request(self, asked: arguments.Publish) -> Answer:
+        """Push the task's branch, and open its pull request or bring that up to date. Nothing is merged."""
         run = await self._under_our_policy(asked)
         opened = await self._borneout.open_pull_request(run.id, message=asked.message, draft=asked.draft)
         answer: Answer = {"url": opened.url, "branch": opened.branch.name, "commit": opened.branch.commit}
@@ -126,7 +113,11 @@ class Tools:
             answer["follow_id"] = follower.id
         return answer
 
-    async def continue_task(self, asked: FollowUp) -> Answer:
+    async def continue_task(self, asked: arguments.FollowUp) -> Answer:
+        """Answer a run's agent, or ask it for more. A new run takes up its session and files.
+
+        Returns the new run's id.
+        """
         earlier = await self._under_our_policy(asked)
         choices: dict[str, Any] = {"agent": self.options.agent, "model": self.options.model}
         run = await self._borneout.continue_run(
@@ -139,14 +130,17 @@ class Tools:
         )
         return await self._once_sealed(run)
 
-    async def wait_task(self, asked: Wait) -> Answer:
+    async def wait_task(self, asked: arguments.Wait) -> Answer:
+        """Wait for a verdict. Returns within 45 seconds; if null, call it again."""
         run = await self._run(asked)
         return await self._within(min(asked.seconds, WAIT_SECONDS), self._follow(run), run)
 
-    async def get_result(self, asked: OfRun) -> Answer:
+    async def get_result(self, asked: arguments.OfRun) -> Answer:
+        """A run's verdict and what to do next, without waiting."""
         return await self._standing(await self._run(asked))
 
-    async def get_log(self, asked: Log) -> Answer:
+    async def get_log(self, asked: arguments.Log) -> Answer:
+        """The end of a log behind a verdict. Held-out checks have none."""
         logs = await (await self._run(asked)).logs(held_out=False)
         if (name := asked.name or next(iter(logs), "")) not in logs:
             raise Refusal(f"There is no such log, or it is held out. The run has: {', '.join(logs) or 'none'}.")
@@ -154,15 +148,18 @@ class Tools:
         start = max(0, len(text) - LOG_CHARACTERS)
         return {"name": name, "logs": list(logs), "starts_at": start, "text": text[start:]}
 
-    async def get_diff(self, asked: Patch) -> Answer:
+    async def get_diff(self, asked: arguments.Patch) -> Answer:
+        """What a run changed, as a redacted patch, in parts."""
         return _part_of(await (await self._run(asked)).diff(*asked.paths, stat=asked.stat), asked.start)
 
-    async def get_transcript(self, asked: InParts) -> Answer:
+    async def get_transcript(self, asked: arguments.InParts) -> Answer:
+        """The agent's messages and numbered calls, in parts."""
         entries = await (await self._run(asked)).transcript()
         lines = (entry.model_dump_json(exclude_none=True) for entry in entries if entry.role != "result")
         return _part_of("\n".join(lines), asked.start)
 
-    async def list_tasks(self, asked: Listing) -> Answer:
+    async def list_tasks(self, asked: arguments.Listing) -> Answer:
+        """The repository's latest tasks, each in its latest state."""
         rows: list[Answer] = []
         async for task in latest_tasks(self._borneout, self._is_ours):
             facts = {"verdict": None} | task.model_dump(include=_LISTED, exclude_defaults=True)
@@ -171,7 +168,8 @@ class Tools:
                 break
         return {"tasks": rows}
 
-    async def cancel_task(self, asked: OfRun) -> Answer:
+    async def cancel_task(self, asked: arguments.OfRun) -> Answer:
+        """Stop a run and its subtasks. The work so far is kept."""
         run = await self._run(asked)
         return await self._within(WAIT_SECONDS, self._in_background(run.cancel()), run)
 
@@ -180,6 +178,10 @@ class Tools:
         for task in self._background:
             task.cancel()
         await asyncio.gather(*self._background, return_exceptions=True)
+
+    def _note_standing(self, batch: BatchReport) -> None:
+        self._batch_standings[batch.batch_id] = batch
+        self._started.update(task.run_id for task in batch.tasks)
 
     async def _once_sealed(self, run: Run) -> Answer:
         self._started.add(run.id)
@@ -190,20 +192,20 @@ class Tools:
                     await asyncio.wait([following], timeout=POLL_SECONDS)
         return await self._standing(run)
 
-    async def _run(self, asked: OfRun) -> Run:
+    async def _run(self, asked: arguments.OfRun) -> Run:
         run = await self._borneout.run(asked.run_id).resolved()
         if not self._is_ours(await Status.of(await run.describe())):
             raise Refusal(f"Run {run.id} is not about this server's repository. list_tasks shows those that are.")
         return run
 
-    async def _under_our_policy(self, asked: OfRun) -> Run:
+    async def _under_our_policy(self, asked: arguments.OfRun) -> Run:
         """A run keeps its own policy, which may be looser than this server's."""
         run = await self._run(asked)
         if self.options.policy and self._started.isdisjoint([run.id, await task_id_of(self._borneout, run.id)]):
             raise Refusal(f"Run {run.id} was not started under this server's policy. Start a new task instead.")
         return run
 
-    def _task(self, work: Work) -> dict[str, Any]:
+    def _task(self, work: arguments.Work) -> dict[str, Any]:
         options = self.options
         return work.model_dump(mode="json") | {
             "repository": options.repository,
@@ -232,8 +234,7 @@ class Tools:
         return self._finished(ending.result()) if ending.done() else await self._standing(run)
 
     async def _standing(self, run: Run) -> Answer:
-        report = await run.report()
-        if report:
+        if report := await run.report():
             return self._finished(report)
         return unfinished(await run.status())
 

@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from borneout.cli.session import as_json, connected, reporting, run_id
+from borneout.cli.batch import exit_unless_a_run
+from borneout.cli.options import as_json
+from borneout.cli.session import connected, reporting, run_id
 from borneout.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -43,12 +45,9 @@ def deny(run_id: str, why: str, by: str | None, tree: str | None) -> "Report":
 @as_json
 def cancel(run_id: str, as_json: bool) -> None:
     """Stop a run, a batch or followed work. The work so far is kept."""
-    from borneout.cli.batch import exit_if_batch
-    from borneout.cli.followed import exit_if_followed
 
     async def work(borneout: "Borneout") -> "Report":
-        await exit_if_followed(borneout, run_id, cancel=True)
-        await exit_if_batch(borneout, run_id, cancel=True)
+        await exit_unless_a_run(borneout, run_id, cancel=True)
         return await borneout.run(run_id).cancel()
 
     report = connected(work)

@@ -8,17 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from borneout.cli.detaching import detachable, is_detaching
-from borneout.cli.followed import attend, follow_options, followable
+from borneout.cli.options import checkout, followable
 from borneout.cli.session import connected, run_id
 from borneout.cli.terminal import say
 from borneout.display import printable
 
 if TYPE_CHECKING:
     from borneout.client import Borneout
-
-repo = click.option(
-    "--repo", type=click.Path(path_type=Path), default=".", help="The checkout, if not the current folder's."
-)
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -27,7 +23,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @run_id
 @click.argument("paths", nargs=-1)
 @click.option("--stat", is_flag=True, help="Only list the files, with how many lines changed in each.")
-@repo
+@checkout
 def diff(run_id: str, paths: tuple[str, ...], stat: bool, repo: Path) -> None:
     """Show what a run changed, whatever its verdict. Secrets are redacted."""
     from borneout.acceptance import Refusal
@@ -56,7 +52,7 @@ def diff(run_id: str, paths: tuple[str, ...], stat: bool, repo: Path) -> None:
 
 @click.command()
 @run_id
-@repo
+@checkout
 @click.option("--branch", metavar="NAME", help="Add one commit to this branch, and leave the checkout alone.")
 @click.option("--pr", is_flag=True, help="Push the task's branch, and open its pull request or bring that up to date.")
 @click.option("--into", metavar="BRANCH", help="The pull request's base, if not the branch that the run started on.")
@@ -76,31 +72,27 @@ def apply(run_id: str, repo: Path, branch: str | None, pr: bool, force: bool, **
             raise click.UsageError(f"--{option} is about a pull request, so it needs --pr.")
     if given["message"] is not None and not (given["message"].strip() and (pr or branch is not None)):
         raise click.UsageError("--message gives a commit's words, so it needs some, and --branch or --pr.")
-    options = follow_options(given.pop("follow"), given.pop("rounds"))
-    if is_detaching() and not options:
+    follow, folder = given.pop("follow"), repo.absolute()
+    if is_detaching() and not follow:
         raise click.UsageError("Only --follow leaves work for --detach.")
-    folder = repo.absolute()
 
-    async def open_and_follow(borneout: "Borneout") -> None:
-        from borneout.client.followers import checkout_to_follow, follow_task
+    async def work(borneout: "Borneout") -> None:
+        if follow:
+            from borneout.cli.followed import attend
+            from borneout.client.followers import checkout_to_follow, follow_task
 
-        assert options
-        checkout = await checkout_to_follow(borneout, folder)
-        opened = await open_pull_request(borneout, run_id, folder, branch, force=force, waiting_too=True, **given)
-        say(opened.in_words(), err=is_detaching())
-        await attend(await follow_task(borneout, run_id, checkout, options))
+            root = await checkout_to_follow(borneout, folder)
+            opened = await open_pull_request(borneout, run_id, folder, branch, force=force, waiting_too=True, **given)
+            say(opened.in_words(), err=is_detaching())
+            await attend(await follow_task(borneout, run_id, root, follow))
+        elif pr:
+            say((await open_pull_request(borneout, run_id, folder, branch, force=force, **given)).in_words())
+        elif branch is not None:
+            say((await make_branch(borneout, run_id, folder, branch, force=force, message=given["message"])).in_words())
+        else:
+            say(await apply_result(borneout, run_id, folder, force=force))
 
-    async def work(borneout: "Borneout") -> str:
-        if pr:
-            return (await open_pull_request(borneout, run_id, folder, branch, force=force, **given)).in_words()
-        if branch is None:
-            return await apply_result(borneout, run_id, folder, force=force)
-        return (await make_branch(borneout, run_id, folder, branch, force=force, message=given["message"])).in_words()
-
-    if options:
-        connected(open_and_follow)
-    else:
-        say(connected(work))
+    connected(work)
 
 
 def _coloured(line: str) -> str:

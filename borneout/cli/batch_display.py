@@ -1,4 +1,4 @@
-"""A batch's live table and its summary."""
+"""Waiting for a batch: its live table, and its summary."""
 
 import asyncio
 import json
@@ -11,16 +11,52 @@ from rich.table import Table
 from rich.text import Text
 
 from borneout.acceptance.records.batch import BatchReport, Group, TaskOutcome
+from borneout.cli.detaching import carry_on, is_detaching
 from borneout.cli.following import activity_of
+from borneout.cli.options import wants_json
 from borneout.cli.rendering import colour_of
+from borneout.cli.session import tell
 from borneout.cli.terminal import console, say
 from borneout.client import Borneout
+from borneout.client.batches import Batch
 from borneout.display import one_line
 from borneout.reporting.batch_page import DOING, cost_of, verdict_of
 from borneout.reporting.report_text import counted_as, some
 
 REFRESH_SECONDS = 1
 HEADINGS: dict[Group, str] = {"waiting": "Waiting for you", "not_accepted": "Not accepted"}
+
+
+async def await_summary(batch: Batch) -> int:
+    """Wait for the batch, print its summary and return the exit status."""
+    if is_detaching():
+        result = await once_checked(batch)
+        if not (result.done() and (await result).refused):
+            await carry_on("batch_id", batch.id, result)
+        report = await result
+    else:
+        say(f"Batch {batch.id}", err=True)
+        try:
+            async with live_table(batch.borneout) as show:
+                report = await batch.result(show)
+        except asyncio.CancelledError:
+            say(f"\nThe batch is not over. Use `borneout wait {batch.id}` or `borneout cancel {batch.id}`.", err=True)
+            raise
+    if report.refused:
+        return tell(report.refused, as_json=wants_json())
+    if wants_json():
+        say(summary_json(report))
+    else:
+        print_summary(report)
+    return report.exit_status
+
+
+async def once_checked(batch: Batch) -> "asyncio.Task[BatchReport]":
+    """Wait until the batch's tasks have been checked, and return the task that goes on waiting for its summary."""
+    checked = asyncio.Event()
+    result = asyncio.create_task(batch.result(lambda now: None if now.state == "checking" else checked.set()))
+    await asyncio.wait([result, asyncio.create_task(checked.wait())], return_when=asyncio.FIRST_COMPLETED)
+    return result
 
 
 @asynccontextmanager

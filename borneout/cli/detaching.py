@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
 
+from borneout.cli.options import wants_json
 from borneout.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -74,14 +75,13 @@ async def carry_on(json_key: str, workflow_id: str, work: Awaitable[object]) -> 
     from borneout.client.connection import configured
     from borneout.client.settings import Settings
 
-    context = click.get_current_context()
-    say(json.dumps({json_key: workflow_id}) if context.params.get("as_json") else workflow_id)
+    say(json.dumps({json_key: workflow_id}) if wants_json() else workflow_id)
     say(f"It goes on in the background. Attach with `borneout wait {workflow_id}`.", err=True)
     if not configured():
         from borneout.worker.local.detached import in_background
 
         with in_background(Settings.load().home, workflow_id):
-            os.write(context.meta[PIPE], b".")
+            os.write(click.get_current_context().meta[PIPE], b".")
             await work
     raise click.exceptions.Exit(0)
 

@@ -2,20 +2,24 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from borneout.cli.session import FILE
+from borneout.cli.options import checkout, host_policy
 from borneout.cli.terminal import say
+
+if TYPE_CHECKING:
+    from borneout.acceptance import Policy
 
 
 @click.command()
 @click.argument("source", required=False)
-@click.option("--repo", type=click.Path(path_type=Path), default=".", help="The checkout, if not the current folder's.")
+@checkout
 @click.option("--revision", default="HEAD", show_default=True, help="The base, whose files it is built from.")
-@click.option("--policy", "policy_file", type=FILE, help="The host's policy file.")
+@host_policy()
 @click.option("--forget", is_flag=True, help="Go back to borneout's own image.")
-def image(source: str | None, repo: Path, revision: str, policy_file: Path | None, forget: bool) -> None:
+def image(source: str | None, repo: Path, revision: str, policy: "Policy | None", forget: bool) -> None:
     """Build the project's own image, for this checkout's runs.
 
     SOURCE is an image's name, ./Dockerfile or ./.devcontainer/devcontainer.json. It defaults to the policy's `image`.
@@ -31,7 +35,8 @@ def image(source: str | None, repo: Path, revision: str, policy_file: Path | Non
         note_of(root).unlink(missing_ok=True)
         say(f"Commands in {root} now run in borneout's own image.", err=True)
         return
-    source = _checked(source) if source else _named_by_the_policy(root, revision, policy_file)
+    hosts_choice = policy.image if policy else None
+    source = _checked(source) if source else hosts_choice or _named_by_the_base(root, revision)
     project = build_project(program(), root, source, revision)
     layered = with_own_layer(note := project.model_dump_json())
     layered.ensure(program())
@@ -51,15 +56,13 @@ def _checked(source: str) -> str:
         raise click.UsageError(f"{error}.") from None
 
 
-def _named_by_the_policy(root: Path, revision: str, policy_file: Path | None) -> str:
+def _named_by_the_base(root: Path, revision: str) -> str:
     from borneout.acceptance.records.base import Refusal
     from borneout.acceptance.records.policy import POLICY_FILE, Policy
     from borneout.acceptance.rules.parsing import parse_toml, validated
-    from borneout.client.files import load_policy
     from borneout.repository.git import Git
 
     committed = Git.of_user(root, os.environ)("cat-file", "blob", "--", f"{revision}:{POLICY_FILE}", ok=(0, 128))
-    hosts = load_policy(policy_file).image if policy_file else None
-    if source := hosts or validated(Policy, parse_toml(committed, POLICY_FILE), POLICY_FILE).image:
+    if source := validated(Policy, parse_toml(committed, POLICY_FILE), POLICY_FILE).image:
         return source
     raise Refusal(f"No policy at {revision} has an `image`. Name one, as in `borneout image ./Dockerfile`.")

@@ -10,7 +10,7 @@ import click
 
 from borneout.cli.contained import container_meant, exit_from_inside, needs_a_container
 from borneout.cli.image import image
-from borneout.cli.session import FILE
+from borneout.cli.options import checkout, host_policy
 from borneout.cli.terminal import say
 from borneout.engine import choice
 
@@ -22,13 +22,13 @@ IMAGE_FILES = ("./.devcontainer/devcontainer.json", "./.devcontainer.json")
 
 
 @click.command()
-@click.option("--repo", type=click.Path(path_type=Path), default=".", help="The checkout, if not the current folder's.")
+@checkout
 @click.option("--dry-run", is_flag=True, help="Print the table, and write nothing.")
 @click.option("--agent", metavar="NAME", help="Have this agent look for what the tests lack.")
 @click.option("--model", metavar="NAME", help="The agent's model.")
-@click.option("--policy", "policy_file", type=FILE, help="The host's policy file.")
+@host_policy()
 @click.option("--image", "source", metavar="SOURCE", help="First build the project's own image: see `borneout image`.")
-def init(repo: Path, dry_run: bool, policy_file: Path | None, source: str | None, **choices: str | None) -> None:
+def init(repo: Path, dry_run: bool, policy: "Policy | None", source: str | None, **choices: str | None) -> None:
     """Try this repository's checks, and write borneout.toml. It holds those that work.
 
     With --agent, a borneout.toml that exists gains the services, variables and `prepare` that were seen to help.
@@ -37,7 +37,6 @@ def init(repo: Path, dry_run: bool, policy_file: Path | None, source: str | None
 
     from borneout.acceptance.records.base import NotReady, Refusal
     from borneout.acceptance.records.policy import POLICY_FILE
-    from borneout.client.files import load_policy
     from borneout.context.image import this_image
     from borneout.repository.origin import checkout_root
 
@@ -45,27 +44,25 @@ def init(repo: Path, dry_run: bool, policy_file: Path | None, source: str | None
         raise click.UsageError("--model needs --agent.")
     if source and not choice.is_wanted():
         raise NotReady(f"An image needs a container. Set {choice.VARIABLE} to docker or podman.")
-    if source and (dry_run or os.path.lexists(checkout_root(repo.absolute(), os.environ) / POLICY_FILE)):
+    root = checkout_root(repo.absolute(), os.environ)
+    exists = os.path.lexists(file := root / POLICY_FILE)
+    given = {key: value for key, value in choices.items() if value}
+    if source and (dry_run or exists):
         raise Refusal(
             f"--image is for writing a new {POLICY_FILE}. Else run `borneout image`, and state `image` there."
         )
     if source:
         click.get_current_context().invoke(image, source=source, repo=repo)
     if choice.is_wanted():
-        options = [*(f"--{key}={value}" for key, value in choices.items() if value), *["--dry-run"] * dry_run]
-        root = checkout_root(repo.absolute(), os.environ)
-        exit_from_inside(["init", *options], str(root), load_policy(policy_file) if policy_file else None)
+        options = [*(f"--{key}={value}" for key, value in given.items()), *["--dry-run"] * dry_run]
+        exit_from_inside(["init", *options], str(root), policy)
     if sys.platform != "linux":
         raise NotReady("A rehearsal needs a sandbox, and so Linux. Use WSL 2, or write borneout.toml by hand.")
     from borneout.cli.profile_file import HEADING, print_table, profile_keys, warn_of_obstacles, with_keys
 
-    file = checkout_root(repo.absolute(), os.environ) / POLICY_FILE
-    exists = os.path.lexists(file)
     if exists and not (dry_run or choices["agent"]):
         raise Refusal(f"{file} exists. Rehearse it with --dry-run, have it mended with --agent, or move it away.")
-    host = load_policy(policy_file) if policy_file else None
-    given = {key: value for key, value in choices.items() if value}
-    trial = asyncio.run(_rehearsed(file.parent, host, given, states_prepare=not (exists or dry_run)))
+    trial = asyncio.run(_rehearsed(root, policy, given, states_prepare=not (exists or dry_run)))
     print_table(trial.found)
     warn_of_obstacles(trial.found, with_logs=True)
     if trial.found.logs and not choices["agent"]:
@@ -75,7 +72,7 @@ def init(repo: Path, dry_run: bool, policy_file: Path | None, source: str | None
     keys: dict[str, Any] = trial.keys.model_dump(mode="json") if exists else profile_keys(trial.keys, trial.found)
     if (inside := this_image()) and not exists:
         keys = {"image": inside.source, **keys}
-    if not inside and (described := next((name for name in IMAGE_FILES if (file.parent / name).is_file()), None)):
+    if not inside and (described := next((name for name in IMAGE_FILES if (root / name).is_file()), None)):
         say(f"These ran without the project's own toolchains. For those, add `--image {described}`.")
     if dry_run or (exists and not keys):
         say("Nothing was written." + (f" These would help:\n{with_keys('', keys)}" if exists and keys else ""))
@@ -142,8 +139,8 @@ def _warn_from_inside(repositories: list[str], host: "Policy | None") -> None:
     from borneout.engine.whole_commands import run_inside
 
     container = container_meant(next(iter(repositories), None))
-    for checkout in filter(os.path.isdir, repositories):
-        container.require_mount_of(checkout)
+    for folder in filter(os.path.isdir, repositories):
+        container.require_mount_of(folder)
     container.start()
     if (status := run_inside(container, repositories, host, module=__name__)) > 128:  # a signal has ended it
         raise click.exceptions.Exit(status)
@@ -151,12 +148,10 @@ def _warn_from_inside(repositories: list[str], host: "Policy | None") -> None:
 
 @click.command()
 @click.argument("repositories", nargs=-1)
-@click.option("--policy", "policy_file", type=FILE)
-def _warn(repositories: tuple[str, ...], policy_file: Path | None) -> None:
-    from borneout.client.files import load_policy
-
+@host_policy()
+def _warn(repositories: tuple[str, ...], policy: "Policy | None") -> None:
     try:
-        warn_before_a_batch(set(repositories), load_policy(policy_file) if policy_file else None)
+        warn_before_a_batch(set(repositories), policy)
     except KeyboardInterrupt:
         sys.exit(130)
 

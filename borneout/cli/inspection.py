@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from borneout.cli.session import as_json, connected, reporting, run_id
+from borneout.cli.batch import exit_unless_a_run
+from borneout.cli.options import as_json
+from borneout.cli.session import connected, reporting, run_id
 from borneout.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -19,13 +21,10 @@ if TYPE_CHECKING:
 @run_id
 def wait(run_id: str) -> "Report":
     """Wait for a run's verdict, a batch's summary or followed work. What a killed command left goes on here."""
-    from borneout.cli.batch import exit_if_batch
-    from borneout.cli.followed import exit_if_followed
     from borneout.cli.following import follow
 
     async def work(borneout: "Borneout") -> "Report":
-        await exit_if_followed(borneout, run_id)
-        await exit_if_batch(borneout, run_id)
+        await exit_unless_a_run(borneout, run_id)
         run = borneout.run(run_id)
         return await run.report() or await follow(run)
 
@@ -37,11 +36,7 @@ def wait(run_id: str) -> "Report":
 @run_id
 def show(run_id: str) -> "Report":
     """Print a run's verdict."""
-    from borneout.acceptance import Refusal
-
-    if report := connected(lambda borneout: borneout.run(run_id).report()):
-        return report
-    raise Refusal(f"Run {run_id} has no verdict yet. Follow it with `borneout wait {run_id}`.")
+    return connected(lambda borneout: borneout.run(run_id).judged())
 
 
 @click.command()

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from borneout.cli.session import as_json, connected, repository_named
+from borneout.cli.options import as_json
+from borneout.cli.session import connected, repository_named
 from borneout.cli.stats import moment
 from borneout.cli.terminal import console, say
 from borneout.display import goal_line, one_line

@@ -1,18 +1,22 @@
 """`worker` and `gc`: serving runs for other commands and programs, and clearing up after them."""
 
 import sys
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from borneout.cli.contained import exit_from_inside, needs_a_container
-from borneout.cli.session import FILE, as_json, connected
+from borneout.cli.options import as_json, host_policy
+from borneout.cli.session import connected
 from borneout.cli.terminal import say
+
+if TYPE_CHECKING:
+    from borneout.acceptance import Policy
 
 
 @click.command()
-@click.option("--policy", "policy_file", type=FILE, help="The host's policy, which no caller can loosen.")
-def worker(policy_file: Path | None) -> None:
+@host_policy(help="The host's policy, which no caller can loosen.")
+def worker(policy: "Policy | None") -> None:
     """Serve a fleet's runs until stopped. SIGTERM lets running steps finish."""
     import asyncio
 
@@ -21,14 +25,13 @@ def worker(policy_file: Path | None) -> None:
 
     if sys.platform != "linux":
         raise NotReady("A fleet's worker needs Linux. Run it from the image, as docs/deploying.md shows.")
-    from borneout.client.files import load_policy
     from borneout.client.settings import Settings
     from borneout.worker.fleet import serve
     from borneout.worker.logs import log_as_json
 
-    settings, policy = Settings.load(), load_policy(policy_file) if policy_file else Policy()
+    settings = Settings.load()
     log_as_json()
-    asyncio.run(serve(settings, policy))
+    asyncio.run(serve(settings, policy or Policy()))
 
 
 @click.command()

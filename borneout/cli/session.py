@@ -1,14 +1,14 @@
-"""What the commands that talk to Temporal share: their options, their connection and their last words."""
+"""What the commands that talk to Temporal share: their run, their connection and their last words."""
 
 import os
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from borneout.cli.options import FILE, as_json
 from borneout.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -16,11 +16,6 @@ if TYPE_CHECKING:
     from borneout.client import Borneout
 
 Answer = TypeVar("Answer")
-
-FILE = click.Path(path_type=Path, dir_okay=False)
-as_json = click.option(
-    "--json", "as_json", is_flag=True, help="Print one JSON object; progress goes to standard error."
-)
 
 
 def connected(
@@ -58,27 +53,17 @@ run_id = click.argument("run_id", callback=_whole_id)
 """The command gets the whole id, though the user may give a unique prefix."""
 
 
-@dataclass(frozen=True)
-class Output:
-    as_json: bool
-    junit: Path | None
-    markdown: Path | None
+def tell(report: "Report", *, as_json: bool) -> int:
+    """Print the report, and return the exit status."""
+    if as_json:
+        say(report.model_dump_json())
+    elif report.verdict == "refused":
+        say(f"borneout: {report.reasons[0].message}", err=True)
+    else:
+        from borneout.cli.rendering import print_report
 
-    def tell(self, report: "Report") -> int:
-        """Print the report, and return the exit status."""
-        if self.as_json:
-            say(report.model_dump_json())
-        elif report.verdict == "refused":
-            say(f"borneout: {report.reasons[0].message}", err=True)
-        else:
-            from borneout.cli.rendering import print_report
-
-            print_report(report)
-        if self.junit or self.markdown:
-            from borneout.cli.exports import export
-
-            export(report, junit=self.junit, markdown=self.markdown)
-        return report.exit_status
+        print_report(report)
+    return report.exit_status
 
 
 def reporting(command: Callable[..., "Report"]) -> Callable[..., int]:
@@ -91,7 +76,13 @@ def reporting(command: Callable[..., "Report"]) -> Callable[..., int]:
     def told(as_json: bool, junit: Path | None, markdown: Path | None, **arguments: Any) -> int:
         for file in (file for file in (junit, markdown) if file and not file.parent.is_dir()):
             raise click.UsageError(f"{file} cannot be written, since its folder does not exist.")
-        return Output(as_json, junit, markdown).tell(command(**arguments))
+        report = command(**arguments)
+        status = tell(report, as_json=as_json)
+        if junit or markdown:
+            from borneout.cli.exports import export
+
+            export(report, junit=junit, markdown=markdown)
+        return status
 
     return told
 

@@ -1,7 +1,8 @@
-"""`run`, `check` and `recheck`: the commands that start a workflow."""
+"""`run`, `check`, `recheck` and `continue`: the commands that start a workflow."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,16 +10,14 @@ import click
 
 from borneout.agents.registry import AGENTS
 from borneout.cli.detaching import detachable, follow_or_detach
-from borneout.cli.followed import follow_options, followable, start_and_follow
-from borneout.cli.session import FILE, connected, reporting, run_id
+from borneout.cli.options import FILE, KINDS, checkout_or_url, followable, host_policy, with_command
+from borneout.cli.session import connected, reporting, run_id
 
 if TYPE_CHECKING:
     from borneout.acceptance import Policy, Report, Task
     from borneout.client import Borneout, Run
 
 Command = TypeVar("Command", bound=Callable[..., Any])
-
-KINDS = click.Choice(["change", "refactor", "chore", "manual"])
 
 _criteria = click.option(
     "--criterion", "criteria", multiple=True, metavar="TEXT", help="One thing that must be true. Repeatable."
@@ -41,8 +40,8 @@ def _task_options(command: Command) -> Command:
         _criteria,
         click.option("--kind", type=KINDS, help="Only a change needs a test that fails without it."),
         click.option("--task", "task_file", type=FILE, help="A task file. Other options override its keys."),
-        click.option("--policy", "policy_file", type=FILE, help="The host's policy file."),
-        click.option("--repo", metavar="DIR|URL", help="The repository, if not the current folder's."),
+        host_policy(),
+        checkout_or_url,
         _agent,
         _model,
         _effort,
@@ -53,9 +52,7 @@ def _task_options(command: Command) -> Command:
     return command
 
 
-_mended_policy = click.option(
-    "--policy", "policy_file", type=FILE, help="The host's policy file, in place of the run's."
-)
+_mended_policy = host_policy(help="The host's policy file, in place of the run's.")
 
 
 @click.command()
@@ -68,33 +65,28 @@ _mended_policy = click.option(
 @click.option("--revision", metavar="REV", help="The base, if not the checkout as it stands.")
 @click.option("--issue", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Take the goal from this GitHub issue.")
 @followable
-def run(
-    run_id: str | None, policy_file: Path | None, command: str | None, issue: int | None, **stated: Any
-) -> "Report":
+def run(run_id: str | None, policy: "Policy | None", command: str | None, issue: int | None, **stated: Any) -> "Report":
     """Have an agent do a task, and judge its work."""
-    options = follow_options(stated.pop("follow"), stated.pop("rounds"))
+    follow = stated.pop("follow")
     if issue and stated["goal"]:
         raise click.UsageError("--issue gives the goal, so leave the other one out.")
     stated["goal"] = f"Issue {issue}" if issue else stated["goal"]
-    if command and stated["agent"] not in (None, "command"):
-        raise click.UsageError("--command goes with --agent command.")
-    stated["agent"] = "command" if command else stated["agent"]
+    if command is not None:
+        stated["agent"], policy = with_command(command, stated["agent"], policy)
+    task = _task(**stated)
 
-    task, policy = _task(**stated), policy_of(policy_file, command)
+    async def start(borneout: "Borneout") -> "Run":
+        if issue is None:
+            return await borneout.submit(task, id=run_id, policy=policy)
+        from borneout.client.tickets import start_issue
 
-    async def work(borneout: "Borneout") -> "Report":
-        async def start() -> "Run":
-            if issue is None:
-                return await borneout.submit(task, id=run_id, policy=policy)
-            from borneout.client.tickets import start_issue
+        return await start_issue(borneout, issue, task, id=run_id, policy=policy)
 
-            return await start_issue(borneout, issue, task, id=run_id, policy=policy)
+    if follow:
+        from borneout.cli.followed import start_and_follow
 
-        if options:
-            return await start_and_follow(borneout, start, task.repository or ".", options)
-        return await follow_or_detach(await start())
-
-    return connected(work, task.repository)
+        return connected(partial(start_and_follow, start, task.repository or ".", follow), task.repository)
+    return _verdict_of(start, task.repository)
 
 
 @click.command()
@@ -102,23 +94,20 @@ def run(
 @_task_options
 @click.option("--base", "revision", metavar="REV", help="What to compare with. By default, HEAD.")
 @click.option("--transcript", type=FILE, help="A Claude Code or Codex session file, whose calls are the evidence.")
-def check(run_id: str | None, policy_file: Path | None, transcript: Path | None, **stated: Any) -> "Report":
+def check(run_id: str | None, policy: "Policy | None", transcript: Path | None, **stated: Any) -> "Report":
     """Judge the changes in your checkout, whoever made them.
 
     Without a transcript, the project's suite is the evidence. With no goal, the kind is taken from the diff.
     A model reads the goal against the diff only with --agent, or with `review_model` in the policy.
     """
     from borneout.acceptance.records.task import NO_GOAL
-    from borneout.cli.following import follow
 
     if not (stated["goal"] or stated["task_file"]):
         stated["goal"] = NO_GOAL
-    task, policy = _task(**stated), policy_of(policy_file)
-
-    async def work(borneout: "Borneout") -> "Report":
-        return await follow(await borneout.check(task, transcript=transcript, id=run_id, policy=policy), owned=True)
-
-    return connected(work, task.repository)
+    task = _task(**stated)
+    return _verdict_of(
+        lambda borneout: borneout.check(task, transcript=transcript, id=run_id, policy=policy), task.repository
+    )
 
 
 @click.command()
@@ -127,14 +116,9 @@ def check(run_id: str | None, policy_file: Path | None, transcript: Path | None,
 @click.option("--kind", type=KINDS, help="Correct the kind of the task, within its policy.")
 @click.option("--onto", metavar="BRANCH", help="Judge the result as merged into this branch.")
 @_mended_policy
-def recheck(run_id: str, policy_file: Path | None, **changes: Any) -> "Report":
+def recheck(run_id: str, **changes: Any) -> "Report":
     """Judge a run's result again, without the agent. The policy and the checkout count as they are now."""
-    from borneout.cli.following import follow
-
-    async def work(borneout: "Borneout") -> "Report":
-        return await follow(await borneout.recheck(run_id, policy=policy_of(policy_file), **changes), owned=True)
-
-    return connected(work)
+    return _verdict_of(lambda borneout: borneout.recheck(run_id, **changes))
 
 
 @click.command("continue")
@@ -149,20 +133,21 @@ def recheck(run_id: str, policy_file: Path | None, **changes: Any) -> "Report":
 @_effort
 @click.option("--id", metavar="RUN_ID", help="The id of the new run.")
 @_mended_policy
-def continue_run(run_id: str, message: str, policy_file: Path | None, **stated: Any) -> "Report":
+def continue_run(run_id: str, message: str, **stated: Any) -> "Report":
     """Answer a run's agent, or ask it for more.
 
     A new run takes up the session and the files, with what others have added to the task's branch. It is judged
     against the first base, so that it applies as one, or else against the branch that --onto names.
     """
     given = {key: value for key, value in stated.items() if value}
+    return _verdict_of(lambda borneout: borneout.continue_run(run_id, message, **given))
 
+
+def _verdict_of(start: "Callable[[Borneout], Awaitable[Run]]", repository: str | None = None) -> "Report":
     async def work(borneout: "Borneout") -> "Report":
-        return await follow_or_detach(
-            await borneout.continue_run(run_id, message, policy=policy_of(policy_file), **given)
-        )
+        return await follow_or_detach(await start(borneout))
 
-    return connected(work)
+    return connected(work, repository)
 
 
 def _task(task_file: Path | None, repo: str | None, **stated: Any) -> "Task":
@@ -183,15 +168,3 @@ def _task(task_file: Path | None, repo: str | None, **stated: Any) -> "Task":
     if not is_url(location) and (os.path.exists(location) or not configured()):  # else it is a path on the worker
         location = str(checkout_root(Path(location), os.environ))
     return task.model_copy(update={"repository": location})
-
-
-def policy_of(file: Path | None, command: str | None = None) -> "Policy | None":
-    """The command goes into the policy, so that on a fleet only the host can name it."""
-    from borneout.acceptance import Policy
-    from borneout.acceptance.rules.parsing import validated
-    from borneout.client.files import load_policy
-
-    policy = load_policy(file) if file else None
-    if command is None:
-        return policy
-    return validated(Policy, (policy.model_dump() if policy else {}) | {"agent_command": command}, "--command")

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from borneout.cli.session import as_json, connected
+from borneout.cli.options import as_json
+from borneout.cli.session import connected
 from borneout.cli.terminal import say
 
 if TYPE_CHECKING:

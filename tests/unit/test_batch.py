@@ -1,11 +1,13 @@
 """A batch's file, and how its budget is shared."""
 
 import pytest
+from click.testing import CliRunner
 
 from borneout.acceptance.records.base import Refusal
 from borneout.acceptance.records.batch import BatchLimits, BatchReport, TaskOutcome, next_share
 from borneout.acceptance.records.policy import Budget
 from borneout.acceptance.records.usage import Usage
+from borneout.cli import batch as command
 from borneout.client.batch_file import load_batch
 from borneout.client.batches import with_limits
 from borneout.reporting.batch_page import batch_markdown, standing_of
@@ -129,3 +131,10 @@ def test_a_page_with_no_room_for_every_task_keeps_those_that_wait_and_counts_the
 def test_an_expired_approval_waits_for_nobody():
     task = TaskOutcome(run_id="r", line=1, goal="g", verdict="needs_approval", codes=("approval_expired",))
     assert (task.group, standing_of(task)) == ("not_accepted", "approval expired")
+
+
+@pytest.mark.parametrize("arguments", [[], ["--every", "1h"], ["a.txt", "--label", "a"], ["a.txt", "--every", "0s"]])
+def test_a_batch_that_names_no_single_source_is_refused_before_any_suite_runs(monkeypatch, arguments):
+    monkeypatch.setattr(command, "warn_before_a_batch", lambda *_: pytest.fail("The suites were tried."))
+    result = CliRunner().invoke(command.batch, arguments)
+    assert (result.exit_code, "Give either a FILE of tasks or --label" in result.output) == (2, True)

@@ -1,12 +1,10 @@
 """`borneout check`, as a hook needs it: against the session's base, and leaving no workflow behind."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
 from borneout.acceptance.records.base import Refusal
-from borneout.acceptance.records.policy import Policy
 from borneout.acceptance.records.report import Report
 from borneout.cli.hook.installer import STOP_SECONDS
 from borneout.cli.hook.sessions import Session
@@ -26,16 +24,13 @@ def check(session: Session, transcript: Path | None, policy_file: Path | None, k
     task: dict[str, object] = {"policy": NO_APPROVAL, **({"kind": kind} if kind else {})}
     task |= {"repository": str(session.root), "revision": session.base}
 
+    async def started(borneout: Borneout) -> Run:
+        if transcript:
+            with suppress(Refusal):  # a session file that cannot be read leaves the suite as the evidence
+                return await borneout.check(task, transcript=transcript, live=True, policy=policy, within=LIMIT)
+        return await borneout.check(task, policy=policy, within=LIMIT)
+
     async def judged(borneout: Borneout) -> Report:
-        return await (await _started(borneout, task, transcript, policy)).result(through_approval=True)
+        return await (await started(borneout)).result(through_approval=True)
 
     return connected(judged, str(session.root))
-
-
-async def _started(
-    borneout: Borneout, task: Mapping[str, object], transcript: Path | None, policy: Policy | None
-) -> Run:
-    if transcript:
-        with suppress(Refusal):  # a session file that cannot be read leaves the suite as the evidence
-            return await borneout.check(task, transcript=transcript, live=True, policy=policy, within=LIMIT)
-    return await borneout.check(task, policy=policy, within=LIMIT)

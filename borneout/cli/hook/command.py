@@ -7,8 +7,7 @@ from pathlib import Path
 
 import click
 
-from borneout.cli.session import FILE
-from borneout.cli.starting import KINDS
+from borneout.cli.options import FILE, KINDS
 from borneout.cli.terminal import say
 
 _policy = click.option("--policy", "policy_file", type=FILE, help="The host's policy file.")

@@ -13,7 +13,7 @@ from rich.table import Table
 from borneout import Report
 from borneout.cli.exports import as_junit, as_markdown
 from borneout.cli.rendering import print_report
-from borneout.cli.session import Output
+from borneout.cli.session import tell
 from borneout.cli.terminal import console, say
 from borneout.display import markdown_block, markdown_line, one_line, printable
 
@@ -95,7 +95,7 @@ def test_a_terminal_gets_only_our_own_colours(capsys, monkeypatch):
 
 
 def test_json_markdown_and_junit_are_safe_too(capsys):
-    Output(as_json=True, junit=None, markdown=None).tell(REPORT)
+    tell(REPORT, as_json=True)
     printed = capsys.readouterr().out
     junit = ElementTree.tostring(ElementTree.fromstring(as_junit(REPORT)), encoding="unicode")
     assert Report.model_validate_json(printed).model_dump() == REPORT.model_dump()

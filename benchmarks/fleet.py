@@ -21,7 +21,7 @@ from benchmarks.workload import WORK
 from borneout.agents.scripted.server import scripted_model
 from borneout.client import connect
 from borneout.client.applying import apply_result
-from borneout.system.scratch import remove
+from borneout.system.folders import remove
 from tests.support.fleet import Temporal, Worker, eventually, git_server, home_of, machine, seaweedfs, workspaces
 from tests.support.shop import git
 

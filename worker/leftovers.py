@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
+from borneout.system.folders import remove
 from borneout.system.leases import announce_collection, leased_since
 from borneout.system.processes import own_mark
-from borneout.system.scratch import remove
 
 PARTS = {"anchors": "anchor", "desks": "desk", "installs": "install", "submodules": "submodule"}
 SHARED = "empty"

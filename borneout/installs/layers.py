@@ -22,8 +22,8 @@ from borneout.sandbox.caches import cache_layers
 from borneout.sandbox.extras import Extras
 from borneout.sandbox.mounts import writable_layer
 from borneout.sandbox.sandbox import Finished
-from borneout.system.folders import rename_unless_there
-from borneout.system.scratch import remove, scratch_folder
+from borneout.system.folders import remove, rename_unless_there
+from borneout.system.scratch import scratch_folder
 from borneout.system.threads import in_thread
 
 INSTALLED = "installed.json"

@@ -17,8 +17,7 @@ from filelock import FileLock, Timeout
 
 from borneout.acceptance.records.base import Record, Refusal
 from borneout.repository.git import Git, GitError
-from borneout.system.folders import has_plain_parents
-from borneout.system.scratch import remove
+from borneout.system.folders import has_plain_parents, remove
 
 EMPTY_FOLDER = "empty folder"
 

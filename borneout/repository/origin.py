@@ -14,8 +14,8 @@ from borneout.repository.capture import Captured, capture, is_environment
 from borneout.repository.git import Git, GitError
 from borneout.repository.secret_files import secret_files_under
 from borneout.system.container import is_inside
-from borneout.system.folders import PRIVATE
-from borneout.system.scratch import remove, require_room
+from borneout.system.folders import PRIVATE, remove
+from borneout.system.scratch import require_room
 
 MAX_IGNORED_FOLDERS = 1000
 AS_FOUND = "The checkout as the run found it"

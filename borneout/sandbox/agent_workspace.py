@@ -22,8 +22,8 @@ from borneout.sandbox.left_work import left_work
 from borneout.sandbox.mounts import Bind, Blank, Mount
 from borneout.sandbox.sandbox import Sandbox
 from borneout.sandbox.views import Views
-from borneout.system.folders import PRIVATE, keep_only
-from borneout.system.scratch import large_scratch_folder, remove
+from borneout.system.folders import PRIVATE, keep_only, remove
+from borneout.system.scratch import large_scratch_folder
 from borneout.system.threads import in_thread
 
 KEPT_FROM_FILES = 2000

@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from borneout.system.scratch import new_scratch_folder, remove, require_room
+from borneout.system.folders import remove
+from borneout.system.scratch import new_scratch_folder, require_room
 from borneout.system.threads import in_thread
 
 

@@ -5,9 +5,8 @@ import stat
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
+from shutil import rmtree
 from typing import BinaryIO
-
-from borneout.system.scratch import remove
 
 PRIVATE = Path("/run/borneout")
 """A private, writable folder inside every sandbox, for the controller's own mounts."""
@@ -63,6 +62,17 @@ def rename_unless_there(made: Path, wanted: Path) -> None:
     except OSError:
         if not wanted.exists():
             raise
+
+
+def remove(folder: Path) -> None:
+    rmtree(folder, ignore_errors=True)
+    if os.path.lexists(folder):  # an overlay's work folder and a Go module cache are not writable
+        for parent, children, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in children):
+                with suppress(OSError):
+                    if not child.is_symlink():
+                        child.chmod(0o700)
+        rmtree(folder, ignore_errors=True)
 
 
 def keep_only(folder: Path, paths: Collection[str], prefix: str = "") -> bool:

@@ -1,13 +1,13 @@
 """Folders that last for one step. Each is named for its process, so that a killed worker's can be swept up."""
 
 import errno
-import os
 import tempfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
-from shutil import disk_usage, rmtree
+from shutil import disk_usage
 
+from borneout.system.folders import remove
 from borneout.system.processes import end_sandboxes_of, is_gone, own_mark
 from borneout.system.threads import in_thread
 
@@ -73,14 +73,3 @@ def sweep(home: Path) -> int:
         else:
             path.unlink(missing_ok=True)
     return len(left)
-
-
-def remove(folder: Path) -> None:
-    rmtree(folder, ignore_errors=True)
-    if os.path.lexists(folder):  # an overlay's work folder and a Go module cache are not writable
-        for parent, children, _ in os.walk(folder):
-            for child in (Path(parent, name) for name in children):
-                with suppress(OSError):
-                    if not child.is_symlink():
-                        child.chmod(0o700)
-        rmtree(folder, ignore_errors=True)

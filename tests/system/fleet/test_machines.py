@@ -6,7 +6,7 @@ import json
 from borneout.acceptance import Policy
 from borneout.activities.artifact_owners import hold
 from borneout.activities.contracts import Progress
-from borneout.system.scratch import remove
+from borneout.system.folders import remove
 from tests.support.fleet import eventually, git_server, home_of
 from tests.support.shop import FILES, FIX, TEST, git, make_repo, script, write
 

@@ -9,7 +9,7 @@ import pytest
 
 from borneout.installs.dependencies import projects_of
 from borneout.languages.projects.trees import Tree
-from borneout.languages.python.installs import with_tools
+from borneout.languages.python.installs import with_cis_tools
 from tests.unit.projects.memory import Memory
 
 DAY = "2025-06-01"
@@ -23,7 +23,8 @@ def test_packages_are_those_of_the_bases_day_unless_it_had_none_that_fits(requir
     files = Memory({"requirements.txt": requirement})
     files.write(tmp_path)
     [project] = projects_of(Tree(files))
-    script = with_tools(project.install.script, {"iniconfig": "iniconfig==1.0", "no": "./no", "mccabe": "mccabe"})
+    fetching = ["pip", "install", "iniconfig==1.0", "six==0.0.0", "mccabe"]
+    script = with_cis_tools(project.install.script, [fetching], {"iniconfig", "six", "mccabe"})
     environ = os.environ | {"BASE_DATE": DAY, "declares_its_runner": "yes"}
     subprocess.run(["bash", "-c", script], cwd=tmp_path, env=environ, check=True)
     installed = {path.stem for path in tmp_path.glob(".venv/lib/*/site-packages/*.dist-info")}

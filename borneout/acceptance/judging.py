@@ -19,7 +19,7 @@ from borneout.acceptance.records.sealed_task import SealedTask
 from borneout.acceptance.records.suites import SuiteFindings
 from borneout.acceptance.records.table import CitedCall, Table
 from borneout.acceptance.rules.all_suites import all_suites, compared_suites
-from borneout.acceptance.rules.base_tests import repeats_of, run_on_the_base
+from borneout.acceptance.rules.base_tests import Compared, repeats_of, run_on_the_base
 from borneout.acceptance.rules.chance import PROOF_RUNS
 from borneout.acceptance.rules.proof import ProvingTest, SuiteResults, best, proof_of
 from borneout.acceptance.rules.proof_search import ProofSearch, first_run_without_the_change
@@ -73,9 +73,12 @@ def judge(table: Table, terms: SealedTask, *, first_look: bool = False) -> Findi
         each(lambda suite: repeats_of(reading, suite.command), table.suites)
         each(lambda call: _before_the_suites(reading, call, 1), table.calls)
 
-    replays = meanwhile(replay_all, lambda: meanwhile(lambda: compared_suites(reading), start_the_proofs))
+    def compare_the_suites() -> list[Compared]:
+        return meanwhile(lambda: compared_suites(reading), start_the_proofs)
+
+    replays = meanwhile(replay_all, compare_the_suites)
     cited = [(one.way.command, one.run) for of_a_call in replays for one in _tests(reading, of_a_call) if not one.fault]
-    suites = all_suites(reading, meanwhile(lambda: compared_suites(reading), start_the_proofs), cited)
+    suites = all_suites(reading, compare_the_suites(), cited)
     lapsed = (found for one in suites.judged for found in one.found if found.kind not in ("changed", "allowed"))
     failing = (found.case.id for found in lapsed if found.case.status == "failed")
     known = SuiteResults.of([one.runs for one in suites.judged], failing)

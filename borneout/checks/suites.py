@@ -155,11 +155,16 @@ async def choose_suites(rehearsal: Rehearsal, changed: Changed) -> ChosenSuites:
 def stops_at_a_failing_step(tested: ResultUnderTest, suite: Check) -> bool:
     """Say whether a suite runs tests in several steps, of which one that fails keeps the rest from running."""
     base = tested.change.base_index
-    line = suite.argv[2] if needs_a_shell(suite) else shlex.join(suite.argv)
+    line = _without_variables(suite)
     calls = calls_in(line, suite.cwd)
     scripts = [script for call in calls if not classify(call.argv).script and (script := script_of(base, call))]
     chains = [line, *(" && ".join(filter(str.strip, script.splitlines())) for script in scripts)]
     return any("&&" in chain and sum(one.verifies for one in tested.context.read(chain).checks) > 1 for chain in chains)
+
+
+def _without_variables(check: Check) -> str:
+    """Return a check's shell line, without the variables that are set for it."""
+    return check.argv[2] if needs_a_shell(check) else shlex.join(check.argv)
 
 
 def _files(run: CheckRun) -> set[str]:
@@ -167,6 +172,5 @@ def _files(run: CheckRun) -> set[str]:
 
 
 def _runners_in(tree: Tree, check: Check) -> set[str]:
-    line = check.argv[2] if needs_a_shell(check) else shlex.join(check.argv)
-    calls = (inner for call in calls_in(line, check.cwd) for inner in calls_within(tree, call))
+    calls = (inner for call in calls_in(_without_variables(check), check.cwd) for inner in calls_within(tree, call))
     return {runner for call in calls if (runner := runner_named(Check(kind="test", argv=call.argv)))}

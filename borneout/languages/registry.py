@@ -40,8 +40,8 @@ def installer_of(path: str) -> Ecosystem | None:
 
 def program_on(path: str, program: str) -> str:
     """Return the name under which a machine with this PATH has a program."""
-    others = (language.other_names[program] for language in LANGUAGES if program in language.other_names)
-    return program if shutil.which(program, path=path) else next(others, program)
+    other = next((language.other_names[program] for language in LANGUAGES if program in language.other_names), None)
+    return other if other and not shutil.which(program, path=path) else program
 
 
 def lend_caches(checkout: Path, folder: Path, paths: Collection[str]) -> None:

@@ -168,8 +168,10 @@ class Collection:
                 is_new = time.time() - status.st_mtime < HANDING_OVER_SECONDS
                 if is_new and not (await client.count_workflows(f"TaskQueue = '{file.stem}'")).count:
                     return
-                for path in () if self._dry_run else list(file.parent.glob(f"{file.stem}.*")):
-                    path.unlink(missing_ok=True)
+                if not self._dry_run:
+                    file.unlink(missing_ok=True)  # first: a standing worker that comes later removes its own lock
+                    for path in list(file.parent.glob(f"{file.stem}.*")):
+                        path.unlink(missing_ok=True)
         except Timeout:
             return
         self._found("queue", file.stem, status.st_size)

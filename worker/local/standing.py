@@ -85,8 +85,12 @@ class StandingWorker:
             context = await self._context(queue)
             activities = activities_by_queue(context, local=True)["own"]
             no_other_steps = {"no_remote_activities": True, "disable_eager_activity_execution": True}
-            with FileLock(queues.file_of(self._settings.home, queue, "standing"), timeout=POLL_SECONDS):
-                if not queues.is_hosted(self._settings.home, queue):
+            lock = queues.file_of(self._settings.home, queue, "standing")
+            with FileLock(lock, timeout=POLL_SECONDS):
+                was_freed_meanwhile = not queues.file_of(self._settings.home, queue, "json").exists()
+                if was_freed_meanwhile:
+                    lock.unlink(missing_ok=True)
+                elif not queues.is_hosted(self._settings.home, queue):
                     async with workers_with_keyless_queue(self._client, queue, activities, **no_other_steps):
                         await self._until_unneeded(queue)
         except Exception:  # one run's damaged files must not stop the others

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from borneout.languages.go.functions import functions_in
 from borneout.languages.go.grammar import GoGrammar
 from borneout.languages.go.runner import GoTest
 from borneout.languages.projects.conventions import in_test_folder, words
@@ -23,12 +24,6 @@ from borneout.languages.protocol import (
     WarmCache,
 )
 
-_TOKEN = re.compile(
-    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|`[^`]*`?|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?|[{}\n]
-      |^func\s*(?:\([^()]*?(?P<receiver>\w+)\)\s*)?(?P<name>\w+)""",
-    re.DOTALL | re.MULTILINE | re.VERBOSE,
-)
-_TEST = re.compile(r"^func\s*(\([^()]*\)\s*)?(Test(?!Main\b)|Example|Fuzz|Benchmark)|\bDescribe\(", re.MULTILINE)
 _COMPILE_LIBRARY = """cd "$(mktemp -d)" && echo 'module warm' > go.mod &&
 printf 'package warm\\nimport "testing"\\nfunc TestA(*testing.T) {}\\n' > a_test.go && go test"""
 _COMPILE_TESTS = "GOPROXY=off go test -exec true ./..."
@@ -52,12 +47,11 @@ class Go(Ecosystem):
         if not path.endswith("_test.go"):
             return None
         old, new = change.versions(path)
-        holds_tests = any(_TEST.search(decode(version)) for version in (old, new))
+        holds_tests = _holds_tests(old) or _holds_tests(new)
         if _main(old) == _main(new) or _is_plain(_main(new)):
             return Role.TESTS if holds_tests else Role.DATA
-        # Renamed and not removed, since Go refuses a file whose imports are unused.
-        renamed = re.sub(rb"(?m)^(func\s+)TestMain\b", rb"\1_", new or b"")
-        return Mixed(old, new, base_harness=old if _main(old) else renamed, holds_tests=holds_tests)
+        harness = old if _main(old) else _with_main_renamed(new or b"")
+        return Mixed(old, new, base_harness=harness, holds_tests=holds_tests)
 
     def lend(self, path: str, content: bytes, change: TreeDiff) -> bytes:
         """Go has no development dependencies, so new modules are lent when a changed test imports one."""
@@ -121,7 +115,8 @@ class Go(Ecosystem):
         return WarmCache(folder, toolchain, _COMPILE_LIBRARY, _COMPILE_TESTS, lock="go.sum")
 
     def definitions(self, source: bytes) -> Iterable[Definition]:
-        return _functions(decode(source))
+        found = functions_in(decode(source))
+        return (Definition(one.name, (one.receiver,) if one.receiver else (), one.source) for one in found)
 
     def is_run_by_the_suite(self, definition: Definition) -> bool:
         """`go test` runs no benchmark, and an example only if that states its output."""
@@ -159,24 +154,25 @@ def _required(text: str) -> dict[str, str]:
     return {line.split()[0]: line for verb, line in _directives(text) if verb == "require"}
 
 
-def _functions(text: str) -> Iterator[Definition]:
-    """A function ends with the first line that closes its braces. The parser would lose those after newer syntax."""
-    head, depth, opened = None, 0, False
-    for token in _TOKEN.finditer(text + "\n"):
-        if token["name"] and depth == 0:
-            head, opened = token, False
-        elif token[0] in "{}":
-            depth, opened = max(0, depth + (1 if token[0] == "{" else -1)), True
-        elif token[0] == "\n" and head and opened and depth == 0:
-            scopes = (head["receiver"],) if head["receiver"] else ()
-            yield Definition(head["name"], scopes, text[head.start() : token.start()].rstrip())
-            head = None
+def _holds_tests(source: bytes | None) -> bool:
+    """Ginkgo's tests are calls of `Describe`."""
+    text = decode(source)
+    names = (function.name for function in functions_in(text) if function.name != "TestMain")
+    has_a_test = any(name.startswith(("Test", "Example", "Fuzz", "Benchmark")) for name in names)
+    return has_a_test or bool(re.search(r"\bDescribe\(", text))
 
 
 def _main(source: bytes | None) -> str:
     if b"TestMain" not in (source or b""):
         return ""
-    return "".join(function.source for function in _functions(decode(source)) if function.name == "TestMain")
+    return "".join(function.source for function in functions_in(decode(source)) if function.name == "TestMain")
+
+
+def _with_main_renamed(source: bytes) -> bytes:
+    """It is not removed, since Go refuses a file whose imports are unused."""
+    spans = (function.name_span for function in functions_in(source.decode("latin-1")) if function.name == "TestMain")
+    start, end = next(spans, (0, 0))
+    return source[:start] + b"_" + source[end:] if end else source
 
 
 def _is_plain(main: str) -> bool:

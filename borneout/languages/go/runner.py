@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from borneout.acceptance.records.runs import Selection
+from borneout.languages.go.functions import functions_in
 from borneout.languages.projects.trees import folder_of
 from borneout.languages.runners.flags import Flags
 from borneout.languages.runners.report import MESSAGE_LIMIT, Progress, RunnerReport, ViewedTree
@@ -17,11 +18,9 @@ PANIC = ("panic: ", "fatal error: ")
 MARK = "\x16"
 STATUSES: dict[str, Progress] = {"RUN": "running", "PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
 EVENT = re.compile(r"\s*(?:=== (RUN|NAME|CONT|PAUSE)|--- (PASS|FAIL|SKIP):) +(\S*)")
-DECLARED = re.compile(r"^func ((?:Test|Fuzz|Example)\w*)\s*\(", re.MULTILINE)
 UNBUILT = re.compile(r"FAIL(?:\t|\\t)(\S+) \[(?:build|setup) failed\]")
 MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
-MAY_SKIP = re.compile(r"^func TestMain\(.*\n(?:[^}\n].*\n|\n)*?\s+(?:os\.Exit\(0\)|return\b)", re.MULTILINE)
-"""A TestMain that may leave before its tests run, which is how a whole package skips itself."""
+LEAVES = re.compile(r"\bos\.Exit\(0\)|\breturn\b")
 EXIT = re.compile(r"\nexit (\d+)\n\Z")
 
 
@@ -49,7 +48,7 @@ class GoTest:
         """Return each package's folder, with a pattern for its wanted tests."""
         wanted: dict[str, set[str]] = defaultdict(set)
         for file in only.files:
-            wanted[os.path.dirname(file)].update(DECLARED.findall(tree.text(file)))
+            wanted[os.path.dirname(file)].update(_tests_in(tree.text(file)))
         for case in only.cases:
             place = case.id.partition("::")[0]
             wanted[os.path.dirname(place) if case.file else place].add(re.escape(case.name))
@@ -81,7 +80,7 @@ def _package(text: str, folder: str, tree: ViewedTree, *, marked: bool) -> Runne
     tests, said, verdict = _follow(text[: ended.start()] if ended else text, marked=marked)
     if not verdict and not tests and ended and ended[1] != "0":
         report.load_error(folder, said[""], whole_package=True)
-    elif not verdict and not tests and ended and MAY_SKIP.search(tree.text(files.get("TestMain", ""))):
+    elif not verdict and not tests and ended and _may_skip(tree.text(files.get("TestMain", ""))):
         tests, verdict = {name: "skipped" for name in files if name != "TestMain"}, "PASS"
         said |= dict.fromkeys(tests, said[""])
     elif not verdict:
@@ -125,4 +124,14 @@ def _with_line(said: str, line: str) -> str:
 def _declared(folder: str, tree: ViewedTree) -> dict[str, str]:
     """Return the file of each test function in a package."""
     sources = tree.texts(tree.find(folder, ("*_test.go",)))
-    return {name: file for file, source in sources.items() for name in DECLARED.findall(source)}
+    return {name: file for file, source in sources.items() for name in _tests_in(source)}
+
+
+def _tests_in(source: str) -> list[str]:
+    names = (function.name for function in functions_in(source) if not function.receiver)
+    return [name for name in names if name.startswith(("Test", "Fuzz", "Example"))]
+
+
+def _may_skip(source: str) -> bool:
+    """A TestMain that may leave before its tests run is how a whole package skips itself."""
+    return any(function.name == "TestMain" and LEAVES.search(function.source) for function in functions_in(source))

@@ -90,6 +90,13 @@ async def test_a_package_that_skips_itself_in_test_main(project):
     assert (run.complete, [(case.name, case.status) for case in run.cases]) == (True, [("TestRate", "skipped")])
 
 
+async def test_a_file_that_gofmt_never_saw_is_read_and_runs_apart(project):
+    tests = "  func TestA(t *testing.T) {}; func TestB (t *testing.T) {}\nconst sample = `\nfunc TestC(t *T) {}`\n"
+    project.write({"tax/more_test.go": 'package tax\nimport "testing"\n' + tests})
+    statuses = await project.statuses("go test ./...", only=Selection(files=("tax/more_test.go",)))
+    assert statuses == {"tax/more_test.go::TestA": "passed", "tax/more_test.go::TestB": "passed"}
+
+
 async def test_a_panic_leaves_the_later_tests_unrun(project):
     tests = 'func TestA(t *testing.T) {}\nfunc TestB(t *testing.T) { panic("no") }\nfunc TestC(t *testing.T) {}\n'
     project.write({"tax/tax_test.go": HEAD.format("tax") + tests})

@@ -94,6 +94,22 @@ def test_a_new_test_main_stays_only_if_it_reports_every_test(body, stays):
     assert found.split.tests == ("a_test.go",)
 
 
+LAYOUTS = {
+    "indented": "\n  func TestMain(m *testing.M) {\n    os.Exit(0)\n  }\n",
+    "after a semicolon": "; func TestMain(m *testing.M) { os.Exit(0) }; var _ = 1\n",
+    "after a function": "\nfunc a() {};func TestMain(m *testing.M) { os.Exit(0) }",
+    "among comments": "\nfunc a() {} /* é\n */ func /* } */ TestMain /**/ (m *testing.M) { os.Exit(0) } // {\n",
+    "with CRLF": "\r\n\tfunc\r\nTestMain(m *testing.M) {\r\nos.Exit(0)\r\n}\r\n",
+}
+
+
+@pytest.mark.parametrize("rest", LAYOUTS.values(), ids=LAYOUTS)
+def test_a_test_main_is_found_however_it_is_laid_out(rest):
+    start = "package p\nconst sample = `\nfunc TestMain(m *testing.M) {}`"
+    found = views({}, {"a_test.go": start + rest})
+    assert found.base_harness.text("a_test.go") == start + rest.replace("TestMain", "_")
+
+
 @pytest.mark.parametrize("path", ["conftest.py", "pyproject.toml"])
 def test_a_link_is_not_taken_for_a_comment(path):
     assert views({}, {path: "#x", "#x": "hooks"}).split.base_harness == {path: None}

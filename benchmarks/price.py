@@ -22,7 +22,6 @@ from tests.support.gate import task_for
 from tests.support.shop import script
 
 PATIENCE = 3600
-THINKING = 2
 
 
 class BusyClock(threading.Thread):
@@ -55,7 +54,7 @@ def applying(options, *flags):
 
 
 async def playing(borneout, model, options, calls, attempts):
-    model.script = script({"command": calls[0], "delay": THINKING}, *calls[1:])
+    model.script = script({"command": calls[0], "delay": options.thinking}, *calls[1:])
     model.requests.clear()
     task = task_for(options.checkout, goal=options.patch.stem, attempts=attempts)
     return await borneout.submit(task, policy=Policy(suite=options.suite, propose_verifiers=False))
@@ -101,5 +100,6 @@ if __name__ == "__main__":
     parser.add_argument("--suite", required=True, help="the command that runs all tests")
     parser.add_argument("--cite", required=True, help="the command that runs the patch's test")
     parser.add_argument("--tests", default="*test*", metavar="PATTERN", help="the patch's files of tests")
+    parser.add_argument("--thinking", type=float, default=2, metavar="SECONDS", help="how long the agent's turn takes")
     parser.add_argument("--rounds", type=int, default=3)
     asyncio.run(main(parser.parse_args()))

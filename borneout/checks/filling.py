@@ -94,8 +94,8 @@ class _RowMaker:
                 job = replace(job, tree=tree, extras=await self.tested.extras_for(tree), old_code=True)
             case "trapped":
                 return await self._trapped(way, job, patience)
-        may_be_kept = is_suite and way.tree == "base" and (job.as_caller or not (way.only or job.tag))
-        if may_be_kept and way.how != "afresh" and (kept := await self.scheduler.from_earlier_task(job)):
+        may_be_kept = is_suite and way.tree == "base" and not (way.only or job.tag)
+        if may_be_kept and way.how == "plain" and (kept := await self.scheduler.from_earlier_task(job)):
             return Row(way=way, run=kept, from_earlier_task=True)
         run = await self.scheduler.run(job, patience)
         if may_be_kept:

@@ -125,10 +125,10 @@ class Scheduler:
 
     async def from_earlier_task(self, job: Job) -> CheckRun | None:
         """Return a green run of the base's suite that an earlier task made under the same conditions."""
-        return await in_thread(kept_run, self._context, job.key, job.extras, job.as_caller)
+        return await in_thread(kept_run, self._context, job.key, job.extras)
 
     async def keep_for_later_tasks(self, job: Job, run: CheckRun) -> None:
-        await in_thread(keep_run, self._context, job.key, job.extras, job.as_caller, run)
+        await in_thread(keep_run, self._context, job.key, job.extras, run)
 
     async def _found_or_made(self, job: Job, shared: _SharedRun) -> CheckRun:
         run = await self.finished(job)

@@ -1,15 +1,18 @@
 """Rehearsing a profile on the base, with no result: beside the first turn, and in full for `init` and `batch`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from borneout.acceptance.records.policy import StatedSuite
 from borneout.acceptance.records.reasons import CannotJudge, some
+from borneout.acceptance.records.table import alone
 from borneout.acceptance.records.verifiers import NotRun
+from borneout.acceptance.rules.reading import patience_after
 from borneout.acceptance.rules.rehearsal import obstacle_in
 from borneout.acceptance.rules.suite_findings import is_known_failure
 from borneout.checks.candidates import verifier_candidates
 from borneout.checks.project_checks import not_proposed, other_versions
 from borneout.checks.rehearsal import Rehearsal, Tried
+from borneout.checks.scheduler import Scheduler
 from borneout.checks.suites import choose_suites
 from borneout.context.run import RunContext
 from borneout.installs.environments import base_environment, installed_for_base
@@ -50,7 +53,12 @@ async def run_baseline(context: RunContext) -> None:
     if context.policy.network:  # the suite and the agent's own tests would take each other's ports
         return
     for _, suite in (await choose_suites(rehearsal, ())).suites:
-        await rehearsal.on_base(suite.check, suite.builds)
+        run = await rehearsal.on_base(suite.check, suite.builds)
+        skipped = alone(case for case in run.cases if case.status == "skipped")
+        if skipped and context.views.callers_machine and not context.has_a_result:
+            job = rehearsal.job(suite.check, suite.builds)
+            job = replace(job, only=skipped, tag="as_caller", is_light=True, as_caller=True)
+            await (await Scheduler.of(context)).run(job, patience_after(run))
     for step in await in_thread(verifier_candidates, rehearsal, ()):
         if not context.has_a_result:
             await rehearsal.tried(step)

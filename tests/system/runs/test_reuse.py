@@ -1,7 +1,8 @@
-"""What one task saw of a base serves the next, until the machine changes."""
+"""What one task saw of a base serves the next, but for what it saw with the caller's home."""
 
 from borneout.acceptance.records.table import Table
 from borneout.activities.contracts import VerdictRecord
+from borneout.checks.scheduler import Scheduler
 from tests.support.gate import task_for
 from tests.support.shop import FILES, FIX, TEST, make_repo, script
 
@@ -10,25 +11,30 @@ import os
 import unittest
 
 class Prices(unittest.TestCase):
-    @unittest.skipUnless(os.path.exists(os.path.expanduser("~/data/prices")), "")
+    @unittest.skipUnless(os.path.exists(os.path.expanduser("~/.config/shop/prices")), "")
     def test_prices(self): pass
 """
 
 
-async def test_a_skipped_test_is_tried_as_the_caller_once_and_again_when_the_home_changes(gate, tmp_path):
-    (data := tmp_path / "home/data").mkdir(parents=True)
+async def test_each_task_tries_a_skipped_test_as_the_caller_once(gate, tmp_path, monkeypatch):
+    (data := tmp_path / "home/.config/shop").mkdir(parents=True)
     green = {name: text for name, text in FILES.items() if name != "tests/test_pricing.py"}
     repo = make_repo(tmp_path / "shop", green | {"tests/test_prices.py": NEEDS_THE_HOME})
     adding = f"cat > tests/test_pricing.py <<'END'\n{FILES['tests/test_pricing.py']}END"
+    jobs, run_in_a_slot = [], Scheduler._run_in_a_slot
+    monkeypatch.setattr(Scheduler, "_run_in_a_slot", lambda *given: jobs.append(given[1]) or run_in_a_slot(*given))
+    calls = script({"command": FIX, "delay": 1}, adding, TEST)
 
-    async with gate.api(script(FIX, adding, TEST), {"HOME": str(data.parent)}) as (borneout, _):
+    async with gate.api(calls, {"HOME": str(tmp_path / "home")}) as (borneout, _):
 
         async def judged():
+            jobs.clear()
             report = await (await borneout.submit(task_for(repo)))
             table = await borneout.store.load((await borneout.store.load(report.dossier, VerdictRecord)).table, Table)
-            return list(report.codes), [row.from_earlier_task for row in table.rows if row.way.how == "as_caller"]
+            assert sum(job.as_caller for job in jobs) == 1
+            return list(report.codes), [row.way.how for row in table.rows if row.from_earlier_task]
 
-        assert [await judged(), await judged()] == [([], [False]), ([], [True])]
+        assert (await judged())[0] == []
         (data / "prices").touch()
         codes, reused = await judged()
-        assert "base_tests_unjudged" in codes and reused == [False]
+        assert "base_tests_unjudged" in codes and "as_caller" not in reused

@@ -81,7 +81,6 @@ async def main(options):
     (clock := BusyClock()).start()
     with set_up() as fixture:
         bare(fixture, clock, options)  # it warms the runner's own caches
-        # One model serves all runs, since the base's runs are reused only while the caller's variables stay the same.
         async with fixture.gate.api(script()) as gate:
             await accepted(*gate, clock, options)  # from here on the base's run is reused
             rounds = [

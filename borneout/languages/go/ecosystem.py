@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from borneout.languages.go.functions import functions_in
+from borneout.languages.go.functions import functions_in, main_in
 from borneout.languages.go.grammar import GoGrammar
 from borneout.languages.go.runner import GoTest
 from borneout.languages.projects.conventions import in_test_folder, words
@@ -48,9 +48,10 @@ class Go(Ecosystem):
             return None
         old, new = change.versions(path)
         holds_tests = _holds_tests(old) or _holds_tests(new)
-        if _main(old) == _main(new) or _is_plain(_main(new)):
+        old_main, new_main = main_in(decode(old)), main_in(decode(new))
+        if old_main == new_main or _is_plain(new_main):
             return Role.TESTS if holds_tests else Role.DATA
-        harness = old if _main(old) else _with_main_renamed(new or b"")
+        harness = old if old_main else _with_main_renamed(new or b"")
         return Mixed(old, new, base_harness=harness, holds_tests=holds_tests)
 
     def lend(self, path: str, content: bytes, change: TreeDiff) -> bytes:
@@ -115,8 +116,7 @@ class Go(Ecosystem):
         return WarmCache(folder, toolchain, _COMPILE_LIBRARY, _COMPILE_TESTS, lock="go.sum")
 
     def definitions(self, source: bytes) -> Iterable[Definition]:
-        found = functions_in(decode(source))
-        return (Definition(one.name, (one.receiver,) if one.receiver else (), one.source) for one in found)
+        return functions_in(decode(source))
 
     def is_run_by_the_suite(self, definition: Definition) -> bool:
         """`go test` runs no benchmark, and an example only if that states its output."""
@@ -160,12 +160,6 @@ def _holds_tests(source: bytes | None) -> bool:
     names = (function.name for function in functions_in(text) if function.name != "TestMain")
     has_a_test = any(name.startswith(("Test", "Example", "Fuzz", "Benchmark")) for name in names)
     return has_a_test or bool(re.search(r"\bDescribe\(", text))
-
-
-def _main(source: bytes | None) -> str:
-    if b"TestMain" not in (source or b""):
-        return ""
-    return "".join(function.source for function in functions_in(decode(source)) if function.name == "TestMain")
 
 
 def _with_main_renamed(source: bytes) -> bytes:

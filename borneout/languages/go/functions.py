@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from borneout.languages.protocol import Definition
+
 _COMMENT_OR_TEXT = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|`[^`]*`?|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?""", re.DOTALL
 )
@@ -13,11 +15,10 @@ _HEAD_OR_BRACE = re.compile(
 _BLANK_TO_THE_END = re.compile(r"[ \t\r]*+(?=[\n;]|\Z)")
 
 
-@dataclass(frozen=True)
-class Function:
-    name: str
-    receiver: str | None
-    source: str
+@dataclass(frozen=True, kw_only=True)
+class Function(Definition):
+    """A method's receiver is its scope."""
+
     name_span: tuple[int, int]
 
 
@@ -33,8 +34,16 @@ def functions_in(text: str) -> Iterator[Function]:
             depth = max(0, depth + (1 if token[0] == "{" else -1))
             if head and depth == 0 and (rest := _BLANK_TO_THE_END.match(code, token.end())):
                 source = text[head.start() : rest.end()].rstrip()
-                yield Function(head["name"], head["receiver"], source, head.span("name"))
+                scopes = (head["receiver"],) if head["receiver"] else ()
+                yield Function(head["name"], scopes, source, name_span=head.span("name"))
                 head = None
+
+
+def main_in(text: str) -> str:
+    """Return the source of a file's `TestMain`, or nothing."""
+    if "TestMain" not in text:
+        return ""
+    return "".join(function.source for function in functions_in(text) if function.name == "TestMain")
 
 
 def _blanked(found: re.Match[str]) -> str:

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from borneout.acceptance.records.runs import Selection
-from borneout.languages.go.functions import functions_in
+from borneout.languages.go.functions import functions_in, main_in
 from borneout.languages.projects.trees import folder_of
 from borneout.languages.runners.flags import Flags
 from borneout.languages.runners.report import MESSAGE_LIMIT, Progress, RunnerReport, ViewedTree
@@ -128,10 +128,10 @@ def _declared(folder: str, tree: ViewedTree) -> dict[str, str]:
 
 
 def _tests_in(source: str) -> list[str]:
-    names = (function.name for function in functions_in(source) if not function.receiver)
+    names = (function.name for function in functions_in(source) if not function.scopes)
     return [name for name in names if name.startswith(("Test", "Fuzz", "Example"))]
 
 
 def _may_skip(source: str) -> bool:
     """A TestMain that may leave before its tests run is how a whole package skips itself."""
-    return any(function.name == "TestMain" and LEAVES.search(function.source) for function in functions_in(source))
+    return bool(LEAVES.search(main_in(source)))

@@ -76,14 +76,7 @@ class _RowMaker:
 
     async def row(self, way: Way, patience: float | None) -> Row:
         change, is_suite = self.tested.change, self.commands.facts[way.command].is_suite
-        words = [way.how] * (way.how in ("longer", "as_caller")) + [f"again {way.number}"] * (way.number > 0)
-        job = replace(
-            self.commands.jobs[way.command],
-            only=way.only,
-            tag=" ".join(words),
-            is_light=bool(way.only) or not is_suite,
-            as_caller=way.how == "as_caller",
-        )
+        job = replace(self.commands.jobs[way.command], is_light=not is_suite).varied(way.only, way.how, way.number)
         match way.tree:
             case "base_tests":
                 job = replace(job, tree=change.with_base_tests)

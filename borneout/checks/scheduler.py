@@ -12,13 +12,14 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from borneout.acceptance.records.ledger import Check
 from borneout.acceptance.records.outcomes import TimedOut
 from borneout.acceptance.records.runs import Case, CheckRun, Selection
+from borneout.acceptance.records.table import How
 from borneout.checks.kept_runs import keep_run, kept_run
 from borneout.context.attachments import keep_attachments
 from borneout.context.run import RunContext
@@ -67,6 +68,12 @@ class Job:
         only = self.only and (self.only.files, [case.id for case in self.only.cases])
         facts = [words, self.tree, self.extras.key, only, self.tag, *helpers]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+    def varied(self, only: Selection | None, how: How, number: int = 0) -> "Job":
+        """Return the job for one way of running it. All who ask for the same way get one key, and so share a run."""
+        words = [how] * (how in ("longer", "as_caller")) + [f"again {number}"] * (number > 0)
+        is_light = self.is_light or bool(only)
+        return replace(self, only=only, tag=" ".join(words), is_light=is_light, as_caller=how == "as_caller")
 
 
 @dataclass

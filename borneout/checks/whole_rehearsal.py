@@ -1,6 +1,6 @@
 """Rehearsing a profile on the base, with no result: beside the first turn, and in full for `init` and `batch`."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from borneout.acceptance.records.policy import StatedSuite
 from borneout.acceptance.records.reasons import CannotJudge, some
@@ -56,8 +56,7 @@ async def run_baseline(context: RunContext) -> None:
         run = await rehearsal.on_base(suite.check, suite.builds)
         skipped = alone(case for case in run.cases if case.status == "skipped")
         if skipped and context.views.callers_machine and not context.has_a_result:
-            job = rehearsal.job(suite.check, suite.builds)
-            job = replace(job, only=skipped, tag="as_caller", is_light=True, as_caller=True)
+            job = rehearsal.job(suite.check, suite.builds).varied(skipped, "as_caller")
             await (await Scheduler.of(context)).run(job, patience_after(run))
     for step in await in_thread(verifier_candidates, rehearsal, ()):
         if not context.has_a_result:

@@ -10,6 +10,7 @@ from borneout.acceptance.records.base import Record
 from borneout.acceptance.records.policy import Kind
 from borneout.acceptance.records.runs import Case, CheckRun, Selection
 
+How = Literal["plain", "afresh", "longer", "as_caller"]
 TreeName = Literal["base", "result", "base_tests", "without_change", "trapped"]
 """`base_tests` is the result's code with the base's test side, and `without_change` the other way round.
 
@@ -26,7 +27,7 @@ class Way(Record):
     """The tests to run. With None the command runs whole."""
     number: int = 0
     """It sets a repeat apart from the runs before it."""
-    how: Literal["plain", "afresh", "longer", "as_caller"] = "plain"
+    how: How = "plain"
     """`afresh` takes no earlier task's word, and `longer` is the second try of a run that had to be stopped.
 
     `as_caller` has the caller's variables and home, and keeps only outcomes.

@@ -19,10 +19,10 @@ from borneout.worker.local.installation import Installation
 
 STAND_IN = """
 record=$1; shift
-read -r _ || for try in 1 2 3 4 5 6 7 8 9 10; do "$@"; [ $? -lt 128 ] && break; done
+read -r _ || for try in 1 2 3 4 5 6 7 8 9 10; do "$@" && break; sleep 1; done
 rm -f "$record"
 """
-"""A line on standard input says that the work is done. Without one, it runs the command until that is not killed."""
+"""A line on standard input says that the work is done. Without one, it runs the command until that succeeds."""
 STOP_SECONDS = 10
 
 
@@ -30,7 +30,7 @@ STOP_SECONDS = 10
 def in_background(home: Path, workflow_id: str) -> Iterator[None]:
     """Take this process off its terminal. If it ends inside the block, `borneout wait` is run in its place."""
     installation = Installation.this()
-    wait = installation.command("borneout.cli", "wait", workflow_id)
+    wait = installation.command("borneout.cli.standing_in", workflow_id)
     (home / "detached").mkdir(mode=0o700, exist_ok=True)
     record = home / "detached" / str(os.getpid())
     os.setsid()

@@ -51,13 +51,32 @@ async def open_borneout() -> AsyncIterator[Borneout]:
         yield await connect()
         return
     settings = Settings.load()
-    local = await asyncio.to_thread(server.start, settings)
-    client, store = await temporal_client({"target_host": local.address}), store_of(settings, NAMESPACE)
+    local, client = await _reach_server(settings)
+    store = store_of(settings, NAMESPACE)
     workers = LocalWorkers(settings, client, store, local)
+    keeping = asyncio.create_task(_keep_server(settings))
     try:
         yield Borneout(client, store, workers)
     finally:
         await workers.close()
+        keeping.cancel()
+
+
+async def _reach_server(settings: Settings) -> tuple[server.LocalServer, Client]:
+    local = await asyncio.to_thread(server.start, settings)
+    with suppress(NotReady):  # it may have died just now
+        return local, await temporal_client({"target_host": local.address})
+    local = await asyncio.to_thread(server.start, settings)
+    return local, await temporal_client({"target_host": local.address})
+
+
+async def _keep_server(settings: Settings) -> None:
+    """Start a server that has died, also while no run is hosted here. Leave one that was stopped, or cannot start."""
+    with suppress(NotReady):
+        while True:
+            await asyncio.sleep(1)
+            if server.has_died(settings):
+                await asyncio.to_thread(server.start, settings)
 
 
 @dataclass(frozen=True)
@@ -165,7 +184,7 @@ class LocalWorkers:
             lock.release()
 
     async def _watch(self, done: asyncio.Event) -> bool:
-        """Wait a second for the end, and bring the server back if it has died."""
+        """Wait a second for the end, and bring the server back however it has ended, since a run needs it."""
         with suppress(TimeoutError):
             await asyncio.wait_for(done.wait(), 1)
         if not done.is_set():

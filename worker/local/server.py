@@ -37,6 +37,8 @@ PORTS = range(20_000, 32_000)
 RETENTION_DAYS = 90
 START_SECONDS = 90
 STOP_SECONDS = 5
+WANTED = "wanted"
+"""This file is in the server's folder from `start` until `stop`."""
 
 DYNAMIC_CONFIG = {
     "frontend.enableServerVersionCheck": False,
@@ -113,7 +115,15 @@ def start(settings: Settings) -> LocalServer:
     """Return the server once it serves the `default` namespace, starting it unless it runs."""
     server = running(settings) or _start(settings)
     Installation.this().note_use(folder_of(settings))
+    with suppress(OSError):  # on a full disk, the commands that free space must still work
+        (folder_of(settings) / WANTED).touch()
     return server
+
+
+def has_died(settings: Settings) -> bool:
+    """Say whether the server has ended, other than by `stop`."""
+    launch = _Launch.read(folder_of(settings))
+    return launch is not None and not launch.alive and (folder_of(settings) / WANTED).exists()
 
 
 def revive(settings: Settings) -> None:
@@ -130,6 +140,7 @@ def stop(settings: Settings) -> bool:
     if not folder.is_dir():
         return False
     with FileLock(folder / "lock"):
+        (folder / WANTED).unlink(missing_ok=True)
         launch = _Launch.read(folder)
         if not (launch and launch.alive):
             return False

@@ -1,5 +1,6 @@
 """SIGKILL, at chosen points. `test_benchmarks` has the random ones."""
 
+import asyncio
 import json
 import subprocess
 
@@ -7,9 +8,11 @@ import pytest
 
 from borneout.acceptance.records.base import NotReady
 from borneout.agents.registry import agent_named
+from borneout.client.kept import UnknownRun
 from borneout.system.processes import MAKER, own_mark
 from borneout.system.scratch import scratch_folder, sweep
-from tests.support.fleet import eventually, workspaces
+from borneout.worker.local import server
+from tests.support.fleet import PATIENCE, eventually, workspaces
 from tests.support.shop import FIX, TEST, citing, git, script
 
 ONCE = f"{FIX}; echo once >> CHANGES"
@@ -82,6 +85,32 @@ def test_a_local_run_brings_its_server_back(rig, shop):
     rig.latch.open()
     assert report_of(running)["verdict"] == "accepted"
     assert len(rig.model.requests) == 6, "three in the turn, the evidence turn, the veto and the review"
+
+
+async def test_a_client_that_hosts_no_run_brings_its_server_back_unless_that_was_stopped(rig):
+    async with rig.local.api(script()) as (borneout, _):
+        assert rig.temporal.kill()
+        with pytest.raises(UnknownRun):
+            await asyncio.wait_for(borneout.run(rig.run_id).describe(), PATIENCE)
+        await asyncio.to_thread(rig.local, "down")
+        await asyncio.sleep(3)
+        assert rig.temporal.process is None
+
+
+async def test_a_server_that_dies_just_before_a_client_connects_is_brought_back(rig, monkeypatch):
+    start = server.start
+
+    def start_and_kill(settings):
+        monkeypatch.setattr(server, "start", start)
+        local = start(settings)
+        assert rig.temporal.kill()
+        eventually(lambda: rig.temporal.process is None, "the server to die")
+        return local
+
+    monkeypatch.setattr(server, "start", start_and_kill)
+    async with rig.local.api(script()) as (borneout, _):
+        with pytest.raises(UnknownRun):
+            await borneout.run(rig.run_id).describe()
 
 
 async def test_a_turn_that_ended_unknown_to_temporal_is_not_taken_again(rig, shop):

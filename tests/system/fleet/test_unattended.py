@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import borneout
 from borneout.acceptance.records.report import Report
 from borneout.agents.scripted.server import KEY
 from borneout.client.connection import temporal_client
+from borneout.worker.local.detached import STAND_IN, detached_work
 from tests.support.fleet import PATIENCE, eventually, home_of, kill_detached
 from tests.support.gate import decoded
 from tests.support.shop import FIX, TEST, git, script, write
@@ -130,6 +132,31 @@ def test_a_detached_run_ends_by_itself_though_its_worker_is_killed(rig, shop):
     assert rig.local.json("show", rig.run_id)["verdict"] == "accepted"
     files = [file for file in home_of(rig.local).rglob("*") if file.is_file()]
     assert not [file for file in files if KEY.encode() in file.read_bytes()]
+
+
+def test_a_detached_run_ends_by_itself_though_the_first_to_take_over_fails(rig, shop):
+    rig.model.script = script(f"{rig.latch.command}; {FIX}", "false")
+    queues = home_of(rig.local) / "queues"
+    others = set(queues.glob("*.json"))
+    detach(rig, shop, attempts=1)
+    rig.latch.reached()
+    (group,) = detached_work(home_of(rig.local))
+    (shell,) = (child for child in psutil.Process(group).children() if STAND_IN in command_line_of(child))
+    (policy,) = set(queues.glob("*.json")) - others
+    whole = policy.read_bytes()
+    policy.write_text("unreadable for now")
+    assert kill_detached(rig.local) == 1
+    eventually(shell.children, "a command to take over")[0].wait(PATIENCE)
+    policy.write_bytes(whole)
+    rig.latch.open()
+    eventually(lambda: not detached_work(home_of(rig.local)), "the run to end")
+    assert rig.local.json("show", rig.run_id)["verdict"] == "rejected"
+
+
+def command_line_of(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.cmdline()
+    return []
 
 
 def test_down_names_detached_work_and_interrupts_it_only_when_forced(rig, shop):

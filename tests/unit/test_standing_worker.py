@@ -21,3 +21,9 @@ async def test_a_queue_that_is_freed_while_it_is_taken_up_leaves_no_file(tmp_pat
     await standing.StandingWorker(Settings(home=tmp_path), Mock())._serve("run-1")
     assert list(policy.parent.iterdir()) == []
     serving.assert_not_called()
+
+
+async def test_a_queue_that_was_freed_before_is_passed_over_without_an_error(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(standing, "RETRY_SECONDS", 0)
+    await standing.StandingWorker(Settings(home=tmp_path), Mock())._serve("run-1")
+    assert (caplog.records, list(tmp_path.iterdir())) == ([], [])

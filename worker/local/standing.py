@@ -81,14 +81,15 @@ class StandingWorker:
 
     async def _serve(self, queue: str) -> None:
         """Serve a queue until a command takes it over, or its runs have ended."""
+        if self._was_freed(queue):
+            return
         try:
             context = await self._context(queue)
             activities = activities_by_queue(context, local=True)["own"]
             no_other_steps = {"no_remote_activities": True, "disable_eager_activity_execution": True}
             lock = queues.file_of(self._settings.home, queue, "standing")
             with FileLock(lock, timeout=POLL_SECONDS):
-                was_freed_meanwhile = not queues.file_of(self._settings.home, queue, "json").exists()
-                if was_freed_meanwhile:
+                if self._was_freed(queue):  # meanwhile
                     lock.unlink(missing_ok=True)
                 elif not queues.is_hosted(self._settings.home, queue):
                     async with workers_with_keyless_queue(self._client, queue, activities, **no_other_steps):
@@ -96,6 +97,10 @@ class StandingWorker:
         except Exception:  # one run's damaged files must not stop the others
             log.exception("A queue cannot be served", extra={"queues": [queue]})
             await asyncio.sleep(RETRY_SECONDS)
+
+    def _was_freed(self, queue: str) -> bool:
+        """`gc` removes the files of an ended run's queue, which Temporal still lists."""
+        return not queues.file_of(self._settings.home, queue, "json").exists()
 
     async def _until_unneeded(self, queue: str) -> None:
         for poll in count(1):

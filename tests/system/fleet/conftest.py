@@ -14,7 +14,8 @@ from borneout.acceptance.records.base import NotReady, Refusal
 from borneout.agents.scripted.server import scripted_model
 from borneout.agents.scripted.steps import is_fresh
 from borneout.client import connect
-from tests.support.fleet import Temporal, Worker, eventually, home_of, machine, processes_with, seaweedfs
+from borneout.client.connection import temporal_client
+from tests.support.fleet import PATIENCE, Temporal, Worker, eventually, home_of, machine, processes_with, seaweedfs
 from tests.support.gate import task_for
 from tests.support.shop import FIX, TEST, script
 
@@ -98,6 +99,16 @@ class Rig:
         await borneout.temporal.workflow_service.delete_workflow_execution(request)
         with suppress(Refusal):
             while await borneout.run(run_id).describe():
+                await asyncio.sleep(0.1)
+
+    async def until_only_the_verifier_is_at_work(self):
+        client = await temporal_client({"target_host": self.temporal.address})
+        async with asyncio.timeout(PATIENCE):
+            while True:
+                run = (await client.get_workflow_handle(self.run_id).describe()).raw_description
+                steps = [step.activity_type.name for step in run.pending_activities]
+                if steps == ["verifier"] and not run.HasField("pending_workflow_task"):
+                    return
                 await asyncio.sleep(0.1)
 
     def requests(self, *, tools):

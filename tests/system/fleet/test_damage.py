@@ -49,7 +49,7 @@ async def test_a_check_on_a_full_disk_is_an_error_and_passes_once_there_is_room(
     async with rig.api() as borneout:
         run = await borneout.submit(task, id=rig.run_id)
         rig.latch.reached()
-        eventually(lambda: rig.notes("veto-1-1"), "the other steps")
+        await rig.until_only_the_verifier_is_at_work()
         fill(filler)
         assert status_of(port, "/readyz") == 503
         rig.latch.open()

@@ -63,7 +63,7 @@ def test_an_interrupted_turn_goes_on_and_an_interrupted_question_is_asked_again(
 def test_a_check_that_loses_its_worker_on_every_try_is_an_error_and_can_be_checked_again(rig, shop):
     running, tries = rig.run_locally(shop, latched=True), 0
     while eventually(lambda: rig.latch.waiting() or running.poll() is not None, "a try") and running.poll() is None:  # noqa: B023
-        eventually(lambda: rig.notes("veto-1-1"), "the other steps")
+        asyncio.run(rig.until_only_the_verifier_is_at_work())
         kill(running)
         eventually(lambda: not rig.latch.waiting(), "the check to die with its worker")
         running, tries = rig.start("wait", rig.run_id), tries + 1

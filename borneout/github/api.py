@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -141,17 +142,21 @@ class GitHub:
         raise GitHubError(f"GitHub did not answer {method} {path}: {done.stderr.strip()[-1000:]}", status)
 
     def _run(self, arguments: tuple[str, ...], stdin: str) -> "subprocess.CompletedProcess[str]":
+        """The input is a file: from a pipe, `gh` would send whatever part of it came before a worker was killed."""
         try:
-            return subprocess.run(
-                ["gh", *arguments],
-                cwd=self._checkout,
-                env={**os.environ, **_PLAIN_OUTPUT},
-                input=stdin,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=CALL_SECONDS,
-            )
+            with tempfile.TemporaryFile() as whole:
+                whole.write(stdin.encode(errors="replace"))
+                whole.seek(0)
+                return subprocess.run(
+                    ["gh", *arguments],
+                    cwd=self._checkout,
+                    env={**os.environ, **_PLAIN_OUTPUT},
+                    stdin=whole,
+                    capture_output=True,
+                    encoding="utf-8",
+                    errors="replace",
+                    timeout=CALL_SECONDS,
+                )
         except subprocess.TimeoutExpired:
             raise GitHubError(f"`gh {arguments[0]}` got no answer within {CALL_SECONDS} seconds.") from None
 

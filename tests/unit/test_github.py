@@ -1,5 +1,9 @@
 """What is taken from GitHub's answers, and what a reviewer is shown."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 
 from borneout import Report
@@ -9,6 +13,7 @@ from borneout.github.api import pause_asked_for
 from borneout.github.checks import end_of_log
 from borneout.github.tickets import body_at, labelled_at, title_at
 from borneout.reporting.for_reviewers import MAX_BODY, pull_request_body
+from tests.support.fleet import eventually
 
 
 def labelled(when, by, name="Agent"):
@@ -83,3 +88,15 @@ def test_a_body_keeps_others_words_as_text_and_fits():
     body = pull_request_body(report, closes=3)
     assert [text for text in ("Fixes #9", "@everyone", "/srv", "<!--", "pytest") if text in body] == []
     assert "Closes #3." in body and "a.py" in body and len(body) <= MAX_BODY + 100
+
+
+def test_gh_gets_its_whole_input_though_its_caller_is_killed(tmp_path):
+    """Else it would open a pull request with no description."""
+    gh = tmp_path / "gh"
+    gh.write_text("#!/bin/sh\nkill -9 $PPID\ncat >partial\nmv partial heard\n")
+    gh.chmod(0o755)
+    code = "from borneout.github.api import GitHub; GitHub('.').gh('pr', 'create', stdin='é' * 60_000)"
+    environ = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environ).returncode == -9
+    eventually((tmp_path / "heard").exists, "the end of the input")
+    assert (tmp_path / "heard").stat().st_size == 120_000

@@ -11,6 +11,7 @@ from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 
 from borneout.acceptance.records.base import NotReady, Refusal
+from borneout.acceptance.records.report import Report
 from borneout.agents.scripted.server import scripted_model
 from borneout.agents.scripted.steps import is_fresh
 from borneout.client import connect
@@ -101,11 +102,16 @@ class Rig:
             while await borneout.run(run_id).describe():
                 await asyncio.sleep(0.1)
 
-    async def until_only_the_verifier_is_at_work(self):
+    async def handle(self):
+        """A bare Temporal client, as the UI is: it brings no worker."""
         client = await temporal_client({"target_host": self.temporal.address})
+        return client.get_workflow_handle(self.run_id, result_type=Report)
+
+    async def until_only_the_verifier_is_at_work(self):
+        handle = await self.handle()
         async with asyncio.timeout(PATIENCE):
             while True:
-                run = (await client.get_workflow_handle(self.run_id).describe()).raw_description
+                run = (await handle.describe()).raw_description
                 steps = [step.activity_type.name for step in run.pending_activities]
                 if steps == ["verifier"] and not run.HasField("pending_workflow_task"):
                     return

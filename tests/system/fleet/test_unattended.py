@@ -4,7 +4,6 @@ import asyncio
 import json
 import shutil
 import threading
-from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -13,11 +12,10 @@ import psutil
 import pytest
 
 import borneout
-from borneout.acceptance.records.report import Report
 from borneout.agents.scripted.server import KEY
 from borneout.client.connection import temporal_client
-from borneout.worker.local.detached import STAND_IN, detached_work
-from tests.support.fleet import PATIENCE, eventually, home_of, kill_detached
+from borneout.worker.local.detached import detached_work
+from tests.support.fleet import PATIENCE, eventually, home_of, kill_detached, processes_with
 from tests.support.gate import decoded
 from tests.support.shop import FIX, TEST, git, script, write
 
@@ -33,12 +31,6 @@ def waiting_run(rig, shop, **policy):
     return report
 
 
-async def handle_of(rig):
-    """A bare Temporal client, as the UI is: it brings no worker."""
-    client = await temporal_client({"target_host": rig.temporal.address})
-    return client.get_workflow_handle(rig.run_id, result_type=Report)
-
-
 def standing_worker(rig):
     children = rig.temporal.process.children()
     return next((child for child in children if "borneout.worker.local.standing" in child.cmdline()), None)
@@ -48,7 +40,7 @@ async def test_an_approval_needs_no_command_even_after_down_and_up(rig, shop):
     report = waiting_run(rig, shop)
     assert f"again after `borneout up`: {rig.run_id}." in rig.local("down").stdout
     assert rig.local("up").returncode == 0
-    run = await handle_of(rig)
+    run = await rig.handle()
     await asyncio.wait_for(run.execute_update("approve", {"by": "ann"}), PATIENCE)
     assert (await run.result()).verdict == "accepted"
     assert KEY in rig.local.environ.values()
@@ -66,7 +58,7 @@ async def test_an_upgrade_replaces_the_standing_worker_and_a_denial_counts(rig, 
     shutil.copytree(Path(borneout.__file__).parent, upgraded / "borneout")
     assert rig.local("list", env={"PYTHONPATH": str(upgraded)}).returncode == 0
     before.wait(PATIENCE)
-    run = await handle_of(rig)
+    run = await rig.handle()
     await asyncio.wait_for(run.execute_update("deny", {"by": "ann"}), PATIENCE)
     assert (await run.result()).verdict == "rejected"
     assert standing_worker(rig).environ()["PYTHONPATH"] == str(upgraded)
@@ -98,7 +90,7 @@ async def test_an_approval_expires_with_no_command_and_the_host_is_told(rig, sho
     waiting_run(
         rig, shop, approval_timeout=5, notify={"webhook": webhook.url, "command": f"cat >>{told}; env >{told}.env"}
     )
-    run = await handle_of(rig)
+    run = await rig.handle()
     assert "approval_expired" in (await asyncio.wait_for(run.result(), PATIENCE)).codes
 
     eventually(lambda: len(webhook.heard) >= 3 and told.read_text().count("\n") >= 2, "the notices")
@@ -141,7 +133,7 @@ def test_a_detached_run_ends_by_itself_though_the_first_to_take_over_fails(rig, 
     detach(rig, shop, attempts=1)
     rig.latch.reached()
     (group,) = detached_work(home_of(rig.local))
-    (shell,) = (child for child in psutil.Process(group).children() if STAND_IN in command_line_of(child))
+    (shell,) = processes_with(str(home_of(rig.local) / "detached" / str(group)))
     (policy,) = set(queues.glob("*.json")) - others
     whole = policy.read_bytes()
     policy.write_text("unreadable for now")
@@ -151,12 +143,6 @@ def test_a_detached_run_ends_by_itself_though_the_first_to_take_over_fails(rig, 
     rig.latch.open()
     eventually(lambda: not detached_work(home_of(rig.local)), "the run to end")
     assert rig.local.json("show", rig.run_id)["verdict"] == "rejected"
-
-
-def command_line_of(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.cmdline()
-    return []
 
 
 def test_down_names_detached_work_and_interrupts_it_only_when_forced(rig, shop):
